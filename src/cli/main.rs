@@ -1,0 +1,3 @@
+//! The `eggshade` command.
+
+fn main() {}

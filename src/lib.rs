@@ -1,0 +1,3 @@
+//! An equality-saturation optimizer for shader arithmetic.
+
+#![forbid(unsafe_code)]
