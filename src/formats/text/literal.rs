@@ -1,0 +1,142 @@
+//! Literals, whose bits depend on how and at what size they are read.
+
+use crate::ir::{Kind, Scalar, Size, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Number {
+    Bool(bool),
+    /// Hexadecimal: always a bit pattern.
+    Bits(i128),
+    /// A decimal integer, which is a float where a float is read. The float keeps the sign of `-0`.
+    Integer(i128, f64),
+    Float(f64),
+}
+
+/// A literal as it is written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Literal {
+    number: Number,
+    /// From `@16`, or because it is `true` or `false`.
+    pub(crate) size: Option<Size>,
+}
+
+/// Why a word is no literal, or does not fit where it stands.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum LiteralError {
+    #[error("`{0}` is not a number")]
+    Malformed(String),
+    #[error("`{0}` is not an integer")]
+    NotInteger(String),
+    #[error("`@{0}` is not a size; there are 1, 8, 16, 32 and 64")]
+    NoSuchSize(String),
+    #[error("this number does not fit in {0} bits")]
+    TooLarge(Size),
+    #[error("there are no {0}-bit floats")]
+    NoFloats(Size),
+    #[error("this literal is {0}-bit, but must be {1}-bit")]
+    WrongSize(Size, Size),
+}
+
+impl Literal {
+    pub(crate) fn parse(word: &str) -> Result<Literal, LiteralError> {
+        let malformed = || LiteralError::Malformed(word.to_owned());
+        let lower = word.to_ascii_lowercase();
+        let (text, size) = match lower.split_once('@') {
+            Some((text, bits)) => {
+                let size = bits.parse().ok().and_then(Size::from_bits);
+                (text, Some(size.ok_or_else(|| LiteralError::NoSuchSize(bits.to_owned()))?))
+            }
+            None => (lower.as_str(), None),
+        };
+        let number = if let Ok(truth) = text.parse() {
+            let only_one_bit = size.is_none_or(|size| size == Size::B1);
+            return only_one_bit
+                .then_some(Literal { number: Number::Bool(truth), size: Some(Size::B1) })
+                .ok_or_else(malformed);
+        } else if let Some((sign @ ("" | "+" | "-"), digits)) = text.split_once("0x") {
+            let unsigned = digits.starts_with(|c: char| c.is_ascii_hexdigit());
+            Number::Bits(
+                i128::from_str_radix(&format!("{sign}{digits}"), 16)
+                    .ok()
+                    .filter(|_| unsigned)
+                    .ok_or_else(malformed)?,
+            )
+        } else {
+            // C's suffix, as in `1.0f`.
+            let decimal = text.strip_suffix('f').filter(|_| !text.ends_with("inf")).unwrap_or(text);
+            let float = decimal.parse().map_err(|_| malformed())?;
+            text.parse().map_or(Number::Float(float), |integer| Number::Integer(integer, float))
+        };
+        Ok(Literal { number, size })
+    }
+
+    /// How the literal itself asks to be read, if it does.
+    pub(crate) fn kind(self) -> Option<Kind> {
+        match self.number {
+            Number::Bool(_) => Some(Kind::Bool),
+            Number::Float(_) => Some(Kind::Float),
+            Number::Integer(..0, _) => Some(Kind::Int),
+            Number::Integer(..) | Number::Bits(_) => None,
+        }
+    }
+
+    /// Its bits where a value of this kind and size is read.
+    pub(crate) fn read_as(self, kind: Kind, size: Size) -> Result<Scalar, LiteralError> {
+        if let Some(own) = self.size.filter(|&own| own != size) {
+            return Err(LiteralError::WrongSize(own, size));
+        }
+        let float = |x: f64| match Scalar::from_float(size, x) {
+            _ if !size.holds_floats() => Err(LiteralError::NoFloats(size)),
+            value => Ok(value),
+        };
+        match self.number {
+            Number::Bool(truth) => Ok(truth.into()),
+            Number::Float(x) => float(x),
+            Number::Integer(_, x) if kind == Kind::Float => float(x),
+            Number::Integer(x, _) | Number::Bits(x) => {
+                let fits = (size.signed_min().into()..=size.mask().into()).contains(&x);
+                fits.then_some(Scalar::new(size, x as u64)).ok_or(LiteralError::TooLarge(size))
+            }
+        }
+    }
+}
+
+/// The shortest natural spelling that reads back to the same bits as `kind`, without a size.
+pub(crate) fn format_literal(value: Scalar, kind: Kind) -> String {
+    /// Larger unsigned numbers are mostly masks.
+    const LARGEST_DECIMAL: u64 = 9999;
+    let (size, x) = (value.size(), value.float());
+    match Type::new(kind, size).kind {
+        Kind::Bool => (value.bits() != 0).to_string(),
+        Kind::Int => value.int().to_string(),
+        Kind::Uint if value.bits() <= LARGEST_DECIMAL => value.bits().to_string(),
+        Kind::Float if value == Scalar::from_float(size, f64::NAN) => "nan".to_owned(),
+        Kind::Float if !x.is_nan() => {
+            // Readers round to a double first, which can spoil the shortest spelling of a single.
+            let short = format!("{:?}", x as f32);
+            let reads_back =
+                short.parse().is_ok_and(|read| Scalar::from_float(size, read) == value);
+            let text = if reads_back { short } else { format!("{x:?}") };
+            if text.contains('.') { text } else { text.replace('e', ".0e") }
+        }
+        _ => format!("{:#x}", value.bits()),
+    }
+}
+
+impl Scalar {
+    /// Reads a literal of the text format as a value of type `ty`.
+    pub fn parse(literal: &str, ty: Type) -> Result<Scalar, crate::Diagnostic> {
+        let value = Literal::parse(literal).and_then(|parsed| match parsed.kind() {
+            Some(Kind::Float) if ty.kind != Kind::Float => {
+                Err(LiteralError::NotInteger(literal.to_owned()))
+            }
+            _ => parsed.read_as(ty.kind, ty.size),
+        });
+        value.map_err(|error| crate::Diagnostic::new(literal, 0..literal.len(), error))
+    }
+
+    /// The literal of the text format that spells this value as `kind`.
+    pub fn to_literal(self, kind: Kind) -> String {
+        format_literal(self, kind)
+    }
+}

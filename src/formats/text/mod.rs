@@ -1,0 +1,9 @@
+//! The text format; `docs/text-format.md` defines it.
+
+mod declare;
+mod literal;
+mod print;
+mod read;
+mod terms;
+
+pub(crate) use literal::{Literal, format_literal};

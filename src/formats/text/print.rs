@@ -1,0 +1,176 @@
+//! From a [`Program`] to text that reads back to the same program.
+
+use std::fmt;
+
+use symbolic_expressions::Sexp;
+
+use super::declare::{list, print_input};
+use super::literal::format_literal;
+use crate::ir::{Denormals, Kind, Node, Operation, Program, Size, Stage, Value};
+
+/// A value that would make its line hold more operations than this gets a `let`.
+const OPERATIONS_PER_LINE: usize = 6;
+
+impl Program {
+    /// The statements of the text format, as trees.
+    pub fn to_sexps(&self) -> Vec<Sexp> {
+        let mut forms = Vec::new();
+        if self.stage != Stage::default() {
+            forms.push(list(["stage".to_owned(), self.stage.to_string()]));
+        }
+        if self.denormals != Denormals::default() {
+            forms.push(list(["denormals".to_owned(), self.denormals.to_string()]));
+        }
+        forms.extend(self.inputs.iter().map(print_input));
+
+        let printer = Printer::new(self);
+        for (value, operation) in
+            self.operations().filter(|(value, _)| printer.named[value.index()])
+        {
+            forms.push(Sexp::List(vec![
+                word("let"),
+                word(printer.name(value)),
+                printer.operation(value, operation),
+            ]));
+        }
+        for output in &self.outputs {
+            let attributes = [
+                ("precise", output.precise),
+                ("invariant", output.invariant),
+                ("varying", output.varying),
+            ];
+            let head = [
+                word("output"),
+                word(&output.name),
+                printer.operand(output.value, output.kind, false),
+            ];
+            let attributes = attributes
+                .into_iter()
+                .filter(|&(_, set)| set)
+                .map(|(attribute, _)| word(attribute));
+            forms.push(Sexp::List(head.into_iter().chain(attributes).collect()));
+        }
+        for input in self.inputs.iter().filter(|input| !input.depends.is_empty()) {
+            let outputs = input.depends.iter().map(|&output| self.outputs[output].name.as_str());
+            forms.push(list(["depends", &input.name].into_iter().chain(outputs)));
+        }
+        forms
+    }
+
+    /// With a value's index appended, its name in printed programs and assembly. No input is named so.
+    pub(crate) fn value_prefix(&self) -> String {
+        let mut prefix = "v".to_owned();
+        let is_number = |rest: &str| rest.bytes().all(|byte| byte.is_ascii_digit());
+        while self
+            .inputs
+            .iter()
+            .any(|input| input.name.strip_prefix(&prefix).is_some_and(is_number))
+        {
+            prefix.push('_');
+        }
+        prefix
+    }
+}
+
+fn word(word: impl Into<String>) -> Sexp {
+    Sexp::String(word.into())
+}
+
+struct Printer<'a> {
+    program: &'a Program,
+    prefix: String,
+    /// The values that get a `let`.
+    named: Vec<bool>,
+    /// How each value is read, which tells how to spell the constants that it copies.
+    kinds: Vec<Kind>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(program: &'a Program) -> Printer<'a> {
+        let mut named: Vec<bool> = program.use_counts().iter().map(|&uses| uses > 1).collect();
+        let mut weights = vec![0; program.len()];
+        for (value, operation) in program.operations() {
+            let mut weight = 1;
+            for arg in operation.args().iter().map(|arg| arg.index()) {
+                named[arg] |= weight + weights[arg] > OPERATIONS_PER_LINE;
+                weight += if named[arg] { 0 } else { weights[arg] };
+            }
+            weights[value.index()] = weight;
+        }
+
+        let mut kinds = vec![Kind::Bool; program.len()];
+        for output in &program.outputs {
+            kinds[output.value.index()] = kinds[output.value.index()].max(output.kind);
+        }
+        for (value, operation) in program.operations().rev() {
+            for (index, arg) in operation.args().iter().enumerate() {
+                kinds[arg.index()] =
+                    kinds[arg.index()].max(operand_kind(operation, index, kinds[value.index()]));
+            }
+        }
+        Printer { program, prefix: program.value_prefix(), named, kinds }
+    }
+
+    fn name(&self, value: Value) -> String {
+        format!("{}{}", self.prefix, value.index())
+    }
+
+    fn operand(&self, value: Value, kind: Kind, size_is_clear: bool) -> Sexp {
+        if let Some(constant) = self.program.constant(value) {
+            let literal = format_literal(constant, kind);
+            return match constant.size() {
+                size if !size_is_clear && !matches!(size, Size::B1 | Size::B32) => {
+                    word(format!("{literal}@{size}"))
+                }
+                _ => word(literal),
+            };
+        }
+        match self.program.node(value) {
+            Node::Input(index) => word(&self.program.inputs[*index].name),
+            Node::Op(operation) if !self.named[value.index()] => self.operation(value, operation),
+            _ => word(self.name(value)),
+        }
+    }
+
+    fn operation(&self, value: Value, operation: &Operation) -> Sexp {
+        let slots = || operation.op.operands().iter().zip(operation.args());
+        let has_sized_fellow =
+            slots().any(|(slot, &arg)| slot.size.is_none() && self.program.constant(arg).is_none());
+        let head = word(format!("{}{}", operation.op, if operation.exact { "!" } else { "" }));
+        let operands = slots().enumerate().map(|(index, (slot, &arg))| {
+            let kind = operand_kind(operation, index, self.kinds[value.index()]);
+            self.operand(arg, kind, slot.size.is_some() || has_sized_fellow)
+        });
+        Sexp::List(std::iter::once(head).chain(operands).collect())
+    }
+}
+
+/// How an operation whose result is read as `result` reads operand number `index`.
+fn operand_kind(operation: &Operation, index: usize, result: Kind) -> Kind {
+    let kind = operation.op.operands()[index].kind;
+    if operation.op.copies(index) && kind == Kind::Uint { result } else { kind }
+}
+
+/// `Sexp`'s own printer puts quotes around names such as `%5`.
+fn write_sexp(sexp: &Sexp, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    match sexp {
+        Sexp::String(word) => f.write_str(word),
+        Sexp::List(items) => {
+            for (index, item) in items.iter().enumerate() {
+                f.write_str(if index == 0 { "(" } else { " " })?;
+                write_sexp(item, f)?;
+            }
+            f.write_str(")")
+        }
+        Sexp::Empty => Ok(()),
+    }
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_sexps().iter().enumerate().try_for_each(|(index, form)| {
+            f.write_str(if index == 0 { "" } else { "\n" })?;
+            write_sexp(form, f)
+        })
+    }
+}

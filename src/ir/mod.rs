@@ -1,0 +1,24 @@
+//! The intermediate representation: the only thing that passes between stages.
+//!
+//! A [`Program`] is a DAG of scalar NIR operations with named inputs and several outputs. As in NIR,
+//! a value has a [`Size`] but no type, and each [`Op`] says how it reads the bits. A [`Shader`] is a
+//! list of programs, one per region, and the links between them.
+
+mod builder;
+mod facts;
+mod op;
+mod program;
+mod scalar;
+mod semantics;
+mod shader;
+
+pub(crate) use builder::looks_like_literal;
+pub use builder::{BuildError, Builder};
+pub(crate) use facts::Facts;
+pub use op::Op;
+pub(crate) use op::{MAX_OPERANDS, Slot};
+pub(crate) use program::{Denormals, Input, Node, Operation, Output};
+pub use program::{EvalError, Program, Stage, Value};
+pub use scalar::{Kind, Scalar, Size, Type};
+pub use shader::Shader;
+pub(crate) use shader::{Link, LinkKind, Port};

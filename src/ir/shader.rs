@@ -1,0 +1,59 @@
+//! Whole shaders: regions of arithmetic and the links between them.
+
+use super::Program;
+
+/// The arithmetic of a shader, one [`Program`] per region.
+///
+/// What a region does not model (loads, textures, phis, unknown opcodes) takes its outputs and
+/// supplies its inputs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shader {
+    /// What the dump calls it, if anything.
+    pub(crate) name: String,
+    /// In an order where a `Same` link always leads to a later region.
+    pub(crate) regions: Vec<Program>,
+    pub(crate) links: Vec<Link>,
+}
+
+impl Shader {
+    /// The name that its file gives it, which may be empty.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The regions.
+    pub fn regions(&self) -> &[Program] {
+        &self.regions
+    }
+}
+
+impl From<Program> for Shader {
+    fn from(program: Program) -> Shader {
+        Shader { regions: vec![program], ..Shader::default() }
+    }
+}
+
+/// An input or an output of a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Port {
+    pub(crate) region: usize,
+    pub(crate) index: usize,
+}
+
+/// An output of one region reaches an input of another, or of the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Link {
+    pub(crate) from: Port,
+    pub(crate) to: Port,
+    pub(crate) kind: LinkKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum LinkKind {
+    /// The input is that very value.
+    Same,
+    /// The input is that value on some paths: a phi, a variable or a parameter.
+    Merge,
+    /// The input is some function of it: a texel, a derivative, a value chosen by a branch.
+    Through,
+}
