@@ -8,6 +8,7 @@ mod formats;
 mod hash;
 mod ir;
 mod names;
+mod rules;
 
 pub use symbolic_expressions::Sexp;
 
@@ -17,3 +18,4 @@ pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };
 pub use names::UnknownName;
+pub use rules::{Liberties, Rule, RuleError, RuleSet};

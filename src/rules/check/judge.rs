@@ -1,0 +1,295 @@
+//! Whether an instance keeps its promise on given values. The interpreter has the last word on
+//! every counterexample, whoever found it.
+
+use std::fmt;
+
+use fastrand::Rng;
+
+use crate::ir::{Kind, Op, Scalar, Size};
+use crate::rules::{Condition, Instance, Liberties, Pattern, Property};
+
+/// How often a side is evaluated with its roundings disturbed, to learn how far they can move it.
+const DISTURBED_RUNS: usize = 48;
+
+/// What the machine does with denormals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    Keep,
+    Flush,
+}
+
+impl Mode {
+    fn evaluate(self, pattern: &Pattern, values: &[u64]) -> Scalar {
+        let bits = match self {
+            Mode::Keep => pattern.evaluate(values, Op::eval),
+            Mode::Flush => pattern.evaluate(values, Op::eval_flushing),
+        };
+        Scalar::new(pattern.size(), bits)
+    }
+}
+
+/// How the two sides of a rule differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Difference {
+    /// In their values, where nothing else here applies.
+    Value,
+    /// By no more than rounding explains.
+    Rounding,
+    /// Where an operand or a result is NaN or infinite.
+    NonFinite,
+    /// In the sign of a zero.
+    SignedZero,
+    /// Only when denormals are flushed.
+    Denormals,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Difference::Value => "the values differ",
+            Difference::Rounding => "the rounding differs",
+            Difference::NonFinite => "a NaN or an infinity is treated differently",
+            Difference::SignedZero => "the sign of a zero differs",
+            Difference::Denormals => "the values differ when denormals are flushed",
+        })
+    }
+}
+
+/// Values on which an instance breaks its promise.
+#[derive(Clone, Debug)]
+pub(super) struct Breach {
+    pub values: Vec<u64>,
+    pub sides: [Scalar; 2],
+    pub difference: Difference,
+}
+
+/// An instance, and the liberties that it is allowed.
+pub(super) struct Claim<'i> {
+    pub instance: &'i Instance,
+    pub liberties: Liberties,
+    pub float_variables: Vec<bool>,
+    pub yields_float: bool,
+    has_floats: bool,
+}
+
+impl<'i> Claim<'i> {
+    pub fn new(instance: &'i Instance, liberties: Liberties) -> Self {
+        let (float_variables, yields_float) = (instance.float_variables(), instance.yields_float());
+        let has_floats = instance.has_floats();
+        let liberties = Liberties { rounding: liberties.rounding && has_floats, ..liberties };
+        Claim { instance, liberties, float_variables, yields_float, has_floats }
+    }
+
+    /// The modes in which the promise is made.
+    pub fn modes(&self) -> &'static [Mode] {
+        let flushed = self.has_floats && !self.liberties.denormals && !self.liberties.rounding;
+        if flushed { &[Mode::Keep, Mode::Flush] } else { &[Mode::Keep] }
+    }
+
+    /// Whether the values meet the conditions. With denormals flushed, the analysis may have
+    /// decided a condition either way.
+    pub fn admits(&self, values: &[u64], mode: Mode) -> bool {
+        let holds = |condition: &Condition, mode: Mode| {
+            let value = mode.evaluate(condition.subject(), values);
+            match condition {
+                Condition::Holds(_) => value.bits() != 0,
+                Condition::Is(Property::Number, _) => !value.float().is_nan(),
+                Condition::Is(Property::Finite, _) => value.float().is_finite(),
+                Condition::Is(Property::Nonzero, _) => value.float() != 0.0,
+                Condition::Is(Property::Integral, _) => {
+                    !value.float().is_finite() || value.float().fract() == 0.0
+                }
+                Condition::Is(..) => true,
+            }
+        };
+        let either = |c| holds(c, Mode::Keep) || (mode == Mode::Flush && holds(c, mode));
+        self.instance.conditions.iter().all(either)
+    }
+
+    pub fn breach(&self, values: &[u64]) -> Option<Breach> {
+        self.modes().iter().filter(|&&mode| self.admits(values, mode)).find_map(|&mode| {
+            let sides =
+                [&self.instance.left, &self.instance.right].map(|s| mode.evaluate(s, values));
+            let kind = if self.yields_float { Kind::Float } else { Kind::Uint };
+            let zeros = self.yields_float && sides.iter().all(|side| side.float() == 0.0);
+            if sides[0].same_as(sides[1], kind) || (zeros && self.liberties.signed_zero) {
+                return None;
+            }
+            if self.liberties.rounding && self.rounding_explains(values) {
+                return None;
+            }
+            let difference = match mode {
+                Mode::Flush => Difference::Denormals,
+                Mode::Keep if zeros => Difference::SignedZero,
+                Mode::Keep if self.meets_non_finite(values, sides) => Difference::NonFinite,
+                Mode::Keep if self.has_floats && self.rounding_explains(values) => {
+                    Difference::Rounding
+                }
+                Mode::Keep => Difference::Value,
+            };
+            Some(Breach { values: values.to_vec(), sides, difference })
+        })
+    }
+
+    fn floats<'v>(&'v self, values: &'v [u64]) -> impl Iterator<Item = f64> {
+        let variables = self.instance.variables.iter().zip(values).zip(&self.float_variables);
+        variables
+            .filter(|&(_, &float)| float)
+            .map(|((&size, &bits), _)| Scalar::new(size, bits).float())
+    }
+
+    fn meets_non_finite(&self, values: &[u64], sides: [Scalar; 2]) -> bool {
+        let results = sides.into_iter().filter(|_| self.yields_float).map(Scalar::float);
+        self.floats(values).chain(results).any(|x| !x.is_finite())
+    }
+
+    /// Whether the sides might agree at unlimited precision. In doubt, they might.
+    fn rounding_explains(&self, values: &[u64]) -> bool {
+        let mut rng = Rng::with_seed(0);
+        let mut spread = |pattern| Spread::of(pattern, values, &mut rng);
+        let subjects = self.instance.conditions.iter().map(Condition::subject);
+        if subjects.map(&mut spread).any(|subject| subject.is_none()) {
+            return true;
+        }
+        let (Some(left), Some(right)) = (spread(&self.instance.left), spread(&self.instance.right))
+        else {
+            return true;
+        };
+        if !self.yields_float {
+            return !(left.is_steady() && right.is_steady());
+        }
+        match (left.range(), right.range()) {
+            (Some((low, high)), Some((other_low, other_high))) => {
+                let gap = (low - other_high).max(other_low - high);
+                let zeros = [low, high, other_low, other_high] == [0.0; 4];
+                let steady_zeros = zeros && left.is_steady() && right.is_steady();
+                !steady_zeros && gap <= 4.0 * ((high - low) + (other_high - other_low))
+            }
+            (Some(_), None) => !right.is_never_finite(),
+            (None, Some(_)) => !left.is_never_finite(),
+            (None, None) if !(left.is_steady() && right.is_steady()) => true,
+            (None, None) if left.0[0].float().is_nan() || right.0[0].float().is_nan() => {
+                !self.floats(values).any(f64::is_nan)
+            }
+            // Opposite infinities, as from the reciprocals of opposite zeros.
+            (None, None) => self.liberties.signed_zero,
+        }
+    }
+}
+
+/// The values that an expression takes when each rounding in it is moved by a few units in the last place.
+struct Spread(Vec<Scalar>);
+
+impl Spread {
+    /// `None` if something overflows or underflows, which can move a result by any amount.
+    fn of(pattern: &Pattern, values: &[u64], rng: &mut Rng) -> Option<Spread> {
+        let mut results = Vec::with_capacity(DISTURBED_RUNS);
+        for run in 0..DISTURBED_RUNS {
+            let (mut in_range, mut rounded) = (true, false);
+            let bits = pattern.evaluate(values, |op, n, operands| {
+                let result = Scalar::new(op.result().size_at(n), op.eval(n, operands));
+                match rounding(op, n, operands, result) {
+                    Rounding::None => return result.bits(),
+                    Rounding::Ordinary => rounded = true,
+                    Rounding::OutOfRange => in_range = false,
+                }
+                result.bits().wrapping_add_signed(if run == 0 { 0 } else { rng.i64(-2..=2) })
+                    & result.size().mask()
+            });
+            results.push(in_range.then_some(Scalar::new(pattern.size(), bits))?);
+            if run == 0 && !rounded {
+                break;
+            }
+        }
+        Some(Spread(results))
+    }
+
+    fn is_steady(&self) -> bool {
+        self.0.iter().all(|&result| result == self.0[0])
+    }
+
+    fn is_never_finite(&self) -> bool {
+        self.0.iter().all(|result| !result.float().is_finite())
+    }
+
+    /// The least and the greatest, if all are finite.
+    fn range(&self) -> Option<(f64, f64)> {
+        let widen =
+            |(low, high): (f64, f64), x: f64| x.is_finite().then_some((low.min(x), high.max(x)));
+        self.0
+            .iter()
+            .map(|result| result.float())
+            .try_fold((f64::INFINITY, f64::NEG_INFINITY), widen)
+    }
+}
+
+enum Rounding {
+    None,
+    Ordinary,
+    OutOfRange,
+}
+
+/// What an operation may have lost. An operation on short significands loses nothing if its result
+/// is short too. Any long one is suspect, even a constant: it may stand for ln 2.
+fn rounding(op: Op, n: Size, operands: &[u64], result: Scalar) -> Rounding {
+    use Op::*;
+    let selects = matches!(op, Fneg | Fabs | Fsat | Fsign | Fmin | Fmax | Slt | Sge | Seq | Sne);
+    let integral = matches!(op, Ffloor | Fceil | Ftrunc | FroundEven);
+    if op.result().kind != Kind::Float || selects || integral || op.copies(1) {
+        return Rounding::None;
+    }
+    let floats = (op.operands().iter().zip(operands))
+        .filter(|(slot, _)| slot.kind == Kind::Float)
+        .map(|(slot, &bits)| Scalar::new(slot.size_at(n), bits));
+    let x = result.float();
+    let all_finite = floats.clone().all(|operand| operand.float().is_finite());
+    let has_zero = floats.clone().any(|operand| operand.float() == 0.0);
+    let extreme = |value: Scalar| {
+        let (magnitude, size) = (value.float().abs(), value.size());
+        value.float().is_finite()
+            && magnitude != 0.0
+            && !(size.min_normal() * 2.0..size.float_max() / 2.0).contains(&magnitude)
+    };
+    // These round more than once, or drop the high part of their operand.
+    let compound = matches!(op, Flrp | Fmod | Frem);
+    let is_long = |value: Scalar| value.bits().trailing_zeros() < value.size().bits() / 4 + 1;
+    let any_long = floats.clone().any(is_long);
+    let divides_by_zero = has_zero && matches!(op, Fdiv | Frcp | Frsq | Flog2 | Fpow | Fmod | Frem);
+    let cancels = matches!(op, Fadd | Fsub | Ffract | Flog2);
+    let overflows = x.is_infinite() && all_finite && !divides_by_zero;
+    let tiny_operand =
+        floats.clone().any(|o| o.float() != 0.0 && o.float().abs() < o.size().min_normal().sqrt());
+    let underflows = x == 0.0 && (tiny_operand || (all_finite && !has_zero)) && !cancels;
+    let unruly = compound
+        && (any_long || floats.clone().any(|o| o.float().is_finite() && o.float().abs() > 64.0));
+    if overflows || underflows || extreme(result) || unruly {
+        Rounding::OutOfRange
+    } else if x.is_finite() && x != 0.0 && (any_long || is_long(result) || !is_exact(op, floats, x))
+    {
+        Rounding::Ordinary
+    } else {
+        Rounding::None
+    }
+}
+
+/// Whether a short result of short operands is exact. A sum can absorb a small term, and a
+/// transcendental can come close to a short number.
+fn is_exact(op: Op, operands: impl Iterator<Item = Scalar>, result: f64) -> bool {
+    let x: Vec<f64> = operands.map(Scalar::float).collect();
+    let sum = |a: f64, b: f64| result - a == b && result - b == a;
+    match op {
+        Op::Fadd => sum(x[0], x[1]),
+        Op::Fsub => sum(x[0], -x[1]),
+        Op::Ffma => sum(x[0] * x[1], x[2]),
+        Op::Ffract => sum(x[0], -libm::floor(x[0])),
+        Op::Fmul => x[0] * x[1] == result,
+        Op::Fdiv => result * x[1] == x[0],
+        Op::Frcp => result * x[0] == 1.0,
+        Op::Fsqrt => result * result == x[0],
+        Op::Frsq => result * result * x[0] == 1.0,
+        Op::B2f16 | Op::B2f32 | Op::B2f64 => true,
+        _ => false,
+    }
+}

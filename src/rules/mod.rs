@@ -1,0 +1,90 @@
+//! The rule language; `docs/rules.md` defines it.
+//!
+//! A written [`Rule`] stands for many rewrites. Its `for` clauses and its directions give
+//! [`Variant`]s, each variant has an [`Instance`] at every size that fits it, and each instance has
+//! an ordering for every way to arrange its commuting operands. The matcher applies instances, and
+//! the checker judges the very same ones.
+
+mod builtin;
+mod check;
+mod orderings;
+mod pattern;
+mod read;
+mod set;
+mod sizes;
+mod variant;
+
+use std::fmt;
+
+pub(crate) use pattern::{Condition, Instance, Part, Pattern, PatternNode, Property};
+pub use set::{RuleError, RuleSet};
+use variant::Variant;
+
+/// A named rewrite, as it is written. It prints in the rule language.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    name: String,
+    group: String,
+    text: String,
+    liberties: Liberties,
+    variants: Vec<Variant>,
+}
+
+impl Rule {
+    /// The name, which no other rule of its set has.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The stem of the name of its file.
+    pub fn group(&self) -> &str {
+        &self.group
+    }
+
+    /// The ways in which the two sides may differ.
+    pub fn liberties(&self) -> Liberties {
+        self.liberties
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// The ways in which a rule's two sides may differ. With none, they have the same bits, all NaNs
+/// counting as one, whether or not denormals are flushed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
+#[non_exhaustive]
+pub struct Liberties {
+    /// They are equal only at unlimited precision, and an infinity may become NaN or the reverse.
+    pub rounding: bool,
+    /// A zero result may change its sign.
+    pub signed_zero: bool,
+    /// They agree only while denormals are kept.
+    pub denormals: bool,
+}
+
+impl Liberties {
+    const NAMES: [&str; 3] = ["rounding", "signed-zero", "denormals"];
+
+    /// Whether the rule keeps every bit, at least while denormals are kept.
+    pub fn is_exact(self) -> bool {
+        !self.rounding && !self.signed_zero
+    }
+
+    /// In the order of [`Liberties::NAMES`].
+    fn flags(&mut self) -> [&mut bool; 3] {
+        [&mut self.rounding, &mut self.signed_zero, &mut self.denormals]
+    }
+
+    /// The names of those that are taken, as the rule language spells them.
+    pub fn names(mut self) -> Vec<&'static str> {
+        let taken = Self::NAMES.into_iter().zip(self.flags()).filter(|(_, taken)| **taken);
+        taken.map(|(name, _)| name).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests;

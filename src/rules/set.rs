@@ -1,0 +1,180 @@
+//! A set of rules, and its index by root opcode.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{LazyLock, OnceLock};
+
+use super::sizes::Sizing;
+use super::{Instance, Rule, builtin, read};
+use crate::formats::source::Diagnostic;
+use crate::hash::Set;
+use crate::ir::{Op, Size};
+use crate::names::UnknownName;
+
+/// The rules that an optimizer applies.
+///
+/// ```
+/// let mut rules = eggshade::RuleSet::empty();
+/// rules.add("mine.rules", "(rule twice (iadd a a) => (ishl a 1))")?;
+/// assert_eq!(rules.rules()[0].name(), "twice");
+/// rules.disable("mine")?;
+/// assert!(rules.rules().is_empty());
+/// # Ok::<(), eggshade::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct RuleSet {
+    rules: Vec<Rule>,
+    /// The names and groups that were switched off, which may be named again.
+    disabled: Vec<String>,
+    /// By root opcode and shared size, each made when it is first asked for.
+    instances: Vec<OnceLock<Vec<Instance>>>,
+}
+
+/// Everything that is wrong with a file of rules.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub struct RuleError {
+    /// The file's name.
+    pub file: String,
+    /// At least one fault, in the order of the file.
+    pub faults: Vec<Diagnostic>,
+}
+
+impl RuleError {
+    /// A file that is not rules at all would otherwise have a fault on every line.
+    const MAX_FAULTS: usize = 20;
+}
+
+impl fmt::Display for RuleError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<_> =
+            self.faults.iter().map(|fault| format!("{}: {fault}", self.file)).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl RuleSet {
+    /// No rules.
+    pub fn empty() -> RuleSet {
+        RuleSet::of(Vec::new())
+    }
+
+    /// The rules that come with eggshade.
+    pub fn builtin() -> RuleSet {
+        static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+            let rules = builtin::FILES.iter().flat_map(|(group, text)| read::rules(group, text));
+            rules
+                .map(|rule| rule.unwrap_or_else(|fault| panic!("a built-in rule: {fault}")).0)
+                .collect()
+        });
+        RuleSet::of(RULES.clone())
+    }
+
+    fn of(rules: Vec<Rule>) -> RuleSet {
+        let instances = vec![OnceLock::new(); Op::ALL.len() * Size::ALL.len()];
+        RuleSet { rules, disabled: Vec::new(), instances }
+    }
+
+    /// Adds the rules of a file, as a group named by the stem of `file`. On an error it adds none.
+    pub fn add(&mut self, file: &str, text: &str) -> Result<(), RuleError> {
+        let group = Path::new(file).file_stem().map_or(file.into(), |stem| stem.to_string_lossy());
+        let mut names: Set<String> = self.rules.iter().map(|rule| rule.name.clone()).collect();
+        let (mut rules, mut faults) = (Vec::new(), Vec::new());
+        for read in read::rules(&group, text) {
+            let checked = read.and_then(|(rule, name)| {
+                if !names.insert(rule.name.clone()) {
+                    return Err(Diagnostic::new(text, name, "another rule has this name"));
+                }
+                rule.check_sizes(text)?;
+                Ok(rule)
+            });
+            match checked {
+                Ok(rule) => rules.push(rule),
+                Err(_) if faults.len() == RuleError::MAX_FAULTS => break,
+                Err(fault) => faults.push(fault),
+            }
+        }
+        if !faults.is_empty() {
+            return Err(RuleError { file: file.to_owned(), faults });
+        }
+        self.rules.append(&mut rules);
+        self.instances.fill(OnceLock::new());
+        Ok(())
+    }
+
+    /// Removes the rule or the group of this name.
+    pub fn disable(&mut self, name: &str) -> Result<(), UnknownName> {
+        let names = self.rules.iter().flat_map(|rule| [rule.name(), rule.group()]);
+        let known: Vec<_> = names.chain(self.disabled.iter().map(String::as_str)).collect();
+        if !known.contains(&name) {
+            return Err(UnknownName::new("rule or group", name, known));
+        }
+        for rule in self.rules.extract_if(.., |rule| rule.name == name || rule.group == name) {
+            self.disabled.extend([rule.name, rule.group]);
+        }
+        self.instances.fill(OnceLock::new());
+        Ok(())
+    }
+
+    /// The rules, in the order in which they were added.
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// The instances whose left side has this opcode and shared size at its root.
+    pub(crate) fn instances(&self, op: Op, n: Size) -> &[Instance] {
+        let size = Size::ALL.iter().take_while(|&&size| size != n).count();
+        self.instances[op as usize * Size::ALL.len() + size].get_or_init(|| {
+            let mut instances = Vec::new();
+            for (index, rule) in self.rules.iter().enumerate() {
+                let rooted = (rule.variants.iter()).filter(|variant| {
+                    variant.opcode(variant.left).is_some_and(|root| root.includes(op))
+                });
+                for sizing in rooted.flat_map(Sizing::infer) {
+                    instances
+                        .extend(sizing.instances(index, rule.liberties, |o, s| (o, s) == (op, n)));
+                }
+            }
+            instances
+        })
+    }
+}
+
+impl Default for RuleSet {
+    fn default() -> RuleSet {
+        RuleSet::builtin()
+    }
+}
+
+impl fmt::Debug for RuleSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.rules.iter().map(Rule::name)).finish()
+    }
+}
+
+impl Rule {
+    /// Finds a variant that fits no size. `text` is what the rule was read from.
+    pub(super) fn check_sizes(&self, text: &str) -> Result<(), Diagnostic> {
+        for variant in &self.variants {
+            let sizing =
+                Sizing::infer(variant).map_err(|(span, why)| Diagnostic::new(text, span, why))?;
+            if sizing.instances(0, self.liberties, |_, _| true).is_empty() {
+                let span = variant.terms[variant.left].span.clone();
+                return Err(Diagnostic::new(
+                    text,
+                    span,
+                    "the rule extracts a part that no size has",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The instances of each variant, smallest first.
+    pub(super) fn instances(&self) -> impl Iterator<Item = (&super::Variant, Vec<Instance>)> {
+        self.variants.iter().map(|variant| {
+            let sizings = Sizing::infer(variant).into_iter();
+            (variant, sizings.flat_map(|s| s.instances(0, self.liberties, |_, _| true)).collect())
+        })
+    }
+}
