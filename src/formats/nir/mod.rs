@@ -1,0 +1,68 @@
+//! Mesa's NIR dumps, bare or in a log, as [`Shader`]s with a region for each block.
+//!
+//! [`log`] picks a dump for each shader and [`syntax`] reads its lines. [`scalarize`] turns them into
+//! one [`graph`] of scalars, [`booleans`] finds the booleans that Mesa has widened, and [`regions`]
+//! cuts the graph at the block boundaries.
+
+mod booleans;
+mod graph;
+mod header;
+mod intrinsics;
+mod log;
+mod regions;
+mod scalarize;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use super::source::Diagnostic;
+use crate::ir::{Op, Shader, Size};
+
+/// Whether the text holds a NIR dump.
+pub(crate) fn is_dump(text: &str) -> bool {
+    log::has_dump(&log::without_colours(text))
+}
+
+/// Every shader of a dump or a log. An operation that fails `supported(op, n)` is opaque.
+pub(crate) fn read(
+    text: &str,
+    supported: &dyn Fn(Op, Size) -> bool,
+) -> Result<Vec<Shader>, Diagnostic> {
+    let text = log::without_colours(text);
+    let shaders = log::shaders(&text)
+        .and_then(|dumps| dumps.iter().map(|dump| shader(dump, supported)).collect());
+    shaders.map_err(|fault| fault.within(&text))
+}
+
+fn shader<'a>(
+    dump: &log::Dump<'a>,
+    supported: &dyn Fn(Op, Size) -> bool,
+) -> Result<Shader, Fault<'a>> {
+    let header = header::Header::new(dump)?;
+    let mut graph = scalarize::graph(dump, &header, supported)?;
+    booleans::narrow(&mut graph);
+    regions::shader(&graph, &header).map_err(|error| Fault::new(dump.stage, error.to_string()))
+}
+
+/// What is wrong with a slice of the log.
+struct Fault<'a> {
+    at: &'a str,
+    message: String,
+    hint: Option<&'static str>,
+}
+
+impl<'a> Fault<'a> {
+    fn new(at: &'a str, message: impl Into<String>) -> Self {
+        Fault { at, message: message.into(), hint: None }
+    }
+
+    fn hint(self, hint: &'static str) -> Self {
+        Fault { hint: Some(hint), ..self }
+    }
+
+    fn within(self, text: &str) -> Diagnostic {
+        let start = self.at.as_ptr().addr().saturating_sub(text.as_ptr().addr());
+        let diagnostic = Diagnostic::new(text, start..start + self.at.len(), self.message);
+        self.hint.into_iter().fold(diagnostic, Diagnostic::with_hint)
+    }
+}
