@@ -1,6 +1,6 @@
 //! The error of the library's entry points.
 
-use crate::{BuildError, Diagnostic, RuleError, UnknownName};
+use crate::{BuildError, Diagnostic, MAX_FILE_BYTES, RuleError, UnknownName};
 
 /// Why an input was refused.
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +15,9 @@ pub enum Error {
     /// A file of rules is malformed.
     #[error(transparent)]
     Rules(#[from] RuleError),
+    /// A file is larger than [`MAX_FILE_BYTES`].
+    #[error("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
+    FileTooLarge,
     /// An option names something that does not exist.
     #[error(transparent)]
     Name(#[from] UnknownName),

@@ -14,6 +14,7 @@ pub use symbolic_expressions::Sexp;
 
 pub use error::Error;
 pub use formats::source::{Diagnostic, decode_text};
+pub use formats::{Format, MAX_FILE_BYTES, read_shaders};
 pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };

@@ -10,8 +10,9 @@ pub struct UnknownName {
 }
 
 impl UnknownName {
-    /// Suggests the nearest of the `known` names, or lists them if they are few.
-    pub(crate) fn new<'a>(
+    /// Says that `name` is no known `what`. It suggests the nearest of the `known` names, or lists
+    /// them if they are few.
+    pub fn new<'a>(
         what: &'static str,
         name: &str,
         known: impl IntoIterator<Item = &'a str>,

@@ -1,3 +1,67 @@
-//! The `eggshade` command.
+//! The `eggshade` command: a file per subcommand, each thin over the library.
 
-fn main() {}
+mod batch;
+mod console;
+mod eval;
+mod failure;
+mod input;
+mod output;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use failure::Outcome;
+
+const EXAMPLES: &str = "\
+Examples:
+  eggshade opt -e '(fadd (fmul a b) (fmul a c))'    Optimize an expression
+  eggshade opt shader.spv -o better.spv             Optimize a SPIR-V module
+  eggshade opt dumps/ --format json > run.jsonl     Measure a folder of shaders
+  eggshade eval -e '(ffma a b 1.0)' a=2 b=0.5       Run a program
+
+`eggshade COMMAND --help` has more. The exit status is 1 if an input was refused or a check
+failed, and 2 for a wrong call.";
+
+#[derive(Parser)]
+#[command(version, about, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The number of threads, which never changes a result [default: one per core]
+    #[arg(short, long, global = true, value_name = "N", display_order = 900)]
+    jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program on given inputs
+    Eval(eval::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(eggshade completions bash)")]
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}
+
+fn run(cli: Cli) -> Outcome {
+    batch::start_threads(cli.jobs)?;
+    match cli.command {
+        Command::Eval(args) => eval::run(args),
+        Command::Completions { shell } => {
+            // The generator panics if its writer fails, so it does not get the real one.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "eggshade", &mut script);
+            console::write(&script)
+        }
+    }
+}

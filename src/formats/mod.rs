@@ -1,6 +1,56 @@
-//! Readers and writers: text, NIR dumps and SPIR-V, to and from [`Program`](crate::Program).
+//! Readers and writers: text, NIR dumps and SPIR-V, to and from [`Program`].
 
 pub(crate) mod nir;
 pub(crate) mod sexp;
 pub(crate) mod source;
 pub(crate) mod text;
+
+use crate::error::Error;
+use crate::ir::{Program, Shader};
+use source::decode_text;
+
+/// The size of the largest file that is read.
+pub const MAX_FILE_BYTES: usize = 256 << 20;
+
+/// A kind of file that holds shaders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// A program in the text format.
+    Text,
+    /// NIR as Mesa prints it, alone or within a log.
+    Nir,
+    /// A SPIR-V module, in either byte order.
+    Spirv,
+}
+
+impl Format {
+    /// Tells a file's kind from its content. What is nothing else is `Text`.
+    pub fn of(bytes: &[u8]) -> Format {
+        let magic = ::spirv::MAGIC_NUMBER;
+        if bytes.starts_with(&magic.to_le_bytes()) || bytes.starts_with(&magic.to_be_bytes()) {
+            Format::Spirv
+        } else if nir::is_dump(&decode_text(bytes)) {
+            Format::Nir
+        } else {
+            Format::Text
+        }
+    }
+}
+
+/// The shaders of a file of any [`Format`]. Only a log holds more than one.
+///
+/// ```
+/// let shaders = eggshade::read_shaders(b"(fadd a b)")?;
+/// assert_eq!(shaders[0].regions()[0].inputs().len(), 2);
+/// # Ok::<(), eggshade::Error>(())
+/// ```
+pub fn read_shaders(bytes: &[u8]) -> Result<Vec<Shader>, Error> {
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Error::FileTooLarge);
+    }
+    match Format::of(bytes) {
+        Format::Text | Format::Spirv => Ok(vec![decode_text(bytes).parse::<Program>()?.into()]),
+        Format::Nir => Ok(nir::read(&decode_text(bytes), &|_, _| true)?),
+    }
+}

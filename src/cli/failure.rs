@@ -1,0 +1,60 @@
+//! The ways in which a subcommand ends early, and their exit statuses.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use crate::console;
+
+/// What a subcommand returns.
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The call is wrong, whatever the files hold.
+    Usage(String),
+    /// An input was refused, a check failed, or the output could not be written.
+    Refused(String),
+    /// The same, but the reasons have been printed.
+    Reported,
+    /// Whoever read the output has had enough, as `head` does.
+    ClosedPipe,
+}
+
+impl Failure {
+    pub fn usage(message: impl Display) -> Failure {
+        Failure::Usage(message.to_string())
+    }
+
+    pub fn refused(message: impl Display) -> Failure {
+        Failure::Refused(message.to_string())
+    }
+
+    /// A refusal that starts with the name of the file at fault.
+    pub fn at(place: impl Display, cause: impl Display) -> Failure {
+        Failure::Refused(format!("{place}: {cause}"))
+    }
+
+    /// Prints the reason, and gives the exit status.
+    pub fn report(&self) -> ExitCode {
+        if let Failure::Usage(message) | Failure::Refused(message) = self {
+            console::error(message);
+        }
+        ExitCode::from(match self {
+            Failure::ClosedPipe => 0,
+            Failure::Refused(_) | Failure::Reported => 1,
+            Failure::Usage(_) => 2,
+        })
+    }
+}
+
+impl From<eggshade::Error> for Failure {
+    fn from(error: eggshade::Error) -> Failure {
+        Failure::refused(error)
+    }
+}
+
+impl From<eggshade::UnknownName> for Failure {
+    fn from(unknown: eggshade::UnknownName) -> Failure {
+        Failure::usage(unknown)
+    }
+}

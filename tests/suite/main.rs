@@ -1,0 +1,6 @@
+//! The integration tests: one binary, with a file per topic.
+//!
+//! Tests that need an outside program are ignored by default; `cargo test -- --ignored` runs them.
+
+mod cli;
+mod support;
