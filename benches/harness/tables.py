@@ -1,0 +1,195 @@
+"""The tables of docs/benchmarks.md, a function each."""
+
+import json
+import math
+import shlex
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from . import mesa, synthetic
+from .bench import GROUPS, NIR_TARGET, Bench
+from .process import Failure, Measured, Word, children_cpu_seconds, measure, progress, run
+
+Record = dict[str, Any]
+Row = Sequence[object]
+THREAD_RUNS = 3
+STARTUP_RUNS = 51
+DOUBLINGS = 10_000
+
+
+def markdown(header: Sequence[str], rows: Iterable[Row]) -> str:
+    lines = ["| " + " | ".join(map(str, row)) + " |" for row in [header, *rows]]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def optimize(bench: Bench, inputs: Sequence[Path], *options: Word, threads: int = 1) -> Measured:
+    progress(f"eggshade opt -j {threads} {' '.join(map(str, options))}")
+    return measure(bench.eggshade, "opt", *inputs, "-j", threads, *options)
+
+
+def records(measured: Measured) -> list[Record]:
+    return [json.loads(line) for line in measured.output.splitlines()]
+
+
+def total_change(shaders: list[Record], figure: str) -> str:
+    before, after = (sum(one[side][figure] for one in shaders) for side in ("before", "after"))
+    return f"{after / before - 1:+.2%}"
+
+
+def memory(measured: Measured) -> str:
+    return f"{measured.peak_megabytes:.0f} MB"
+
+
+def against_nir(bench: Bench, group: str, runs: dict[str, Measured]) -> str:
+    mesa_seconds = bench.mesa_seconds(group, NIR_TARGET)
+    expected = len(bench.names(group))
+    figures = ["cycles", "latency", "instructions"]
+    rows = []
+    for label, measured in runs.items():
+        shaders = records(measured)
+        if len(shaders) != expected:
+            raise Failure(f"{label} gave {len(shaders)} results for {expected} shaders")
+        gains = [one["before"]["cycles"] - one["after"]["cycles"] for one in shaders]
+        rows.append(
+            [
+                label,
+                *(total_change(shaders, figure) for figure in figures),
+                sum(gain > 0 for gain in gains),
+                sum(gain < 0 for gain in gains),
+                f"{measured.cpu_seconds / mesa_seconds:.2f}x",
+                memory(measured),
+            ]
+        )
+    header = ["Search", *map(str.title, figures), "Better", "Worse", "Time over Mesa's", "Memory"]
+    return f"{markdown(header, rows)}\n\n{expected} shaders; Mesa takes {mesa_seconds:.2f} s."
+
+
+def each_effort(bench: Bench, group: str) -> str:
+    runs = {
+        f"`{effort}`": optimize(bench, bench.nir(group), "--format", "json", "--effort", effort)
+        for effort in bench.efforts
+    }
+    return against_nir(bench, group, runs)
+
+
+def efforts(bench: Bench) -> str:
+    """Gain and time at each effort, on Mesa's optimized NIR of the float shaders."""
+    return each_effort(bench, "float")
+
+
+def vello(bench: Bench) -> str:
+    """The same on vello's compute shaders."""
+    return each_effort(bench, "vello")
+
+
+def plain_egg(bench: Bench) -> str:
+    """The same for one egg Runner and egg's tree extractor, with eggshade's rules."""
+    return against_nir(bench, "float", {"plain egg": measure(bench.plain_egg, *bench.nir("float"))})
+
+
+def judged_change(pairs: list[tuple[int, int]]) -> list[str]:
+    if not pairs:
+        return ["", ""]
+    mean = statistics.fmean(math.log(after / before) for before, after in pairs)
+    helped, hurt = sum(b < a for a, b in pairs), sum(b > a for a, b in pairs)
+    return [f"{math.expm1(mean):+.2%}", f"{helped} / {hurt}"]
+
+
+def run_spirv_opt(bench: Bench, group: str) -> tuple[Path, float]:
+    """The rewritten modules, and the CPU time that they took."""
+    progress(f"spirv-opt -O: {group}")
+    before, after = bench.modules(group), bench.scratch / f"spirv-opt-{group}"
+    start = children_cpu_seconds()
+    for name in bench.names(group):
+        (after / name).parent.mkdir(parents=True, exist_ok=True)
+        run("spirv-opt", "-O", before / name, "-o", after / name)
+    return after, children_cpu_seconds() - start
+
+
+def spirv_rows(bench: Bench, group: str) -> Iterable[Row]:
+    before, peer = bench.modules(group), run_spirv_opt(bench, group)
+    for target in bench.targets:
+        ours = bench.scratch / f"eggshade-{group}-{target}"
+        measured = optimize(bench, [before], "--target", target, "--emit", "spirv", "-o", ours)
+        rewriters = {"eggshade": (ours, measured.cpu_seconds), "`spirv-opt -O`": peer}
+        for rewriter, (after, seconds) in rewriters.items():
+            progress(f"judging {rewriter}: {group} for {target}")
+            verdict = mesa.judge(before, bench.compiled(group, target), after, target, bench.render)
+            if after == ours:
+                bench.faults += [f"{target}: {fault}" for fault in verdict.faults]
+            yield [
+                f"{len(bench.names(group))} {group}",
+                target,
+                rewriter,
+                *judged_change([(a.instructions, b.instructions) for a, b in verdict.pairs]),
+                *judged_change([(a.cycles, b.cycles) for a, b in verdict.pairs]),
+                verdict.narrowed,
+                len(verdict.faults),
+                f"{seconds / bench.mesa_seconds(group, target):.2f}x",
+            ]
+
+
+def spirv(bench: Bench) -> str:
+    """Mesa's own counts for SPIR-V that eggshade or spirv-opt rewrote, on each target."""
+    header = ["Shaders", "Target", "Rewriter", "Instructions", "Helped / hurt", "Cycles"]
+    header += ["Helped / hurt", "Narrowed", "Faults", "Time over Mesa's"]
+    table = markdown(header, [row for group in GROUPS for row in spirv_rows(bench, group)])
+    return table if bench.render else f"{table}\n\nPictures were not compared."
+
+
+def scaling(bench: Bench) -> str:
+    """Time and memory for one region of 1,000 to 100,000 operations, and for shared doublings."""
+    sizes = [size for size in (1_000, 10_000, 100_000) if size <= bench.largest]
+    programs = [("shader idioms", size, synthetic.region(size)) for size in sizes]
+    chain = min(DOUBLINGS, bench.largest)
+    for opcode in ("fadd", "iadd"):
+        programs.append((f"`{opcode}` doublings", chain, synthetic.doublings(opcode, chain)))
+    rows = []
+    for label, size, text in programs:
+        file = bench.scratch / "region.sexp"
+        file.write_text(text)
+        measured = optimize(bench, [file], "--format", "json")
+        times = [f"{measured.cpu_seconds:.2f} s", f"{measured.cpu_seconds / size * 1e6:.0f} µs"]
+        gain = total_change(records(measured), "cycles")
+        rows.append([label, f"{size:,}", gain, *times, memory(measured)])
+    return markdown(["Region", "Operations", "Cycles", "Time", "Per operation", "Memory"], rows)
+
+
+def threads(bench: Bench) -> str:
+    """Two threads against one on the float shaders, and whether the output is the same."""
+    runs: dict[int, list[Measured]] = {1: [], 2: []}
+    for _ in range(THREAD_RUNS):
+        for count, measured in runs.items():
+            measured.append(optimize(bench, bench.nir("float"), "--emit", "program", threads=count))
+    walls = {count: statistics.median(m.wall_seconds for m in runs[count]) for count in runs}
+    rows = []
+    for count, wall in walls.items():
+        same = all(measured.output == runs[1][0].output for measured in runs[count])
+        if not same:
+            bench.faults.append(f"the output of a run at -j {count} differs from the first one's")
+        rows.append([count, f"{wall:.2f} s", f"{walls[1] / wall:.2f}x", "yes" if same else "NO"])
+    return markdown(["Threads", "Wall time", "Speed", "Same output"], rows)
+
+
+def startup(bench: Bench) -> str:
+    """Wall time of a whole call that has next to nothing to do."""
+    program, rows = bench.eggshade, []
+    for call in (["--version"], ["opt", "-e", "(fadd (fmul a b) c)"]):
+        seconds = []
+        for _ in range(STARTUP_RUNS):
+            start = time.perf_counter()
+            run(program, *call)
+            seconds.append(time.perf_counter() - start)
+        rows.append(
+            [f"`eggshade {shlex.join(call)}`", f"{statistics.median(seconds) * 1e3:.1f} ms"]
+        )
+    return markdown(["Call", "Median"], rows)
+
+
+ALL: dict[str, Callable[[Bench], str]] = {
+    table.__name__.replace("_", "-"): table
+    for table in (efforts, vello, plain_egg, spirv, scaling, threads, startup)
+}
