@@ -1,6 +1,6 @@
 //! The error of the library's entry points.
 
-use crate::{BuildError, Diagnostic, MAX_FILE_BYTES, RuleError, UnknownName};
+use crate::{BuildError, Diagnostic, MAX_FILE_BYTES, RuleError, UnknownName, Unsupported};
 
 /// Why an input was refused.
 #[derive(Debug, thiserror::Error)]
@@ -21,4 +21,7 @@ pub enum Error {
     /// An option names something that does not exist.
     #[error(transparent)]
     Name(#[from] UnknownName),
+    /// The target cannot run a program.
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
 }

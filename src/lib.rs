@@ -3,20 +3,25 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod cost;
 mod error;
 mod formats;
 mod hash;
 mod ir;
+mod isa;
 mod names;
 mod rules;
 
 pub use symbolic_expressions::Sexp;
 
+pub use cost::Cost;
+pub use cost::target::{Machine, Simd, Target};
 pub use error::Error;
 pub use formats::source::{Diagnostic, decode_text};
 pub use formats::{Format, MAX_FILE_BYTES, read_shaders};
 pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };
+pub use isa::Unsupported;
 pub use names::UnknownName;
 pub use rules::{Liberties, Rule, RuleError, RuleSet};

@@ -1,0 +1,21 @@
+//! What code costs: targets, and the models that extraction goes by.
+
+pub(crate) mod target;
+
+use serde::{Deserialize, Serialize};
+
+/// What a program costs on a machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Machine instructions, with constant loads and without `sync` and `nop`.
+    pub instructions: u64,
+    /// The sum of the cycles for which they keep their units busy.
+    pub cycles: u64,
+    /// The cycles that one thread takes, in order, by Mesa's model.
+    pub latency: u64,
+    /// The most registers that are live at once.
+    pub registers: u64,
+    /// How often a value had to leave its registers and arrive again.
+    pub spills: u64,
+}
