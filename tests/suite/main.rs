@@ -3,4 +3,8 @@
 //! Tests that need an outside program are ignored by default; `cargo test -- --ignored` runs them.
 
 mod cli;
+mod generate;
+mod interpreter;
+mod properties;
 mod support;
+mod text;

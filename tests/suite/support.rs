@@ -66,3 +66,16 @@ pub fn command<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Command {
 pub fn eggshade<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Run {
     Run::of(&mut command(args), "")
 }
+
+/// Compares a text with the file at `path` in the crate. With `BLESS` set, it writes the file.
+#[track_caller]
+pub fn assert_snapshot(path: &str, actual: &str) {
+    if std::env::var_os("BLESS").is_some() {
+        return std::fs::write(in_crate(path), actual).unwrap();
+    }
+    let recorded = std::fs::read_to_string(in_crate(path)).unwrap();
+    for (number, (recorded, actual)) in (1..).zip(recorded.lines().zip(actual.lines())) {
+        assert_eq!(recorded, actual, "{path}:{number} differs; if that is right, run with BLESS=1");
+    }
+    assert_eq!(recorded.lines().count(), actual.lines().count(), "{path} has another length");
+}

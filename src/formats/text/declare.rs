@@ -18,13 +18,20 @@ pub(super) fn read_input(name: &str, ty: &Form, facts: &[Form]) -> Result<Input,
         if fact.text().eq_ignore_ascii_case("uniform") {
             input.uniform = true;
         } else {
-            let both = input.facts.meet(&read_fact(fact, ty)?);
+            let both = input.facts.meet(&read_fact(fact, ty)?).filter(leaves_a_float);
             input.facts = both.ok_or_else(|| {
                 fact.error(format!("with this fact, no value is left for `{name}`"))
             })?;
         }
     }
     Ok(input)
+}
+
+/// Bounds that are in order may still hold only zero, or no integer.
+fn leaves_a_float(facts: &Facts) -> bool {
+    let Facts { low, high, nan, nonzero, integral, .. } = *facts;
+    let (low, high) = if integral { (libm::ceil(low), libm::floor(high)) } else { (low, high) };
+    nan || (low <= high && !(nonzero && low == 0.0 && high == 0.0))
 }
 
 fn read_fact(fact: &Form, ty: Type) -> Result<Facts, Diagnostic> {
