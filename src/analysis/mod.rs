@@ -1,14 +1,84 @@
 //! Abstract interpretation: the facts of a result from the facts of its operands.
+//!
+//! The facts hold whether the machine keeps or flushes denormals, fuses `ffma` or not, and however it
+//! approximates a transcendental within Vulkan's bounds. Constant operands are the exception: they
+//! are folded by the interpreter. No float operation is credited with known bits unless its result is
+//! a constant, since the sign of a zero and the payload of a NaN are not to be relied on.
 
-use crate::ir::{Facts, MAX_OPERANDS, Op, Scalar, Size};
+mod float;
+mod integer;
+mod interval;
+#[cfg(test)]
+mod tests;
+
+use crate::ir::{Facts, Kind, MAX_OPERANDS, Node, Op, Program, Scalar, Size};
 
 /// What holds of `op`'s result for all operands that satisfy `operands`.
 pub(crate) fn transfer(op: Op, n: Size, operands: &[&Facts]) -> Facts {
-    let size = op.result().size_at(n);
+    transfer_sharing(op, n, operands, false)
+}
+
+/// [`transfer`], told whether the first two operands are one value, as in a square.
+pub(crate) fn transfer_sharing(op: Op, n: Size, operands: &[&Facts], twins: bool) -> Facts {
+    if let Some(result) = fold(op, n, operands) {
+        return Facts::constant(result);
+    }
+    match op {
+        Op::Mov => *operands[0],
+        Op::Bcsel => select(operands[0].as_constant().map(|truth| truth.bits() != 0), operands),
+        Op::Fcsel | Op::FcselGt | Op::FcselGe => select(float::selects(op, operands[0]), operands),
+        _ if op.operands()[0].kind == Kind::Float => float::from_floats(op, n, operands, twins),
+        _ if op.result().kind == Kind::Float => float::from_integer(op, n, operands[0]),
+        _ => integer::transfer(op, n, operands),
+    }
+}
+
+/// The facts of each value of the program.
+pub(crate) fn facts(program: &Program) -> Vec<Facts> {
+    let mut facts: Vec<Facts> = Vec::with_capacity(program.len());
+    for (value, node) in program.nodes() {
+        facts.push(match node {
+            Node::Input(index) => program.inputs[*index].facts,
+            Node::Const(bits) => Facts::constant(Scalar::new(program.size(value), *bits)),
+            Node::Op(operation) => {
+                let args = operation.args();
+                let operands: [_; MAX_OPERANDS] =
+                    std::array::from_fn(|i| &facts[args[i % args.len()].index()]);
+                let twins = args.get(1) == args.first();
+                transfer_sharing(
+                    operation.op,
+                    program.shared_size(operation),
+                    &operands[..args.len()],
+                    twins,
+                )
+            }
+        });
+    }
+    facts
+}
+
+fn fold(op: Op, n: Size, operands: &[&Facts]) -> Option<Scalar> {
     let mut bits = [0; MAX_OPERANDS];
     for (bits, facts) in bits.iter_mut().zip(operands) {
-        let Some(constant) = facts.as_constant() else { return Facts::any(size) };
-        *bits = constant.bits();
+        *bits = facts.as_constant()?.bits();
     }
-    Facts::constant(Scalar::new(size, op.eval(n, &bits)))
+    Some(Scalar::new(op.result().size_at(n), op.eval(n, &bits)))
+}
+
+fn select(condition: Option<bool>, operands: &[&Facts]) -> Facts {
+    match condition {
+        Some(true) => *operands[1],
+        Some(false) => *operands[2],
+        None => operands[1].join(operands[2]),
+    }
+}
+
+/// The facts of a boolean that may have been decided.
+fn truth(answer: Option<bool>) -> Facts {
+    answer.map_or(Facts::any(Size::B1), |answer| Facts::constant(answer.into()))
+}
+
+/// `Some` if the answer is certain to be true, or certain to be false.
+fn decide(always: bool, never: bool) -> Option<bool> {
+    (always || never).then_some(always)
 }

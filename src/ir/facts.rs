@@ -122,6 +122,25 @@ impl Facts {
         (bits_agree && inhabited).then_some(both)
     }
 
+    /// What holds of a value that is one or the other.
+    pub(crate) fn join(&self, other: &Facts) -> Facts {
+        let known = self.known & other.known & !(self.ones ^ other.ones);
+        Facts {
+            size: self.size,
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+            nan: self.nan || other.nan,
+            nonzero: self.nonzero && other.nonzero,
+            integral: self.integral && other.integral,
+            umin: self.umin.min(other.umin),
+            umax: self.umax.max(other.umax),
+            smin: self.smin.min(other.smin),
+            smax: self.smax.max(other.smax),
+            known,
+            ones: self.ones & known,
+        }
+    }
+
     /// The part that the declaration of an input of this kind can state.
     pub(crate) fn declarable(&self, kind: Kind) -> Facts {
         let bits = Facts { known: self.known, ones: self.ones, ..Facts::any(self.size) };

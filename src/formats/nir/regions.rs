@@ -60,13 +60,7 @@ pub(super) fn shader(graph: &Graph, header: &Header) -> Result<Shader, RegionErr
                     varying: !invariant[id],
                     ..Output::new(cut.name(id), value)
                 };
-                let kind =
-                    Type::new(graph[id].kind.or(kinds[id]).unwrap_or(Kind::Uint), graph[id].size)
-                        .kind;
-                outputs.insert(
-                    id,
-                    Port { region, index: cut.builder.export(Output { kind, ..output }) },
-                );
+                outputs.insert(id, Port { region, index: cut.builder.export(output) });
             }
         }
         for (index, &id) in cut.inputs.iter().enumerate() {
