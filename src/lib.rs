@@ -10,6 +10,7 @@ mod hash;
 mod ir;
 mod isa;
 mod names;
+mod report;
 mod rules;
 
 pub use symbolic_expressions::Sexp;
@@ -24,4 +25,5 @@ pub use ir::{
 };
 pub use isa::Unsupported;
 pub use names::UnknownName;
+pub use report::{Change, Metric, Report, ReportOptions, Results, Verdict};
 pub use rules::{Liberties, Rule, RuleError, RuleSet};

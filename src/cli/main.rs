@@ -6,6 +6,8 @@ mod eval;
 mod failure;
 mod input;
 mod output;
+mod present;
+mod report;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -38,6 +40,8 @@ struct Cli {
 enum Command {
     /// Run a program on given inputs
     Eval(eval::Args),
+    /// Say which shaders a change helped and hurt, as shader-db does
+    Report(report::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(eggshade completions bash)")]
     Completions {
@@ -57,6 +61,7 @@ fn run(cli: Cli) -> Outcome {
     batch::start_threads(cli.jobs)?;
     match cli.command {
         Command::Eval(args) => eval::run(args),
+        Command::Report(args) => report::run(args),
         Command::Completions { shell } => {
             // The generator panics if its writer fails, so it does not get the real one.
             let mut script = Vec::new();

@@ -16,6 +16,22 @@ pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// The text without terminal escape sequences. Lines keep their numbers.
+pub(crate) fn without_colours(text: &str) -> Cow<'_, str> {
+    if !text.contains('\x1b') {
+        return Cow::Borrowed(text);
+    }
+    let mut pieces = text.split('\x1b');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let parameters = piece.strip_prefix(['[', '(']).unwrap_or(piece);
+        let last =
+            parameters.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == '?');
+        plain.push_str(last.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(last));
+    }
+    Cow::Owned(plain)
+}
+
 /// A fault at a place in a text. It prints with the line, underlined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {

@@ -6,5 +6,6 @@ mod cli;
 mod generate;
 mod interpreter;
 mod properties;
+mod report;
 mod support;
 mod text;

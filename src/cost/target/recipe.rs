@@ -222,7 +222,8 @@ impl<'t> Reader<'t> {
             _ => (None, words),
         };
         let decides = opcode.chooses() || opcode == Opcode::Cmp;
-        if usize::from(condition.is_some()) + usize::from(predicate.is_some()) != decides.into()
+        if usize::from(condition.is_some()) + usize::from(predicate.is_some())
+            != usize::from(decides)
             || predicate.is_some() && opcode != Opcode::Sel
         {
             return Err("`cmp` and `csel` take a condition, `sel` a condition or a predicate, \

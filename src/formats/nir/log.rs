@@ -1,7 +1,5 @@
 //! Finds the dumps in a log, and picks one for each shader.
 
-use std::borrow::Cow;
-
 use super::Fault;
 use crate::hash::Map;
 
@@ -50,22 +48,6 @@ impl<'a> Dump<'a> {
             && self.field("name") == previous.field("name")
             && (self.form > previous.form || next_width)
     }
-}
-
-/// The text without terminal escape sequences. Lines keep their numbers.
-pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
-    if !text.contains('\x1b') {
-        return Cow::Borrowed(text);
-    }
-    let mut pieces = text.split('\x1b');
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let parameters = piece.strip_prefix(['[', '(']).unwrap_or(piece);
-        let last =
-            parameters.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == '?');
-        plain.push_str(last.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(last));
-    }
-    Cow::Owned(plain)
 }
 
 /// Whether some line opens a shader or a function.

@@ -20,7 +20,7 @@ use crate::ir::{Op, Shader, Size};
 
 /// Whether the text holds a NIR dump.
 pub(crate) fn is_dump(text: &str) -> bool {
-    log::has_dump(&log::without_colours(text))
+    log::has_dump(&super::source::without_colours(text))
 }
 
 /// Every shader of a dump or a log. An operation that fails `supported(op, n)` is opaque.
@@ -28,7 +28,7 @@ pub(crate) fn read(
     text: &str,
     supported: &dyn Fn(Op, Size) -> bool,
 ) -> Result<Vec<Shader>, Diagnostic> {
-    let text = log::without_colours(text);
+    let text = super::source::without_colours(text);
     let shaders = log::shaders(&text)
         .and_then(|dumps| dumps.iter().map(|dump| shader(dump, supported)).collect());
     shaders.map_err(|fault| fault.within(&text))

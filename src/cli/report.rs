@@ -1,0 +1,68 @@
+//! `eggshade report`: did a change help?
+
+use std::path::{Path, PathBuf};
+
+use eggshade::{Report, ReportOptions, Results};
+
+use crate::console;
+use crate::failure::{Failure, Outcome};
+use crate::input::{Input, is_standard_stream, read_text};
+use crate::present::Presentation;
+
+const EXAMPLES: &str = "\
+Examples:
+  eggshade opt shaders/ --format json | eggshade report -     What one run gained
+  eggshade report old.jsonl new.jsonl --html report.html      Two runs
+  eggshade report before.txt after.txt -s -m inst,cycles      Two shader-db logs";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The output of `opt --format json`, or a shader-db log; `-` is standard input
+    before: PathBuf,
+    /// The same after the change [default: BEFORE's own results against its inputs]
+    after: Option<PathBuf>,
+    /// The metrics to report [default: all]
+    #[arg(short, long, visible_alias = "measurements", value_name = "LIST", value_delimiter = ',')]
+    metrics: Vec<String>,
+    /// Leave out the line for each shader
+    #[arg(short, long)]
+    summary_only: bool,
+    /// Leave out the metrics that did not change
+    #[arg(short, long)]
+    changes_only: bool,
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let (before, after) = read_sides(&args.before, args.after.as_deref())?;
+    let mut options = ReportOptions::default();
+    options.metrics = args.metrics;
+    options.summary_only = args.summary_only;
+    options.changes_only = args.changes_only;
+    let report = Report::new(&before, &after, &options)?;
+    if let (0, [lost, ..], [gained, ..]) = (report.shared, &*report.lost, &*report.gained) {
+        console::warning(format_args!(
+            "shaders pair up by name, and none is on both sides: one has {lost:?}, the other {gained:?}"
+        ));
+    }
+    args.presentation.show(&report, Report::to_csv, Report::to_html)
+}
+
+fn read_sides(first: &Path, second: Option<&Path>) -> Outcome<(Results, Results)> {
+    if is_standard_stream(first) && second.is_some_and(is_standard_stream) {
+        return Err(Failure::usage("`-` is given twice; give it once for one run's own gain"));
+    }
+    let parse =
+        |path, text: &str| Results::parse(text).map_err(|error| Input::file(path).refuse(error));
+    let text = read_text(first)?;
+    let results = parse(first, &text)?;
+    Ok(match second {
+        Some(second) => (results, parse(second, &read_text(second)?)?),
+        None => (
+            Results::parse_before(&text).map_err(|error| Input::file(first).refuse(error))?,
+            results,
+        ),
+    })
+}
