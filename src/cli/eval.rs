@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use eggshade::{Program, Scalar, Type, UnknownName};
+use eggshade::{Machine, Program, Scalar, Type, UnknownName};
 
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn choose_region(input: &Input, number: Option<usize>) -> Outcome<Program> {
-    let shaders = input.shaders()?;
+    let shaders = input.shaders(&Machine::default())?;
     let regions: Vec<_> = shaders.iter().flat_map(|(_, shader)| shader.regions()).collect();
     match (number.or((regions.len() == 1).then_some(0)), regions.len()) {
         (_, 0) => Err(input.refuse("it has no arithmetic")),

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use eggshade::{Error, MAX_FILE_BYTES, Shader};
+use eggshade::{Error, MAX_FILE_BYTES, Machine, Shader};
 use walkdir::WalkDir;
 
 use crate::failure::{Failure, Outcome};
@@ -116,13 +116,13 @@ impl Input {
     }
 
     /// Reads its shaders, each with the name that its record gets.
-    pub fn shaders(&self) -> Outcome<Vec<(String, Shader)>> {
-        self.shaders_of(&self.bytes()?)
+    pub fn shaders(&self, machine: &Machine) -> Outcome<Vec<(String, Shader)>> {
+        self.shaders_of(&self.bytes()?, machine)
     }
 
     /// [`Input::shaders`], for a caller that has read the bytes.
-    pub fn shaders_of(&self, bytes: &[u8]) -> Outcome<Vec<(String, Shader)>> {
-        let shaders = eggshade::read_shaders(bytes).map_err(|error| self.refuse(error))?;
+    pub fn shaders_of(&self, bytes: &[u8], machine: &Machine) -> Outcome<Vec<(String, Shader)>> {
+        let shaders = eggshade::read_shaders(bytes, machine).map_err(|error| self.refuse(error))?;
         let several = shaders.len() > 1;
         let name =
             |number| if several { format!("{}#{number}", self.name) } else { self.name.clone() };

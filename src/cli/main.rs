@@ -5,6 +5,7 @@ mod console;
 mod eval;
 mod failure;
 mod input;
+mod options;
 mod output;
 mod present;
 mod report;

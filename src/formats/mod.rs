@@ -6,7 +6,7 @@ pub(crate) mod source;
 pub(crate) mod text;
 
 use crate::error::Error;
-use crate::ir::{Program, Shader};
+use crate::ir::{Op, Program, Shader, Size};
 use source::decode_text;
 
 /// The size of the largest file that is read.
@@ -38,19 +38,17 @@ impl Format {
     }
 }
 
-/// The shaders of a file of any [`Format`]. Only a log holds more than one.
-///
-/// ```
-/// let shaders = eggshade::read_shaders(b"(fadd a b)")?;
-/// assert_eq!(shaders[0].regions()[0].inputs().len(), 2);
-/// # Ok::<(), eggshade::Error>(())
-/// ```
-pub fn read_shaders(bytes: &[u8]) -> Result<Vec<Shader>, Error> {
+/// The shaders of a file of any [`Format`]. In a dump or a module, an operation that fails
+/// `supported(op, n)` is opaque.
+pub(crate) fn read(
+    bytes: &[u8],
+    supported: &dyn Fn(Op, Size) -> bool,
+) -> Result<Vec<Shader>, Error> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Error::FileTooLarge);
     }
     match Format::of(bytes) {
         Format::Text | Format::Spirv => Ok(vec![decode_text(bytes).parse::<Program>()?.into()]),
-        Format::Nir => Ok(nir::read(&decode_text(bytes), &|_, _| true)?),
+        Format::Nir => Ok(nir::read(&decode_text(bytes), supported)?),
     }
 }
