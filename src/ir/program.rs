@@ -91,7 +91,7 @@ impl Operation {
     }
 
     /// The same for two operations exactly when they compute the same value.
-    pub(super) fn key(mut self) -> Operation {
+    pub(crate) fn key(mut self) -> Operation {
         if self.op.commutes() {
             self.args[..2].sort_unstable();
         }

@@ -1,0 +1,104 @@
+//! Equality saturation: a [`Program`] goes into an egg e-graph, rules grow it, and its [`Forms`] come out.
+//!
+//! An inexact equality is still transitive, so one careless union could reach any value. Two
+//! things contain it:
+//!
+//! - Pinned values, which keep their bits, have classes of their own, down to their inputs and
+//!   constants. Where pinned and loose arithmetic meet there is a [`Term::Barrier`], through which
+//!   facts flow but no rule looks.
+//! - A union of classes whose facts contradict each other is refused. If congruence forces one on
+//!   two constants, the graph is [poisoned](Saturation::is_poisoned) and must be dropped.
+
+mod analysis;
+mod forms;
+mod gates;
+mod language;
+mod matcher;
+mod rewrite;
+mod view;
+
+use egg::Id;
+
+use crate::ir::{Node, Program, Value};
+use analysis::ValueAnalysis;
+pub(crate) use analysis::derive_facts;
+pub(crate) use forms::{Class, Forms};
+pub use gates::FloatMode;
+use language::Term;
+pub(crate) use matcher::Matcher;
+pub(crate) use rewrite::{Budget, Progress, Scope};
+
+type EGraph = egg::EGraph<Term, ValueAnalysis>;
+
+/// What one rule has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct RuleCount {
+    /// Matches whose conditions held.
+    pub matches: u64,
+    /// Matches that joined two classes.
+    pub unions: u64,
+    pub new_nodes: u64,
+}
+
+/// An e-graph that holds one program.
+pub(crate) struct Saturation<'a> {
+    program: &'a Program,
+    matcher: &'a Matcher,
+    mode: FloatMode,
+    egraph: EGraph,
+    /// The class of each value of the program.
+    classes: Vec<Id>,
+    /// By index into the rule set.
+    counts: Vec<RuleCount>,
+}
+
+impl<'a> Saturation<'a> {
+    pub fn new(program: &'a Program, matcher: &'a Matcher, mode: FloatMode) -> Self {
+        let mut saturation = Saturation {
+            program,
+            matcher,
+            mode,
+            egraph: EGraph::new(ValueAnalysis::new(program)),
+            classes: Vec::with_capacity(program.len()),
+            counts: vec![RuleCount::default(); matcher.rules().rules().len()],
+        };
+        for (value, node) in program.nodes() {
+            let class = match node {
+                Node::Op(operation) => {
+                    let operands = operation.args().iter().map(|&arg| saturation.operand(arg, operation.pinned));
+                    let term = Term::operation(operation.op, operation.exact, operands);
+                    saturation.egraph.add(term)
+                }
+                _ => saturation.operand(value, false),
+            };
+            saturation.classes.push(class);
+        }
+        saturation.egraph.rebuild();
+        saturation
+    }
+
+    /// The class through which a pinned or a loose operation reads a value.
+    fn operand(&mut self, value: Value, pinned: bool) -> Id {
+        let term = match *self.program.node(value) {
+            Node::Const(bits) => Term::Const { size: self.program.size(value), bits, pinned },
+            Node::Input(index) => Term::Input { index: index as u32, pinned },
+            Node::Op(operation) if operation.pinned == pinned => return self.classes[value.index()],
+            Node::Op(_) => Term::Barrier(self.classes[value.index()]),
+        };
+        self.egraph.add(term)
+    }
+
+    /// The e-nodes made so far, those that congruence has merged since included.
+    pub fn nodes(&self) -> usize {
+        self.egraph.nodes().len()
+    }
+
+    pub fn counts(&self) -> &[RuleCount] {
+        &self.counts
+    }
+
+    /// Whether two different constants have become equal, after which nothing in the graph can be trusted.
+    pub fn is_poisoned(&self) -> bool {
+        self.egraph.analysis.poisoned.get()
+    }
+}

@@ -1,0 +1,147 @@
+//! One iteration: find matches in a seeded order and apply them while the budget lasts.
+
+use egg::Id;
+use fastrand::Rng;
+use smallvec::SmallVec;
+
+use super::analysis::fold;
+use super::matcher::{Marks, Match};
+use super::view::{Heads, View, ViewNode};
+use super::{Saturation, Term};
+use crate::ir::{Kind, MAX_OPERANDS, Op};
+use crate::rules::{Instance, Part};
+
+/// Which matches an iteration applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// Those of rules that spell out an opcode, such as `fsub` or `ffma`, for the others to work on.
+    Definitions,
+    All,
+    /// Those whose right side is built from values that the graph already has. They are the ones
+    /// that find sharing, and add a node each at most.
+    Frugal,
+}
+
+/// What an iteration may spend. It is checked after every match.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    /// The most that [`Saturation::nodes`] may reach.
+    pub nodes: usize,
+}
+
+/// How an iteration ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Progress {
+    /// It tried every match, and none was news.
+    Saturated,
+    Grew,
+    OutOfBudget,
+}
+
+/// The nodes that matching may look at, for each node of the budget.
+const WORK_PER_NODE: i64 = 400;
+/// What applying a match counts as.
+const WORK_PER_MATCH: i64 = 20;
+
+impl Saturation<'_> {
+    pub fn iterate(&mut self, scope: Scope, budget: Budget, rng: &mut Rng) -> Progress {
+        let view = View::of(&self.egraph);
+        let mut roots: Vec<&ViewNode> = view.nodes.iter().collect();
+        for index in 1..roots.len() {
+            // `Rng::shuffle` draws differently on 32-bit hosts.
+            roots.swap(index, rng.u32(..=index as u32) as usize);
+        }
+        let mut work = WORK_PER_NODE.saturating_mul(budget.nodes.try_into().unwrap_or(i64::MAX));
+        let mut progress = Progress::Saturated;
+        let mut found = Vec::new();
+        'roots: for root in roots {
+            let instances = self.matcher.rules().instances(root.op, root.n);
+            let heads = [0, 1, 2].map(|i| if i < root.op.arity() { view.heads(root.operands[i]) } else { Heads::default() });
+            for search in self.matcher.searches(root.op, root.n) {
+                if !search.may_match(&heads) || (scope == Scope::Definitions && !search.is_definition) {
+                    continue;
+                }
+                let instance = &instances[search.instance];
+                if self.permits(instance.liberties, root.pinned) {
+                    search.run(&view, root, &mut work, &mut found);
+                }
+                for found in found.drain(..) {
+                    work -= WORK_PER_MATCH;
+                    if self.nodes() >= budget.nodes {
+                        progress = Progress::OutOfBudget;
+                        break 'roots;
+                    }
+                    if self.may_fire(instance, &found, root.pinned) && self.apply(instance, &found, root, &view, scope) {
+                        progress = Progress::Grew;
+                    }
+                }
+            }
+            if work < 0 {
+                progress = Progress::OutOfBudget;
+                break;
+            }
+        }
+        self.egraph.rebuild();
+        progress
+    }
+
+    /// Adds the right side to the class of `root`. Returns whether that was news.
+    fn apply(&mut self, instance: &Instance, found: &Match, root: &ViewNode, view: &View, scope: Scope) -> bool {
+        self.counts[instance.rule].matches += 1;
+        let nodes = self.nodes();
+        let right = self.instantiate(instance, found, root.pinned, view, scope);
+        self.counts[instance.rule].new_nodes += (self.nodes() - nodes) as u64;
+        let Some(right) = right.filter(|&right| self.egraph.find(right) != self.egraph.find(root.class)) else {
+            return false;
+        };
+        let (ours, theirs) = (&self.egraph[root.class].data.facts, &self.egraph[right].data.facts);
+        let joined = ours.meet(theirs).is_some() && self.egraph.union(root.class, right);
+        self.counts[instance.rule].unions += u64::from(joined);
+        joined
+    }
+
+    fn instantiate(&mut self, instance: &Instance, found: &Match, pinned: bool, view: &View, scope: Scope) -> Option<Id> {
+        let right = &instance.right;
+        // Constants are folded first, so that their arithmetic never enters the graph.
+        let mut constants: SmallVec<[Option<u64>; 16]> = SmallVec::new();
+        let mut classes: SmallVec<[Option<Id>; 16]> = SmallVec::new();
+        for node in &right.nodes {
+            let (constant, class) = match &node.part {
+                &Part::Variable(variable) => (view.constant(found.variables[variable]), Some(found.variables[variable])),
+                &Part::Constant(bits) => (Some(bits), None),
+                Part::Operation { op, n, operands } => {
+                    let bits: Option<SmallVec<[u64; MAX_OPERANDS]>> = operands.iter().map(|&i| constants[i]).collect();
+                    (bits.and_then(|bits| fold(*op, *n, &bits, self.program.denormals)).map(|c| c.bits()), None)
+                }
+            };
+            constants.push(constant);
+            classes.push(class);
+        }
+        let class_of = |this: &mut Self, classes: &[Option<Id>], index: usize| {
+            let literal = constants[index].map(|bits| Term::Const { size: right.nodes[index].size, bits, pinned });
+            classes[index].unwrap_or_else(|| this.egraph.add(literal.expect("operands come first")))
+        };
+        for (index, node) in right.nodes.iter().enumerate() {
+            if let (Part::Operation { op, operands, .. }, None) = (&node.part, constants[index]) {
+                let operands = operands.iter().map(|&operand| class_of(self, &classes, operand));
+                let term = Term::operation(*op, inherits_mark(*op, found.marks), operands);
+                let must_exist = scope == Scope::Frugal && index != right.root() && *op != Op::Fneg;
+                classes[index] = Some(if must_exist { self.egraph.lookup(term)? } else { self.egraph.add(term) });
+            }
+        }
+        Some(class_of(self, &classes, right.root()))
+    }
+}
+
+/// Whether a new operation is exact, so that later rules respect what the matched ones were promised.
+fn inherits_mark(op: Op, marks: Marks) -> bool {
+    match marks {
+        Marks::None => false,
+        // These decide on NaN in the comparison's stead.
+        Marks::Comparison => {
+            (op.is_comparison() && op.operands()[0].kind == Kind::Float)
+                || matches!(op, Op::Fmin | Op::Fmax | Op::Fsat | Op::Fcsel | Op::FcselGt | Op::FcselGe)
+        }
+        Marks::Arithmetic => op == Op::Bcsel || (op.is_float() && !matches!(op, Op::Fneg | Op::Fabs)),
+    }
+}
