@@ -1,24 +1,49 @@
 //! An equality-saturation optimizer for shader arithmetic.
+//!
+//! eggshade loads expressions into an [egg](https://docs.rs/egg) e-graph, grows it with proved
+//! rules, and extracts the form that takes an Intel Gen GPU the fewest cycles.
+//!
+//! ```
+//! let result = eggshade::optimize_expr("(fadd (fmul a b) c)", &eggshade::Options::default())?;
+//! assert!(result.program.to_string().ends_with("(output out (ffma a b c))"));
+//! assert_eq!((result.before.cycles, result.after.cycles), (4, 2));
+//! # Ok::<(), eggshade::Error>(())
+//! ```
+//!
+//! For more than one expression, make an [`Optimizer`] once and share it between threads. A
+//! [`Program`] comes from text or from a [`Builder`], and [`read_shaders`] reads whole files.
 
 #![forbid(unsafe_code)]
+
+macro_rules! tune {
+    ($name:literal, $default:expr) => {{
+        static VALUE: std::sync::LazyLock<Option<usize>> =
+            std::sync::LazyLock::new(|| std::env::var($name).ok()?.parse().ok());
+        VALUE.unwrap_or($default)
+    }};
+}
 
 mod analysis;
 mod cost;
 mod error;
+mod extract;
 mod formats;
 mod hash;
 mod ir;
 mod isa;
 mod names;
+mod optimize;
 mod read;
 mod report;
 mod rules;
+mod saturate;
 
 pub use symbolic_expressions::Sexp;
 
-pub use cost::Cost;
 pub use cost::target::{Machine, Simd, Target};
+pub use cost::{Cost, CostModel, Step};
 pub use error::Error;
+pub use extract::Extractor;
 pub use formats::source::{Diagnostic, decode_text};
 pub use formats::{Format, MAX_FILE_BYTES};
 pub use ir::{
@@ -26,6 +51,11 @@ pub use ir::{
 };
 pub use isa::Unsupported;
 pub use names::UnknownName;
+pub use optimize::{
+    Effort, IntoProgram, Optimized, OptimizedShader, Optimizer, Options, Statistics, Stop,
+    optimize_expr,
+};
 pub use read::read_shaders;
 pub use report::{Change, Metric, Report, ReportOptions, Results, Verdict};
 pub use rules::{Liberties, Rule, RuleError, RuleSet};
+pub use saturate::FloatMode;

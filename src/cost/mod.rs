@@ -1,8 +1,16 @@
 //! What code costs: targets, and the models that extraction goes by.
 
+mod model;
 pub(crate) mod target;
+mod tiler;
+mod tiling;
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) use model::Cycles;
+pub use model::{CostModel, Step};
+pub(crate) use tiler::Tiler;
+pub(crate) use tiling::{Extracted, Goal, Selection, TileId, Tiling};
 
 /// What a program costs on a machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -55,10 +55,20 @@ impl<'a> Tiler<'a> {
     /// The machine must support the operations of the forms' own program.
     pub fn tile(&mut self, forms: &Forms) -> Tiling {
         let goals = vec![SmallVec::new(); forms.len()];
-        let mut work = Work { tiler: self, forms, tiling: Tiling::default(), wanted: Vec::new(), goals, loads: Map::default() };
+        let mut work = Work {
+            tiler: self,
+            forms,
+            tiling: Tiling::default(),
+            wanted: Vec::new(),
+            goals,
+            loads: Map::default(),
+        };
         for output in &forms.program.outputs {
             let class = forms.class_of(output.value);
-            let root = work.goal(class, if forms.constant(class).is_some() { Place::Output } else { Place::Register });
+            let root = work.goal(
+                class,
+                if forms.constant(class).is_some() { Place::Output } else { Place::Register },
+            );
             work.tiling.roots.push(root);
         }
         while let Some(&wanted) = work.wanted.get(work.tiling.goals.len()) {
@@ -110,13 +120,21 @@ impl<'t> Work<'t, '_> {
             }
         }
         self.tiling.goals.push(start..self.tiling.tiles.len() as u32);
-        self.tiling.classes.push(if let Wanted::Class(class, _) = wanted { Some(class) } else { None });
+        self.tiling.classes.push(if let Wanted::Class(class, _) = wanted {
+            Some(class)
+        } else {
+            None
+        });
     }
 
     fn in_register(&mut self, class: Value) {
         if let [leaf @ (Node::Const(_) | Node::Input(_))] = *self.forms.nodes(class) {
             let program = self.forms.program;
-            let depends = if let Node::Input(index) = leaf { &program.inputs[index].depends[..] } else { &[] };
+            let depends = if let Node::Input(index) = leaf {
+                &program.inputs[index].depends[..]
+            } else {
+                &[]
+            };
             let needs: Needs = depends.iter().map(|&output| self.tiling.roots[output]).collect();
             return self.push(0, &needs, Some(0));
         }
@@ -136,13 +154,17 @@ impl<'t> Work<'t, '_> {
 
     fn as_source(&mut self, class: Value, absorbs: Absorbs) {
         let plain = self.goal(class, Place::Register);
-        let is_original = self.operations(class).next().is_some_and(|(_, first)| self.absorbed(first, absorbs).is_some());
+        let is_original = self
+            .operations(class)
+            .next()
+            .is_some_and(|(_, first)| self.absorbed(first, absorbs).is_some());
         if !is_original {
             self.copy(0, &[plain]);
         }
         for (index, operation) in self.operations(class) {
             if let Some(beneath) = self.absorbed(operation, absorbs) {
-                let needs: Needs = operation.args().iter().map(|&arg| self.source(arg, beneath)).collect();
+                let needs: Needs =
+                    operation.args().iter().map(|&arg| self.source(arg, beneath)).collect();
                 self.free(index, operation, &needs);
             }
         }
@@ -153,7 +175,8 @@ impl<'t> Work<'t, '_> {
 
     fn in_flag(&mut self, class: Value) {
         let register = self.goal(class, Place::Register);
-        let sets_flag = self.operations(class).any(|(_, operation)| self.fuses(operation, Fusion::Condition));
+        let sets_flag =
+            self.operations(class).any(|(_, operation)| self.fuses(operation, Fusion::Condition));
         let test = self.tiler.machine.move_cycles(self.forms.class(class).uniform);
         self.copy(if sets_flag { 0 } else { test }, &[register]);
         for (index, operation) in self.operations(class) {
@@ -162,10 +185,16 @@ impl<'t> Work<'t, '_> {
                     let flag = self.goal(negated, Place::Flag);
                     self.free(index, operation, &[flag]);
                 }
-                [a, b] if operation.op.is_comparison() && (self.is_zero(a, operation) || self.is_zero(b, operation)) => {
+                [a, b]
+                    if operation.op.is_comparison()
+                        && (self.is_zero(a, operation) || self.is_zero(b, operation)) =>
+                {
                     let tested = if self.is_zero(a, operation) { b } else { a };
                     let is_float = operation.op.is_float();
-                    let flags = |maker: &Operation| self.fuses(maker, Fusion::Condition) && (maker.op.result().kind == Kind::Float) == is_float;
+                    let flags = |maker: &Operation| {
+                        self.fuses(maker, Fusion::Condition)
+                            && (maker.op.result().kind == Kind::Float) == is_float
+                    };
                     if self.operations(tested).next().is_some_and(|(_, maker)| flags(maker)) {
                         let needs = [a, b].map(|arg| self.goal(arg, Place::Register));
                         self.free(index, operation, &needs);
@@ -190,39 +219,60 @@ impl<'t> Work<'t, '_> {
                 needs.push(self.goal(class, Place::Flag));
                 continue;
             }
-            let variable = if self.forms.class(class).uniform { Arg::Uniform } else { Arg::Divergent };
+            let variable =
+                if self.forms.class(class).uniform { Arg::Uniform } else { Arg::Divergent };
             args[slot] = constant.map_or(variable, Arg::Constant);
             let mut absorbs = traits.absorbs[slot];
-            if absorbs.byte && self.operations(class).any(|(_, maker)| maker.op.extracted_size() == Some(Size::B8)) {
-                (absorbs.byte, absorbs.low_field) = (bytes_left > 0, absorbs.low_field && bytes_left > 0);
+            if absorbs.byte
+                && self
+                    .operations(class)
+                    .any(|(_, maker)| maker.op.extracted_size() == Some(Size::B8))
+            {
+                (absorbs.byte, absorbs.low_field) =
+                    (bytes_left > 0, absorbs.low_field && bytes_left > 0);
                 bytes_left = bytes_left.saturating_sub(1);
             }
             needs.push(self.source(class, absorbs));
         }
         let machine = self.tiler.machine;
-        let price = self.tiler.prices.entry((op, n, args)).or_insert_with(|| machine.price(op, n, &args[..op.arity()]));
-        let Some(price) = price.as_ref().filter(|price| !must_be_single || price.instructions == 1) else { return };
+        let price = self
+            .tiler
+            .prices
+            .entry((op, n, args))
+            .or_insert_with(|| machine.price(op, n, &args[..op.arity()]));
+        let Some(price) = price.as_ref().filter(|price| !must_be_single || price.instructions == 1)
+        else {
+            return;
+        };
         for load in &price.loads {
             needs.push(*self.loads.entry(load.key()).or_insert_with(|| {
                 self.wanted.push(Wanted::Load);
                 self.wanted.len() as Goal - 1
             }));
         }
-        let step = Step { op: Some(op), size: n, cycles: price.cycles, instructions: price.instructions };
+        let step =
+            Step { op: Some(op), size: n, cycles: price.cycles, instructions: price.instructions };
         self.step(step, &needs, Some(index));
     }
 
     /// The tiles in which the maker of one operand does this operation too.
     fn fused(&mut self, index: u32, operation: &Operation, fusion: Fusion) {
         // An instruction with three sources has room for one short immediate.
-        let is_wide = |class| self.forms.constant(class).is_some_and(|bits| i16::try_from(bits as i32).is_err());
+        let is_wide = |class| {
+            self.forms.constant(class).is_some_and(|bits| i16::try_from(bits as i32).is_err())
+        };
         if operation.args().iter().any(|&arg| is_wide(arg)) {
             return;
         }
         for (slot, &inner) in operation.args().iter().enumerate() {
             if self.operations(inner).any(|(_, maker)| self.fuses(maker, fusion)) {
                 let place = |at| if at == slot { Place::Inside(fusion) } else { Place::Register };
-                let needs: Needs = operation.args().iter().enumerate().map(|(at, &arg)| self.goal(arg, place(at))).collect();
+                let needs: Needs = operation
+                    .args()
+                    .iter()
+                    .enumerate()
+                    .map(|(at, &arg)| self.goal(arg, place(at)))
+                    .collect();
                 self.free(index, operation, &needs);
             }
         }
@@ -233,10 +283,13 @@ impl<'t> Work<'t, '_> {
         match fusion {
             Fusion::Saturate => self.traits(maker).is_some_and(|traits| traits.saturates),
             Fusion::Condition => self.traits(maker).is_some_and(|traits| traits.sets_flag),
-            Fusion::IntegerMad if maker.op == Op::Ishl => constant(1).is_some_and(|count| count < 16),
+            Fusion::IntegerMad if maker.op == Op::Ishl => {
+                constant(1).is_some_and(|count| count < 16)
+            }
             Fusion::IntegerMad => matches!(maker.op, Op::Imul | Op::Imul32x16 | Op::Umul32x16),
             Fusion::Logic => {
-                matches!(maker.op, Op::Iand | Op::Ior | Op::Ixor) && [0, 1].iter().all(|&slot| constant(slot).is_none_or(|bits| bits < 1 << 15))
+                matches!(maker.op, Op::Iand | Op::Ior | Op::Ixor)
+                    && [0, 1].iter().all(|&slot| constant(slot).is_none_or(|bits| bits < 1 << 15))
             }
         }
     }
@@ -246,7 +299,11 @@ impl<'t> Work<'t, '_> {
         let nothing = Absorbs::default();
         let is_lowest = || self.forms.constant(operation.args()[1]) == Some(0);
         let is_absorbed = match operation.op {
-            Op::Fneg => return absorbs.float_modifiers.then_some(Absorbs { float_modifiers: true, ..nothing }),
+            Op::Fneg => {
+                return absorbs
+                    .float_modifiers
+                    .then_some(Absorbs { float_modifiers: true, ..nothing });
+            }
             Op::Fabs => absorbs.float_modifiers,
             Op::Ineg | Op::Iabs | Op::B2i32 => absorbs.integer_modifiers,
             Op::Inot => absorbs.not,
@@ -258,15 +315,22 @@ impl<'t> Work<'t, '_> {
     }
 
     fn source(&mut self, class: Value, absorbs: Absorbs) -> Goal {
-        let has_choice = self.operations(class).any(|(_, maker)| self.absorbed(maker, absorbs).is_some());
+        let has_choice =
+            self.operations(class).any(|(_, maker)| self.absorbed(maker, absorbs).is_some());
         // Users that differ only in what they absorb of other types share a goal.
-        let is_float = self.operations(class).any(|(_, maker)| matches!(maker.op, Op::Fneg | Op::Fabs));
-        let absorbs = if is_float && absorbs.float_modifiers { Absorbs { float_modifiers: true, ..Absorbs::default() } } else { absorbs };
+        let is_float =
+            self.operations(class).any(|(_, maker)| matches!(maker.op, Op::Fneg | Op::Fabs));
+        let absorbs = if is_float && absorbs.float_modifiers {
+            Absorbs { float_modifiers: true, ..Absorbs::default() }
+        } else {
+            absorbs
+        };
         self.goal(class, if has_choice { Place::Source(absorbs) } else { Place::Register })
     }
 
     fn is_zero(&self, class: Value, comparison: &Operation) -> bool {
-        let ignored = if comparison.op.is_float() { self.forms.class(class).size.sign_bit() } else { 0 };
+        let ignored =
+            if comparison.op.is_float() { self.forms.class(class).size.sign_bit() } else { 0 };
         self.forms.constant(class).is_some_and(|bits| bits & !ignored == 0)
     }
 
@@ -284,7 +348,12 @@ impl<'t> Work<'t, '_> {
 
     /// The tile of an operation that takes no instruction.
     fn free(&mut self, index: u32, operation: &Operation, needs: &[Goal]) {
-        let step = Step { op: Some(operation.op), size: self.shared_size(operation), cycles: 0, instructions: 0 };
+        let step = Step {
+            op: Some(operation.op),
+            size: self.shared_size(operation),
+            cycles: 0,
+            instructions: 0,
+        };
         self.step(step, needs, Some(index));
     }
 
@@ -292,7 +361,9 @@ impl<'t> Work<'t, '_> {
     fn copy(&mut self, cycles: u32, needs: &[Goal]) {
         match cycles {
             0 => self.push(0, needs, None),
-            _ => self.step(Step { op: None, size: Size::B32, cycles, instructions: 1 }, needs, None),
+            _ => {
+                self.step(Step { op: None, size: Size::B32, cycles, instructions: 1 }, needs, None)
+            }
         }
     }
 

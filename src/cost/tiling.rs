@@ -102,19 +102,30 @@ impl Tiling {
         for goal in self.order(selection)? {
             let Some(class) = self.classes[goal as usize] else { continue };
             let tile = selection[goal as usize];
-            let mut operands: SmallVec<[Value; MAX_OPERANDS]> =
-                self.needs(tile).iter().take(MAX_OPERANDS).map(|&need| values[need as usize]).collect();
-            let value = match self.tiles[tile as usize].node.map(|node| forms.nodes(class)[node as usize]) {
+            let mut operands: SmallVec<[Value; MAX_OPERANDS]> = self
+                .needs(tile)
+                .iter()
+                .take(MAX_OPERANDS)
+                .map(|&need| values[need as usize])
+                .collect();
+            let value = match self.tiles[tile as usize]
+                .node
+                .map(|node| forms.nodes(class)[node as usize])
+            {
                 None => operands[0],
                 Some(Node::Input(index)) => Value::new(index),
-                Some(Node::Const(bits)) => builder.constant(Scalar::new(forms.class(class).size, bits)),
+                Some(Node::Const(bits)) => {
+                    builder.constant(Scalar::new(forms.class(class).size, bits))
+                }
                 Some(Node::Op(operation)) => {
                     // People write `x * 2`, not `2 * x`.
                     if Op::commutes(operation.op) && builder.draft.constant(operands[0]).is_some() {
                         operands.swap(0, 1);
                     }
                     let mut operands = operands.into_iter();
-                    builder.push(operation.map_args(|_| operands.next().expect("a need for each operand")))
+                    builder.push(
+                        operation.map_args(|_| operands.next().expect("a need for each operand")),
+                    )
                 }
             };
             values[goal as usize] = value;

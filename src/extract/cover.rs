@@ -74,7 +74,10 @@ impl<'a> Cover<'a> {
     pub fn rerank(&mut self) -> Vec<Goal> {
         let order = self.tiling.order(&self.selection).expect("a cover is a solution");
         let gap = u64::MAX / (order.len() as u64 + 2);
-        order.iter().zip(1..).for_each(|(&goal, position)| self.ranks[goal as usize] = position * gap);
+        order
+            .iter()
+            .zip(1..)
+            .for_each(|(&goal, position)| self.ranks[goal as usize] = position * gap);
         order
     }
 
@@ -159,7 +162,9 @@ impl<'a> Cover<'a> {
         }
         self.set_rank(goal, u64::MAX);
         let cheapest = self.tiling.tiles_of(goal).map(|tile| (self.price(tile), tile)).min();
-        cheapest.is_some_and(|(price, tile)| price < UNREACHABLE && depth < MAX_DEPTH && self.choose(goal, tile, depth))
+        cheapest.is_some_and(|(price, tile)| {
+            price < UNREACHABLE && depth < MAX_DEPTH && self.choose(goal, tile, depth)
+        })
     }
 
     fn release(&mut self, tile: TileId) {
@@ -186,7 +191,9 @@ impl<'a> Cover<'a> {
         self.visit += 1;
         self.order.clear();
         self.stack.clear();
-        self.stack.extend(self.tiling.needs(self.selection[goal as usize]).iter().map(|&need| (need, false)));
+        self.stack.extend(
+            self.tiling.needs(self.selection[goal as usize]).iter().map(|&need| (need, false)),
+        );
         while let Some((below, leaving)) = self.stack.pop() {
             if below == goal {
                 return false;
@@ -194,9 +201,15 @@ impl<'a> Cover<'a> {
                 self.order.push(below);
             } else if self.ranks[below as usize] < ceiling {
                 floor = floor.max(self.ranks[below as usize]);
-            } else if std::mem::replace(&mut self.visits[below as usize], self.visit) != self.visit {
+            } else if std::mem::replace(&mut self.visits[below as usize], self.visit) != self.visit
+            {
                 self.stack.push((below, true));
-                self.stack.extend(self.tiling.needs(self.selection[below as usize]).iter().map(|&need| (need, false)));
+                self.stack.extend(
+                    self.tiling
+                        .needs(self.selection[below as usize])
+                        .iter()
+                        .map(|&need| (need, false)),
+                );
             }
         }
         let gap = (ceiling - floor) / (self.order.len() as u64 + 1);

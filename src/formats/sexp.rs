@@ -3,6 +3,8 @@
 
 use std::str::FromStr;
 
+use symbolic_expressions::Sexp;
+
 use super::source::{Diagnostic, Span};
 use crate::names::UnknownName;
 
@@ -110,4 +112,30 @@ pub(crate) fn read(source: &str) -> Result<Vec<Form<'_>>, Diagnostic> {
         Some(&(start, _)) => Err(fault(start, "this `(` is never closed")),
         None => Ok(forms),
     }
+}
+
+/// The text of some trees, one to a line. `Sexp`'s own printer recurses, and puts quotes around
+/// names such as `%5`.
+pub(crate) fn write(trees: &[Sexp]) -> String {
+    let mut text = String::new();
+    let mut open = vec![trees.iter()];
+    while let Some(items) = open.last_mut() {
+        let item = items.next();
+        if item.is_some() && !text.is_empty() && !text.ends_with('(') {
+            text.push(if open.len() == 1 { '\n' } else { ' ' });
+        }
+        match item {
+            Some(Sexp::String(word)) => text.push_str(word),
+            Some(Sexp::List(items)) => {
+                text.push('(');
+                open.push(items.iter());
+            }
+            Some(Sexp::Empty) => {}
+            None => {
+                open.pop();
+                text.push_str(if open.is_empty() { "" } else { ")" });
+            }
+        }
+    }
+    text
 }

@@ -171,6 +171,19 @@ impl Builder {
         })
     }
 
+    /// Adds a copy of `program` that reads these values as its inputs, and returns its outputs.
+    pub(crate) fn inline(&mut self, program: &Program, inputs: &[Value]) -> Vec<Value> {
+        let mut copies: Vec<Value> = Vec::with_capacity(program.len());
+        for (value, node) in program.nodes() {
+            copies.push(match *node {
+                Node::Input(index) => inputs[index],
+                Node::Const(bits) => self.constant(Scalar::new(program.size(value), bits)),
+                Node::Op(operation) => self.push(operation.map_args(|arg| copies[arg.index()])),
+            });
+        }
+        program.outputs.iter().map(|output| copies[output.value.index()]).collect()
+    }
+
     /// Adds an output.
     pub fn output(&mut self, name: impl Into<String>, value: Value) {
         self.export(Output::new(name, value));
@@ -197,7 +210,7 @@ impl Builder {
         for input in &mut self.draft.inputs {
             input.facts = input.facts.declarable(input.ty.kind);
         }
-        let kinds = self.produced_kinds();
+        let kinds = self.draft.produced_kinds();
         for output in self.draft.outputs.iter_mut().filter(|output| output.kind == Kind::Uint) {
             output.kind = kinds[output.value.index()];
         }
@@ -221,25 +234,6 @@ impl Builder {
         (program.nodes, program.sizes) = order.iter().map(relocate).unzip();
         program.outputs.iter_mut().for_each(|output| output.value = renumber(output.value));
         Ok((program, moved))
-    }
-
-    /// For each value, how its maker means it to be read.
-    fn produced_kinds(&self) -> Vec<Kind> {
-        let mut kinds: Vec<Kind> = Vec::with_capacity(self.draft.len());
-        for (value, node) in self.draft.nodes() {
-            let kind = match node {
-                Node::Input(index) => self.draft.inputs[*index].ty.kind,
-                Node::Const(_) => Kind::Uint,
-                Node::Op(operation) if matches!(operation.op, Op::Mov | Op::Bcsel) => {
-                    let copied =
-                        operation.args().iter().rev().take(2).map(|arg| kinds[arg.index()]);
-                    copied.filter(|&kind| kind != Kind::Uint).max().unwrap_or(Kind::Uint)
-                }
-                Node::Op(operation) => operation.op.result().kind,
-            };
-            kinds.push(Type::new(kind, self.draft.size(value)).kind);
-        }
-        kinds
     }
 
     /// The live values, depth first from the outputs. That order depends on the shape alone,

@@ -350,6 +350,25 @@ impl Program {
         uses
     }
 
+    /// For each value, how its maker means it to be read.
+    pub(crate) fn produced_kinds(&self) -> Vec<Kind> {
+        let mut kinds: Vec<Kind> = Vec::with_capacity(self.len());
+        for (value, node) in self.nodes() {
+            let kind = match node {
+                Node::Input(index) => self.inputs[*index].ty.kind,
+                Node::Const(_) => Kind::Uint,
+                Node::Op(operation) if matches!(operation.op, Op::Mov | Op::Bcsel) => {
+                    let copied =
+                        operation.args().iter().rev().take(2).map(|arg| kinds[arg.index()]);
+                    copied.filter(|&kind| kind != Kind::Uint).max().unwrap_or(Kind::Uint)
+                }
+                Node::Op(operation) => operation.op.result().kind,
+            };
+            kinds.push(Type::new(kind, self.size(value)).kind);
+        }
+        kinds
+    }
+
     /// For each value, whether it is the same in all lanes.
     pub(crate) fn uniform_values(&self) -> Vec<bool> {
         let mut uniform: Vec<bool> = Vec::with_capacity(self.len());

@@ -7,4 +7,8 @@ macro_rules! embed {
 }
 
 /// The group and the text of each file under `rules/`.
-pub(super) const FILES: &[(&str, &str)] = embed! {};
+pub(super) const FILES: &[(&str, &str)] = embed! {
+    "powers"
+    "products"
+    "sums"
+};

@@ -38,7 +38,9 @@ impl Analysis<Term> for ValueAnalysis {
 
     fn make(egraph: &mut EGraph, term: &Term, witness: Id) -> ClassData {
         let (facts, uniform, pinned) = match *term {
-            Term::Const { size, bits, pinned } => (Facts::constant(Scalar::new(size, bits)), true, pinned),
+            Term::Const { size, bits, pinned } => {
+                (Facts::constant(Scalar::new(size, bits)), true, pinned)
+            }
             Term::Input { index, pinned } => {
                 let (facts, uniform) = egraph.analysis.inputs[index as usize];
                 (facts, uniform, pinned)
@@ -48,8 +50,10 @@ impl Analysis<Term> for ValueAnalysis {
                 (inner.facts, inner.uniform, !inner.pinned)
             }
             Term::Op { op, exact, operands } => {
-                let data: SmallVec<[_; MAX_OPERANDS]> = term.children().iter().map(|&id| &egraph[id].data).collect();
-                let facts: SmallVec<[_; MAX_OPERANDS]> = data.iter().map(|data| &data.facts).collect();
+                let data: SmallVec<[_; MAX_OPERANDS]> =
+                    term.children().iter().map(|&id| &egraph[id].data).collect();
+                let facts: SmallVec<[_; MAX_OPERANDS]> =
+                    data.iter().map(|data| &data.facts).collect();
                 let twins = op.arity() > 1 && egraph.find(operands[0]) == egraph.find(operands[1]);
                 let loose = !exact && !data[0].pinned;
                 let facts = derive_facts(op, &facts, twins, loose, egraph.analysis.denormals);
@@ -65,7 +69,8 @@ impl Analysis<Term> for ValueAnalysis {
         let learnt = |data: &ClassData| (data.facts.known, data.uniform);
         let before = (learnt(ours), learnt(&theirs));
         let rank = |data: &ClassData| (data.facts.as_constant().is_none(), data.witness);
-        let other = if rank(&theirs) < rank(ours) { std::mem::replace(ours, theirs) } else { theirs };
+        let other =
+            if rank(&theirs) < rank(ours) { std::mem::replace(ours, theirs) } else { theirs };
         let new_bits = other.facts.known & !ours.facts.known;
         ours.facts.known |= new_bits;
         ours.facts.ones |= other.facts.ones & new_bits;
@@ -77,7 +82,8 @@ impl Analysis<Term> for ValueAnalysis {
     }
 
     fn pre_union(egraph: &EGraph, a: Id, b: Id, _: &Option<Justification>) {
-        if let (Some(a), Some(b)) = (egraph[a].data.facts.as_constant(), egraph[b].data.facts.as_constant())
+        if let (Some(a), Some(b)) =
+            (egraph[a].data.facts.as_constant(), egraph[b].data.facts.as_constant())
             && a != b
         {
             egraph.analysis.poisoned.set(true);
@@ -87,7 +93,11 @@ impl Analysis<Term> for ValueAnalysis {
     fn modify(egraph: &mut EGraph, id: Id) {
         let ClassData { facts, pinned, .. } = &egraph[id].data;
         if let Some(constant) = facts.as_constant() {
-            let literal = egraph.add(Term::Const { size: constant.size(), bits: constant.bits(), pinned: *pinned });
+            let literal = egraph.add(Term::Const {
+                size: constant.size(),
+                bits: constant.bits(),
+                pinned: *pinned,
+            });
             egraph.union(id, literal);
         }
     }
@@ -95,13 +105,20 @@ impl Analysis<Term> for ValueAnalysis {
 
 /// The facts of a result. `twins` says that the first two operands are one value. The bounds of a
 /// `loose` operation leave room for every way in which rules may make it round.
-pub(crate) fn derive_facts(op: Op, operands: &[&Facts], twins: bool, loose: bool, denormals: Denormals) -> Facts {
+pub(crate) fn derive_facts(
+    op: Op,
+    operands: &[&Facts],
+    twins: bool,
+    loose: bool,
+    denormals: Denormals,
+) -> Facts {
     let n = op.shared_size(|index| operands[index].size);
     if operands.iter().all(|facts| facts.as_constant().is_some()) {
         let bits: SmallVec<[u64; MAX_OPERANDS]> = operands.iter().map(|facts| facts.ones).collect();
-        return fold(op, n, &bits, denormals).map_or(Facts::any(op.result().size_at(n)), Facts::constant);
+        return fold(op, n, &bits, denormals)
+            .map_or(Facts::any(op.result().size_at(n)), Facts::constant);
     }
-    let facts = if twins { analysis::transfer_same(op, n, operands) } else { analysis::transfer(op, n, operands) };
+    let facts = analysis::transfer_sharing(op, n, operands, twins);
     if loose && matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Fdiv | Op::Ffma | Op::Flrp) {
         with_slack(op, facts, operands)
     } else {
@@ -112,7 +129,8 @@ pub(crate) fn derive_facts(op: Op, operands: &[&Facts], twins: bool, loose: bool
 /// The result for constant operands, unless it depends on a denormal mode that is not known.
 pub(super) fn fold(op: Op, n: Size, operands: &[u64], denormals: Denormals) -> Option<Scalar> {
     let kept = op.eval(n, operands);
-    let is_safe = denormals == Denormals::Keep || !op.is_float() || kept == op.eval_flushing(n, operands);
+    let is_safe =
+        denormals == Denormals::Keep || !op.is_float() || kept == op.eval_flushing(n, operands);
     is_safe.then_some(Scalar::new(op.result().size_at(n), kept))
 }
 
@@ -123,12 +141,19 @@ fn with_slack(op: Op, mut facts: Facts, operands: &[&Facts]) -> Facts {
         return facts;
     }
     let relative = ULPS * facts.size.epsilon();
-    let same_sign = operands.iter().all(|f| f.low >= 0.0) || (op == Op::Fadd && operands.iter().all(|f| f.high <= 0.0));
+    let same_sign = operands.iter().all(|f| f.low >= 0.0)
+        || (op == Op::Fadd && operands.iter().all(|f| f.high <= 0.0));
     // Where terms can cancel, the error is relative to the largest of them, not to the result.
-    let can_cancel = matches!(op, Op::Fsub | Op::Flrp) || (matches!(op, Op::Fadd | Op::Ffma) && !same_sign);
+    let can_cancel =
+        matches!(op, Op::Fsub | Op::Flrp) || (matches!(op, Op::Fadd | Op::Ffma) && !same_sign);
     let bounds = operands.iter().flat_map(|facts| [facts.low, facts.high]).map(f64::abs);
-    let floor = if can_cancel { bounds.filter(|&bound| bound < facts.size.float_max()).fold(0.0, f64::max) } else { 0.0 };
-    let widen = |bound: f64, outward: f64| match bound + outward * relative * bound.abs().max(floor) {
+    let floor = if can_cancel {
+        bounds.filter(|&bound| bound < facts.size.float_max()).fold(0.0, f64::max)
+    } else {
+        0.0
+    };
+    let widen = |bound: f64, outward: f64| match bound + outward * relative * bound.abs().max(floor)
+    {
         _ if bound.abs() >= facts.size.float_max() => bound,
         wider => facts.size.round(wider),
     };

@@ -74,10 +74,25 @@ impl<'a> Saturation<'a> {
     /// The classes that the program can use, without barriers, and with a fused multiply-add for
     /// each loose sum of a product. Keeping those out of the e-graph halves its size.
     pub fn forms(&self) -> Forms<'a> {
-        let forms = Forms { program: self.program, classes: Vec::new(), nodes: Vec::new(), class_of: Vec::new() };
-        let fuses = self.matcher.fuses && self.mode != FloatMode::Exact && self.program.denormals != Denormals::Flush;
+        let forms = Forms {
+            program: self.program,
+            classes: Vec::new(),
+            nodes: Vec::new(),
+            class_of: Vec::new(),
+        };
+        let fuses = self.matcher.fuses
+            && self.mode != FloatMode::Exact
+            && self.program.denormals != Denormals::Flush;
         let by_id = vec![None; self.nodes()];
-        Collector { saturation: self, fuses, forms, sources: Vec::new(), by_id, by_source: Map::default() }.collect()
+        Collector {
+            saturation: self,
+            fuses,
+            forms,
+            sources: Vec::new(),
+            by_id,
+            by_source: Map::default(),
+        }
+        .collect()
     }
 }
 
@@ -100,7 +115,10 @@ impl<'a> Collector<'_, 'a> {
             let class = self.number(self.saturation.classes[value.index()]);
             self.forms.class_of.push(class);
             if class.index() == originals.len() {
-                originals.push(node.operation().map(|operation| operation.map_args(|arg| self.forms.class_of(arg))));
+                originals.push(
+                    node.operation()
+                        .map(|operation| operation.map_args(|arg| self.forms.class_of(arg))),
+                );
             }
         }
         while let Some(&source) = self.sources.get(self.forms.len()) {
@@ -120,7 +138,11 @@ impl<'a> Collector<'_, 'a> {
                     (egraph[id].data.facts.size, egraph[id].data.uniform)
                 }
             };
-            self.forms.classes.push(Class { size, uniform, nodes: start..self.forms.nodes.len() as u32 });
+            self.forms.classes.push(Class {
+                size,
+                uniform,
+                nodes: start..self.forms.nodes.len() as u32,
+            });
         }
         self.forms
     }
@@ -139,7 +161,8 @@ impl<'a> Collector<'_, 'a> {
         let fuses = self.fuses && !class.data.pinned;
         for term in &class.nodes {
             let &Term::Op { op, exact, operands } = term else { continue };
-            let args: SmallVec<[Value; MAX_OPERANDS]> = term.children().iter().map(|&id| self.number(id)).collect();
+            let args: SmallVec<[Value; MAX_OPERANDS]> =
+                term.children().iter().map(|&id| self.number(id)).collect();
             offer(self, op, exact, &args);
             if fuses && op == Op::Fadd && !exact {
                 for (product, addend) in [(operands[0], args[1]), (operands[1], args[0])] {
@@ -161,10 +184,13 @@ impl<'a> Collector<'_, 'a> {
                 _ => None,
             })
         };
-        let mut factors: SmallVec<_> = loose(id, Op::Fmul).map(|[a, b, ..]| [self.number(a), self.number(b)]).collect();
+        let mut factors: SmallVec<_> =
+            loose(id, Op::Fmul).map(|[a, b, ..]| [self.number(a), self.number(b)]).collect();
         if factors.is_empty() {
-            for [a, b, ..] in loose(id, Op::Fneg).flat_map(|[negated, ..]| loose(negated, Op::Fmul)) {
-                let (a, b) = if egraph[b].data.facts.as_constant().is_some() { (b, a) } else { (a, b) };
+            for [a, b, ..] in loose(id, Op::Fneg).flat_map(|[negated, ..]| loose(negated, Op::Fmul))
+            {
+                let (a, b) =
+                    if egraph[b].data.facts.as_constant().is_some() { (b, a) } else { (a, b) };
                 factors.push([self.negation(a), self.number(b)]);
             }
         }
@@ -173,8 +199,12 @@ impl<'a> Collector<'_, 'a> {
 
     fn negation(&mut self, id: Id) -> Value {
         let egraph = &self.saturation.egraph;
-        match (egraph[id].data.facts.as_constant(), egraph.lookup(Term::operation(Op::Fneg, false, [id]))) {
-            (Some(k), _) => self.intern(Source::Leaf(Node::Const(Op::Fneg.eval(k.size(), &[k.bits()])), k.size())),
+        match (
+            egraph[id].data.facts.as_constant(),
+            egraph.lookup(Term::operation(Op::Fneg, false, [id])),
+        ) {
+            (Some(k), _) => self
+                .intern(Source::Leaf(Node::Const(Op::Fneg.eval(k.size(), &[k.bits()])), k.size())),
             (None, Some(negation)) => self.number(negation),
             (None, None) => self.intern(Source::Negation(id)),
         }
@@ -191,8 +221,11 @@ impl<'a> Collector<'_, 'a> {
         }
         let number = match class.nodes[0] {
             Term::Const { size, bits, .. } => self.intern(Source::Leaf(Node::Const(bits), size)),
-            Term::Input { index, .. } => self.intern(Source::Leaf(Node::Input(index as usize), class.data.facts.size)),
-            _ => *self.by_id[usize::from(class.id)].get_or_insert_with(|| push(&mut self.sources, Source::Class(class.id))),
+            Term::Input { index, .. } => {
+                self.intern(Source::Leaf(Node::Input(index as usize), class.data.facts.size))
+            }
+            _ => *self.by_id[usize::from(class.id)]
+                .get_or_insert_with(|| push(&mut self.sources, Source::Class(class.id))),
         };
         self.by_id[usize::from(id)] = Some(number);
         number

@@ -33,7 +33,9 @@ impl Saturation<'_> {
         match self.program.denormals {
             Denormals::Keep => !strict || liberties.is_exact(),
             Denormals::Either => !strict || (liberties.is_exact() && !liberties.denormals),
-            Denormals::Flush => !liberties.rounding && !liberties.denormals && (!strict || !liberties.signed_zero),
+            Denormals::Flush => {
+                !liberties.rounding && !liberties.denormals && (!strict || !liberties.signed_zero)
+            }
         }
     }
 
@@ -56,7 +58,9 @@ struct Judge<'a> {
 impl Judge<'_> {
     fn holds(&self, condition: &Condition) -> bool {
         let (property, subject) = match condition {
-            Condition::Holds(claim) => return self.facts(claim, claim.root()).as_constant() == Some(true.into()),
+            Condition::Holds(claim) => {
+                return self.facts(claim, claim.root()).as_constant() == Some(true.into());
+            }
             Condition::Is(property, subject) => (property, subject),
         };
         let facts = || self.facts(subject, subject.root());
@@ -71,7 +75,8 @@ impl Judge<'_> {
             Property::Divergent => !is_uniform(),
             Property::Number => !self.as_float(facts()).nan,
             Property::Finite => self.as_float(facts()).is_finite(),
-            Property::Nonzero => Some(facts()).is_some_and(|facts| facts.nonzero || facts.low > 0.0 || facts.high < 0.0),
+            Property::Nonzero => Some(facts())
+                .is_some_and(|facts| facts.nonzero || facts.low > 0.0 || facts.high < 0.0),
             Property::Integral => facts().integral,
         }
     }
@@ -81,11 +86,14 @@ impl Judge<'_> {
             &Part::Variable(variable) => self.egraph[self.variables[variable]].data.facts,
             &Part::Constant(bits) => Facts::constant(Scalar::new(pattern.nodes[node].size, bits)),
             Part::Operation { op, operands, .. } => {
-                let read = |(&operand, slot): (&usize, &crate::ir::Slot)| match self.facts(pattern, operand) {
+                let read = |(&operand, slot): (&usize, &crate::ir::Slot)| match self
+                    .facts(pattern, operand)
+                {
                     facts if slot.kind == Kind::Float => self.as_float(facts),
                     facts => facts,
                 };
-                let facts: SmallVec<[Facts; MAX_OPERANDS]> = operands.iter().zip(op.operands()).map(read).collect();
+                let facts: SmallVec<[Facts; MAX_OPERANDS]> =
+                    operands.iter().zip(op.operands()).map(read).collect();
                 let facts: SmallVec<[&Facts; MAX_OPERANDS]> = facts.iter().collect();
                 let twins = operands.get(1) == operands.first();
                 derive_facts(*op, &facts, twins, false, self.egraph.analysis.denormals)
@@ -96,7 +104,16 @@ impl Judge<'_> {
     /// With what the mode assumes, unless the value is known to break it.
     fn as_float(&self, facts: Facts) -> Facts {
         let largest = facts.size.float_max();
-        let finite = Facts { nan: false, low: facts.low.max(-largest), high: facts.high.min(largest), ..facts };
-        if self.assumes && facts.as_constant().is_none() && finite.low <= finite.high { finite } else { facts }
+        let finite = Facts {
+            nan: false,
+            low: facts.low.max(-largest),
+            high: facts.high.min(largest),
+            ..facts
+        };
+        if self.assumes && facts.as_constant().is_none() && finite.low <= finite.high {
+            finite
+        } else {
+            facts
+        }
     }
 }

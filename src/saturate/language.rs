@@ -8,11 +8,22 @@ use crate::ir::{MAX_OPERANDS, Op, Size};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Term {
     // Leaves sort first, so a class that has one starts with it.
-    Const { size: Size, bits: u64, pinned: bool },
-    Input { index: u32, pinned: bool },
+    Const {
+        size: Size,
+        bits: u64,
+        pinned: bool,
+    },
+    Input {
+        index: u32,
+        pinned: bool,
+    },
     /// A pinned value as loose arithmetic sees it, or the reverse.
     Barrier(Id),
-    Op { op: Op, exact: bool, operands: [Id; MAX_OPERANDS] },
+    Op {
+        op: Op,
+        exact: bool,
+        operands: [Id; MAX_OPERANDS],
+    },
 }
 
 impl Term {
@@ -35,7 +46,9 @@ impl Language for Term {
 
     fn matches(&self, other: &Term) -> bool {
         match (self, other) {
-            (Term::Op { op, exact, .. }, Term::Op { op: other, exact: also, .. }) => (op, exact) == (other, also),
+            (Term::Op { op, exact, .. }, Term::Op { op: other, exact: also, .. }) => {
+                (op, exact) == (other, also)
+            }
             (Term::Barrier(_), Term::Barrier(_)) => true,
             _ => self == other,
         }

@@ -39,7 +39,12 @@ pub(super) struct Search {
 #[derive(Clone, Copy, Debug)]
 enum Step {
     /// For each such node of the class, its operands go to the registers from `into`.
-    Open { class: usize, op: Op, n: Size, into: usize },
+    Open {
+        class: usize,
+        op: Op,
+        n: Size,
+        into: usize,
+    },
     Same(usize, usize),
     Literal(usize, u64),
     IsConstant(usize, bool),
@@ -72,7 +77,8 @@ pub(super) struct Match {
 
 impl Matcher {
     pub fn new(rules: RuleSet) -> Matcher {
-        let searches = std::iter::repeat_with(OnceLock::new).take(Op::ALL.len() * Size::ALL.len()).collect();
+        let searches =
+            std::iter::repeat_with(OnceLock::new).take(Op::ALL.len() * Size::ALL.len()).collect();
         let fuses = rules.rules().iter().any(|rule| rule.name() == UNFUSE);
         Matcher { rules, searches, fuses }
     }
@@ -85,7 +91,11 @@ impl Matcher {
         let size = Size::ALL.iter().take_while(|&&size| size != n).count();
         self.searches[op as usize * Size::ALL.len() + size].get_or_init(|| {
             let instances = self.rules.instances(op, n).iter().enumerate();
-            let compile = |(index, instance)| Instance::orderings(instance).iter().map(move |left| Search::new(index, instance, left));
+            let compile = |(index, instance)| {
+                Instance::orderings(instance)
+                    .iter()
+                    .map(move |left| Search::new(index, instance, left))
+            };
             instances.flat_map(compile).collect()
         })
     }
@@ -98,7 +108,8 @@ impl Search {
         };
         let mut needs = [Heads::default(); 3];
         let mut steps = Vec::new();
-        let mut variables: SmallVec<[Option<usize>; 8]> = smallvec::smallvec![None; instance.variables.len()];
+        let mut variables: SmallVec<[Option<usize>; 8]> =
+            smallvec::smallvec![None; instance.variables.len()];
         // The node of the pattern that each register stands for. Checks on the registers that a
         // step fills come before the next step that opens a class.
         let mut registers: Vec<usize> = operands.to_vec();
@@ -116,7 +127,11 @@ impl Search {
                     let first = *variables[variable].get_or_insert(register);
                     let constant = demanded_constness(instance, variable);
                     let check = constant.map(|constant| Step::IsConstant(register, constant));
-                    steps.extend(if first == register { check } else { Some(Step::Same(first, register)) });
+                    steps.extend(if first == register {
+                        check
+                    } else {
+                        Some(Step::Same(first, register))
+                    });
                     if constant == Some(true) { Heads::CONSTANT } else { continue }
                 }
                 (&Part::Operation { op, n, ref operands }, false) => {
@@ -136,13 +151,18 @@ impl Search {
             is_definition: steps.is_empty() && instance.conditions.is_empty(),
             steps,
             registers: registers.len().max(MAX_OPERANDS),
-            variables: variables.iter().map(|register| register.expect("the left side binds every variable")).collect(),
+            variables: variables
+                .iter()
+                .map(|register| register.expect("the left side binds every variable"))
+                .collect(),
         }
     }
 
     /// Whether it can match a root whose operands hold these heads.
     pub fn may_match(&self, heads: &[Heads; 3]) -> bool {
-        heads[0].includes(self.needs[0]) & heads[1].includes(self.needs[1]) & heads[2].includes(self.needs[2])
+        heads[0].includes(self.needs[0])
+            & heads[1].includes(self.needs[1])
+            & heads[2].includes(self.needs[2])
     }
 
     /// Adds the matches at `root` to `found`. Each node that it looks at takes one unit of `work`.
@@ -180,8 +200,12 @@ impl Run<'_> {
         for (index, step) in self.search.steps.iter().enumerate().skip(first) {
             let holds = match *step {
                 Step::Same(a, b) => self.registers[a] == self.registers[b],
-                Step::Literal(class, bits) => self.view.constant(self.registers[class]) == Some(bits),
-                Step::IsConstant(class, constant) => self.view.constant(self.registers[class]).is_some() == constant,
+                Step::Literal(class, bits) => {
+                    self.view.constant(self.registers[class]) == Some(bits)
+                }
+                Step::IsConstant(class, constant) => {
+                    self.view.constant(self.registers[class]).is_some() == constant
+                }
                 Step::Open { class, op, n, into } => {
                     if !self.view.heads(self.registers[class]).includes(Heads::of(op)) {
                         return;
@@ -192,7 +216,8 @@ impl Run<'_> {
                             break;
                         }
                         if (node.op, node.n) == (op, n) {
-                            self.registers[into..into + op.arity()].copy_from_slice(&node.operands[..op.arity()]);
+                            self.registers[into..into + op.arity()]
+                                .copy_from_slice(&node.operands[..op.arity()]);
                             self.from(index + 1, marks.max(Marks::of(node)));
                         }
                     }
@@ -203,7 +228,8 @@ impl Run<'_> {
                 return;
             }
         }
-        let variables = self.search.variables.iter().map(|&register| self.registers[register]).collect();
+        let variables =
+            self.search.variables.iter().map(|&register| self.registers[register]).collect();
         self.found.push(Match { variables, marks });
     }
 }

@@ -22,7 +22,7 @@ use egg::Id;
 use crate::ir::{Node, Program, Value};
 use analysis::ValueAnalysis;
 pub(crate) use analysis::derive_facts;
-pub(crate) use forms::{Class, Forms};
+pub(crate) use forms::Forms;
 pub use gates::FloatMode;
 use language::Term;
 pub(crate) use matcher::Matcher;
@@ -65,7 +65,10 @@ impl<'a> Saturation<'a> {
         for (value, node) in program.nodes() {
             let class = match node {
                 Node::Op(operation) => {
-                    let operands = operation.args().iter().map(|&arg| saturation.operand(arg, operation.pinned));
+                    let operands = operation
+                        .args()
+                        .iter()
+                        .map(|&arg| saturation.operand(arg, operation.pinned));
                     let term = Term::operation(operation.op, operation.exact, operands);
                     saturation.egraph.add(term)
                 }
@@ -82,7 +85,9 @@ impl<'a> Saturation<'a> {
         let term = match *self.program.node(value) {
             Node::Const(bits) => Term::Const { size: self.program.size(value), bits, pinned },
             Node::Input(index) => Term::Input { index: index as u32, pinned },
-            Node::Op(operation) if operation.pinned == pinned => return self.classes[value.index()],
+            Node::Op(operation) if operation.pinned == pinned => {
+                return self.classes[value.index()];
+            }
             Node::Op(_) => Term::Barrier(self.classes[value.index()]),
         };
         self.egraph.add(term)

@@ -56,9 +56,13 @@ impl Saturation<'_> {
         let mut found = Vec::new();
         'roots: for root in roots {
             let instances = self.matcher.rules().instances(root.op, root.n);
-            let heads = [0, 1, 2].map(|i| if i < root.op.arity() { view.heads(root.operands[i]) } else { Heads::default() });
+            let heads = [0, 1, 2].map(|i| {
+                if i < root.op.arity() { view.heads(root.operands[i]) } else { Heads::default() }
+            });
             for search in self.matcher.searches(root.op, root.n) {
-                if !search.may_match(&heads) || (scope == Scope::Definitions && !search.is_definition) {
+                if !search.may_match(&heads)
+                    || (scope == Scope::Definitions && !search.is_definition)
+                {
                     continue;
                 }
                 let instance = &instances[search.instance];
@@ -71,7 +75,9 @@ impl Saturation<'_> {
                         progress = Progress::OutOfBudget;
                         break 'roots;
                     }
-                    if self.may_fire(instance, &found, root.pinned) && self.apply(instance, &found, root, &view, scope) {
+                    if self.may_fire(instance, &found, root.pinned)
+                        && self.apply(instance, &found, root, &view, scope)
+                    {
                         progress = Progress::Grew;
                     }
                 }
@@ -86,12 +92,21 @@ impl Saturation<'_> {
     }
 
     /// Adds the right side to the class of `root`. Returns whether that was news.
-    fn apply(&mut self, instance: &Instance, found: &Match, root: &ViewNode, view: &View, scope: Scope) -> bool {
+    fn apply(
+        &mut self,
+        instance: &Instance,
+        found: &Match,
+        root: &ViewNode,
+        view: &View,
+        scope: Scope,
+    ) -> bool {
         self.counts[instance.rule].matches += 1;
         let nodes = self.nodes();
         let right = self.instantiate(instance, found, root.pinned, view, scope);
         self.counts[instance.rule].new_nodes += (self.nodes() - nodes) as u64;
-        let Some(right) = right.filter(|&right| self.egraph.find(right) != self.egraph.find(root.class)) else {
+        let Some(right) =
+            right.filter(|&right| self.egraph.find(right) != self.egraph.find(root.class))
+        else {
             return false;
         };
         let (ours, theirs) = (&self.egraph[root.class].data.facts, &self.egraph[right].data.facts);
@@ -100,25 +115,43 @@ impl Saturation<'_> {
         joined
     }
 
-    fn instantiate(&mut self, instance: &Instance, found: &Match, pinned: bool, view: &View, scope: Scope) -> Option<Id> {
+    fn instantiate(
+        &mut self,
+        instance: &Instance,
+        found: &Match,
+        pinned: bool,
+        view: &View,
+        scope: Scope,
+    ) -> Option<Id> {
         let right = &instance.right;
         // Constants are folded first, so that their arithmetic never enters the graph.
         let mut constants: SmallVec<[Option<u64>; 16]> = SmallVec::new();
         let mut classes: SmallVec<[Option<Id>; 16]> = SmallVec::new();
         for node in &right.nodes {
             let (constant, class) = match &node.part {
-                &Part::Variable(variable) => (view.constant(found.variables[variable]), Some(found.variables[variable])),
+                &Part::Variable(variable) => {
+                    (view.constant(found.variables[variable]), Some(found.variables[variable]))
+                }
                 &Part::Constant(bits) => (Some(bits), None),
                 Part::Operation { op, n, operands } => {
-                    let bits: Option<SmallVec<[u64; MAX_OPERANDS]>> = operands.iter().map(|&i| constants[i]).collect();
-                    (bits.and_then(|bits| fold(*op, *n, &bits, self.program.denormals)).map(|c| c.bits()), None)
+                    let bits: Option<SmallVec<[u64; MAX_OPERANDS]>> =
+                        operands.iter().map(|&i| constants[i]).collect();
+                    (
+                        bits.and_then(|bits| fold(*op, *n, &bits, self.program.denormals))
+                            .map(|c| c.bits()),
+                        None,
+                    )
                 }
             };
             constants.push(constant);
             classes.push(class);
         }
         let class_of = |this: &mut Self, classes: &[Option<Id>], index: usize| {
-            let literal = constants[index].map(|bits| Term::Const { size: right.nodes[index].size, bits, pinned });
+            let literal = constants[index].map(|bits| Term::Const {
+                size: right.nodes[index].size,
+                bits,
+                pinned,
+            });
             classes[index].unwrap_or_else(|| this.egraph.add(literal.expect("operands come first")))
         };
         for (index, node) in right.nodes.iter().enumerate() {
@@ -126,7 +159,11 @@ impl Saturation<'_> {
                 let operands = operands.iter().map(|&operand| class_of(self, &classes, operand));
                 let term = Term::operation(*op, inherits_mark(*op, found.marks), operands);
                 let must_exist = scope == Scope::Frugal && index != right.root() && *op != Op::Fneg;
-                classes[index] = Some(if must_exist { self.egraph.lookup(term)? } else { self.egraph.add(term) });
+                classes[index] = Some(if must_exist {
+                    self.egraph.lookup(term)?
+                } else {
+                    self.egraph.add(term)
+                });
             }
         }
         Some(class_of(self, &classes, right.root()))
@@ -140,8 +177,13 @@ fn inherits_mark(op: Op, marks: Marks) -> bool {
         // These decide on NaN in the comparison's stead.
         Marks::Comparison => {
             (op.is_comparison() && op.operands()[0].kind == Kind::Float)
-                || matches!(op, Op::Fmin | Op::Fmax | Op::Fsat | Op::Fcsel | Op::FcselGt | Op::FcselGe)
+                || matches!(
+                    op,
+                    Op::Fmin | Op::Fmax | Op::Fsat | Op::Fcsel | Op::FcselGt | Op::FcselGe
+                )
         }
-        Marks::Arithmetic => op == Op::Bcsel || (op.is_float() && !matches!(op, Op::Fneg | Op::Fabs)),
+        Marks::Arithmetic => {
+            op == Op::Bcsel || (op.is_float() && !matches!(op, Op::Fneg | Op::Fabs))
+        }
     }
 }

@@ -62,7 +62,14 @@ impl View {
             for term in &class.nodes {
                 let &Term::Op { op, exact, operands } = term else { break };
                 let n = op.shared_size(|index| sizes[usize::from(operands[index])]);
-                nodes.push(ViewNode { class: class.id, op, n, exact, pinned: class.data.pinned, operands });
+                nodes.push(ViewNode {
+                    class: class.id,
+                    op,
+                    n,
+                    exact,
+                    pinned: class.data.pinned,
+                    operands,
+                });
                 view.heads.0 |= Heads::of(op).0;
             }
             view.nodes = start..nodes.len() as u32;

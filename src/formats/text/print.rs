@@ -6,6 +6,7 @@ use symbolic_expressions::Sexp;
 
 use super::declare::{list, print_input};
 use super::literal::format_literal;
+use crate::formats::sexp;
 use crate::ir::{Denormals, Kind, Node, Operation, Program, Size, Stage, Value};
 
 /// A value that would make its line hold more operations than this gets a `let`.
@@ -151,26 +152,8 @@ fn operand_kind(operation: &Operation, index: usize, result: Kind) -> Kind {
     if operation.op.copies(index) && kind == Kind::Uint { result } else { kind }
 }
 
-/// `Sexp`'s own printer puts quotes around names such as `%5`.
-fn write_sexp(sexp: &Sexp, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    match sexp {
-        Sexp::String(word) => f.write_str(word),
-        Sexp::List(items) => {
-            for (index, item) in items.iter().enumerate() {
-                f.write_str(if index == 0 { "(" } else { " " })?;
-                write_sexp(item, f)?;
-            }
-            f.write_str(")")
-        }
-        Sexp::Empty => Ok(()),
-    }
-}
-
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_sexps().iter().enumerate().try_for_each(|(index, form)| {
-            f.write_str(if index == 0 { "" } else { "\n" })?;
-            write_sexp(form, f)
-        })
+        f.write_str(&sexp::write(&self.to_sexps()))
     }
 }

@@ -1,0 +1,154 @@
+//! What crosses regions: facts flow down the links, and the duty to keep bits flows up.
+
+use super::Options;
+use super::sensitivity::{is_step, sensitive_values};
+use crate::ir::{Facts, Kind, LinkKind, Node, Port, Program, Scalar, Shader, Value};
+use crate::saturate::{FloatMode, derive_facts};
+
+/// For each region and each of its inputs, the outputs that reach it.
+pub(super) type Sources = Vec<Vec<Vec<(Port, LinkKind)>>>;
+
+/// The regions of a shader, ready to be optimized one by one: their inputs have the facts that
+/// earlier regions prove, and the operations that must keep their bits are pinned.
+pub(crate) fn prepare(shader: &Shader, options: &Options) -> Vec<Program> {
+    let mut regions = shader.regions.clone();
+    regions.iter_mut().for_each(|region| region.stage = options.stage.unwrap_or(region.stage));
+    let sources = sources(shader);
+    carry_facts(&mut regions, &sources);
+
+    let mut duties = Duties {
+        levels: regions.iter().map(|region| vec![Duty::None; region.len()]).collect(),
+        pending: Vec::new(),
+    };
+    for (index, region) in regions.iter().enumerate() {
+        let kept = region
+            .outputs
+            .iter()
+            .filter(|output| output.precise || output.is_invariant(region.stage));
+        kept.for_each(|output| duties.raise(index, output.value, Duty::Whole));
+    }
+    if options.float != FloatMode::Exact {
+        for (region, value) in sensitive_values(&regions, &sources) {
+            duties.raise(region, value, Duty::Sensitive);
+        }
+    }
+    duties.spread(&regions, &sources);
+    for (region, levels) in regions.iter_mut().zip(&duties.levels) {
+        region.mark(|value, operation| {
+            (
+                operation.exact,
+                options.float == FloatMode::Exact || levels[value.index()] != Duty::None,
+            )
+        });
+    }
+    regions
+}
+
+fn sources(shader: &Shader) -> Sources {
+    let depends = |(region, program): (usize, &Program)| {
+        let through = |&index: &usize| (Port { region, index }, LinkKind::Through);
+        program.inputs.iter().map(|input| input.depends.iter().map(through).collect()).collect()
+    };
+    let mut sources: Sources = shader.regions.iter().enumerate().map(depends).collect();
+    for link in &shader.links {
+        sources[link.to.region][link.to.index].push((link.from, link.kind));
+    }
+    sources
+}
+
+fn carry_facts(regions: &mut [Program], sources: &Sources) {
+    let mut known: Vec<Vec<Facts>> = Vec::with_capacity(regions.len());
+    for (region, sources) in regions.iter_mut().zip(sources) {
+        for (input, sources) in region.inputs.iter_mut().zip(sources) {
+            for (from, _) in sources.iter().filter(|(_, kind)| *kind == LinkKind::Same) {
+                let proved = known
+                    .get(from.region)
+                    .map(|outputs| &outputs[from.index])
+                    .filter(|facts| facts.size == input.ty.size);
+                if let Some(both) = proved.and_then(|proved| input.facts.meet(proved)) {
+                    input.facts = both.declarable(input.ty.kind);
+                }
+            }
+        }
+        let facts = lasting_facts(region);
+        known.push(region.outputs.iter().map(|output| facts[output.value.index()]).collect());
+    }
+}
+
+/// The facts of each value that will still hold once the program is optimized.
+pub(super) fn lasting_facts(program: &Program) -> Vec<Facts> {
+    let mut facts: Vec<Facts> = Vec::with_capacity(program.len());
+    for (value, node) in program.nodes() {
+        facts.push(match node {
+            Node::Input(index) => program.inputs[*index].facts,
+            Node::Const(bits) => Facts::constant(Scalar::new(program.size(value), *bits)),
+            Node::Op(operation) => {
+                let args = operation.args();
+                let operands: Vec<&Facts> = args.iter().map(|arg| &facts[arg.index()]).collect();
+                derive_facts(
+                    operation.op,
+                    &operands,
+                    args.get(1) == args.first(),
+                    !operation.exact,
+                    program.denormals,
+                )
+            }
+        });
+    }
+    facts
+}
+
+/// Why a value keeps its bits.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Duty {
+    None,
+    /// Its last bit shows in a result. So do those of its operands, back to a step such as
+    /// `ffloor`, which absorbs a change in rounding on all but a few inputs.
+    Sensitive,
+    /// It is precise or invariant, and so is everything that feeds it.
+    Whole,
+}
+
+struct Duties {
+    /// By region and value.
+    levels: Vec<Vec<Duty>>,
+    pending: Vec<(usize, Value)>,
+}
+
+impl Duties {
+    fn raise(&mut self, region: usize, value: Value, duty: Duty) {
+        let level = &mut self.levels[region][value.index()];
+        if *level < duty {
+            *level = duty;
+            self.pending.push((region, value));
+        }
+    }
+
+    fn spread(&mut self, regions: &[Program], sources: &Sources) {
+        while let Some((region, value)) = self.pending.pop() {
+            let duty = self.levels[region][value.index()];
+            let needs: Vec<(usize, Value)> = match regions[region].node(value) {
+                Node::Input(index) => {
+                    let ports = sources[region][*index].iter().map(|(port, _)| port);
+                    ports
+                        .map(|port| (port.region, regions[port.region].outputs[port.index].value))
+                        .collect()
+                }
+                Node::Op(operation) if duty == Duty::Sensitive && is_step(operation.op) => continue,
+                node => node.args().iter().map(|&arg| (region, arg)).collect(),
+            };
+            for (region, need) in needs {
+                // Integers and truths are computed exactly, and pinning would hide them from their loose users.
+                let rounds = |op: crate::Op| {
+                    (op.result().kind == Kind::Float || op.copies(1))
+                        && op.operands() != crate::Op::B2f32.operands()
+                };
+                if duty == Duty::Whole
+                    || regions[region].node(need).operation().is_none_or(|maker| rounds(maker.op))
+                {
+                    self.raise(region, need, duty);
+                }
+            }
+        }
+    }
+}

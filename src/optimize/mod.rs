@@ -1,0 +1,101 @@
+//! The optimizer: the whole-shader passes, then rounds of saturation, extraction and the guard
+//! for each region.
+
+mod expr;
+mod flow;
+mod guard;
+mod options;
+mod result;
+mod rounds;
+mod sample;
+mod sensitivity;
+mod windows;
+
+use std::fmt;
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use crate::cost::target::Machine;
+use crate::ir::{Program, Shader};
+use crate::saturate::Matcher;
+use crate::{Error, isa};
+pub use expr::IntoProgram;
+pub(crate) use flow::prepare;
+pub use options::{Effort, Options};
+pub use result::{Optimized, OptimizedShader, Statistics, Stop};
+pub(crate) use rounds::Search;
+
+/// Optimizes one expression or program. To optimize many, keep an [`Optimizer`].
+pub fn optimize_expr(expr: impl IntoProgram, options: &Options) -> Result<Optimized, Error> {
+    Optimizer::new(options.clone()).optimize_expr(expr)
+}
+
+/// Options with their rules loaded. It is `Send + Sync`, and calls do not affect each other.
+pub struct Optimizer {
+    options: Options,
+    machine: Machine,
+    matcher: Matcher,
+}
+
+impl Optimizer {
+    /// Rules are compiled when their opcodes are first met, so this is quick.
+    pub fn new(options: Options) -> Optimizer {
+        let machine = Machine::new(options.target.clone(), options.simd);
+        Optimizer { machine, matcher: Matcher::new(options.rules.clone()), options }
+    }
+
+    /// The options that it was made with.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The machine that it optimizes for.
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    /// Optimizes one expression or program.
+    pub fn optimize_expr(&self, expr: impl IntoProgram) -> Result<Optimized, Error> {
+        let search = self.search();
+        let mut regions = prepare(&expr.into_program()?.into(), &self.options);
+        search.optimize(regions.remove(0))
+    }
+
+    /// Optimizes each region of a shader, in parallel on the current rayon pool.
+    pub fn optimize_shader(&self, shader: &Shader) -> Result<OptimizedShader, Error> {
+        let search = self.search();
+        let regions = prepare(shader, &self.options).into_par_iter().with_max_len(1);
+        let results: Vec<_> = regions.map(|region| search.optimize(region)).collect();
+        Ok(OptimizedShader::of(results.into_iter().collect::<Result<_, _>>()?))
+    }
+
+    /// The Gen assembly of a program, as `iga64` reads it.
+    pub fn assembly(&self, program: &Program) -> Result<String, Error> {
+        Ok(isa::compile(program, &self.machine)?.assembly(program))
+    }
+
+    /// A search whose time limit starts now.
+    pub(crate) fn search(&self) -> Search<'_> {
+        let deadline = self.options.time_limit.and_then(|limit| Instant::now().checked_add(limit));
+        Search {
+            options: &self.options,
+            machine: &self.machine,
+            model: &*self.options.cost,
+            matcher: &self.matcher,
+            deadline,
+        }
+    }
+}
+
+impl Default for Optimizer {
+    fn default() -> Optimizer {
+        Optimizer::new(Options::default())
+    }
+}
+
+impl fmt::Debug for Optimizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Optimizer").field(&self.options).finish()
+    }
+}

@@ -1,0 +1,252 @@
+//! Finds the values whose rounding shows in a result, such as those inside a hash.
+//!
+//! The whole shader is run on a few ordinary inputs, and each run is differentiated backwards.
+//! That gives every value a *gain*: how far a result moves for each unit that the value moves.
+//! A value is sensitive if, on a fair share of the runs, gain times magnitude is so large that its
+//! last bits are visible. The guard alone would miss some of these, and cannot see across regions.
+
+use fastrand::Rng;
+
+use super::flow::Sources;
+use super::sample::{Style, draw};
+use crate::ir::{Kind, LinkKind, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Size, Value};
+
+/// A relative error that is magnified more than this is visible: 4 units in the last place of a
+/// single become a sixteenth of an 8-bit colour step.
+const VISIBLE: f64 = 512.0;
+const RUNS: [Style; 8] = {
+    let (unit, tame, wide) =
+        (Style::Between(0.0, 1.0), Style::Between(0.25, 2.0), Style::Between(-4.0, 4.0));
+    [unit, unit, tame, tame, tame, wide, wide, wide]
+};
+/// Almost any program is ill-conditioned somewhere, so one run proves nothing.
+const RUNS_NEEDED: u8 = 3;
+/// How often gains go round a loop.
+const LOOP_PASSES: usize = 3;
+
+/// Whether the result moves in steps, so that a small change in an operand rarely shows.
+pub(super) fn is_step(op: Op) -> bool {
+    let rounds = matches!(op, Op::Ffloor | Op::Fceil | Op::Ftrunc | Op::FroundEven | Op::Fsign);
+    let compares = matches!(op, Op::Slt | Op::Sge | Op::Seq | Op::Sne);
+    rounds
+        || compares
+        || (op.operands()[0].kind == Kind::Float
+            && op.result().kind != Kind::Float
+            && op != Op::PackHalf2x16Split)
+}
+
+/// Whether only the distance of the first operand from some marks matters, however large it is.
+fn is_periodic(op: Op) -> bool {
+    matches!(op, Op::Ffract | Op::Fmod | Op::Frem | Op::Fsin | Op::Fcos)
+}
+
+/// Regions and values.
+pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<(usize, Value)> {
+    if !regions.iter().any(|region| region.opcodes().any(Op::is_float)) {
+        return Vec::new();
+    }
+    let mut votes: Vec<Vec<u8>> = regions.iter().map(|region| vec![0; region.len()]).collect();
+    let mut rng = Rng::with_seed(0x5e45);
+    for style in RUNS {
+        let traces = run(regions, sources, style, &mut rng);
+        for (index, gains) in gains(regions, sources, &traces).iter().enumerate() {
+            for (value, _) in
+                regions[index].operations().filter(|(_, o)| o.op.result().kind == Kind::Float)
+            {
+                let magnified = gains[value.index()]
+                    * regions[index].scalar(value, &traces[index]).float().abs();
+                let visible = tune!("VISIBLE", VISIBLE as usize) as f64
+                    * if regions[index].size(value) == Size::B16 { 1.0 / 16.0 } else { 1.0 };
+                votes[index][value.index()] += u8::from(magnified > visible);
+            }
+        }
+    }
+    let voted = votes.iter().enumerate().flat_map(|(region, votes)| {
+        (0..votes.len())
+            .filter(|&value| votes[value] >= RUNS_NEEDED)
+            .map(move |value| (region, Value::new(value)))
+    });
+    voted.chain(on_steps(regions, sources)).collect()
+}
+
+/// The trace of each region. An input takes the value of an earlier output that it stands for.
+fn run(regions: &[Program], sources: &Sources, style: Style, rng: &mut Rng) -> Vec<Vec<u64>> {
+    let mut traces: Vec<Vec<u64>> = Vec::with_capacity(regions.len());
+    for (region, sources) in regions.iter().zip(sources) {
+        let input = |index: usize, _: &[u64]| {
+            let mut earlier = sources[index]
+                .iter()
+                .filter(|(from, kind)| *kind != LinkKind::Through && from.region < traces.len());
+            let input = &region.inputs[index];
+            let arm = rng.u32(..earlier.clone().count().max(1) as u32);
+            let linked = earlier.nth(arm as usize).map(|(from, _)| {
+                regions[from.region]
+                    .scalar(regions[from.region].outputs[from.index].value, &traces[from.region])
+            });
+            // Branches are ignored, so a value may be one that its guard would have kept away.
+            let is_usable = |value: &Scalar| {
+                value.size() == input.ty.size
+                    && (input.ty.kind != Kind::Float || value.float().is_finite())
+            };
+            linked.filter(is_usable).or_else(|| draw(input, style, rng)).map_or(0, Scalar::bits)
+        };
+        let trace =
+            region.trace_with(input, |_, operation, n, operands| operation.op.eval(n, operands));
+        traces.push(trace);
+    }
+    traces
+}
+
+/// By region and value.
+fn gains(regions: &[Program], sources: &Sources, traces: &[Vec<u64>]) -> Vec<Vec<f64>> {
+    let mut gains: Vec<Vec<f64>> = regions.iter().map(|region| vec![0.0; region.len()]).collect();
+    for (index, region) in regions.iter().enumerate() {
+        for output in &region.outputs {
+            gains[index][output.value.index()] =
+                1.0 / region.scalar(output.value, &traces[index]).float().abs().max(1.0);
+        }
+    }
+    for _ in 0..LOOP_PASSES {
+        let mut went_back = false;
+        for (index, region) in regions.iter().enumerate().rev() {
+            for (value, node) in region.nodes().rev() {
+                let gain = gains[index][value.index()];
+                match node {
+                    Node::Const(_) => {}
+                    Node::Op(operation) => {
+                        for (slot, arg) in operation
+                            .args()
+                            .iter()
+                            .enumerate()
+                            .filter(|(_, arg)| region.constant(**arg).is_none())
+                        {
+                            let passed =
+                                operand_gain(region, &traces[index], operation, slot, gain);
+                            gains[index][arg.index()] = gains[index][arg.index()].max(passed);
+                        }
+                    }
+                    Node::Input(input) => {
+                        for &(from, kind) in &sources[index][*input] {
+                            let source = regions[from.region].outputs[from.index].value;
+                            let passed = if kind == LinkKind::Through && gain.is_infinite() {
+                                1.0
+                            } else {
+                                gain
+                            };
+                            let known = &mut gains[from.region][source.index()];
+                            went_back |= passed > *known && (from.region, source) > (index, value);
+                            *known = known.max(passed);
+                        }
+                    }
+                }
+            }
+        }
+        if !went_back {
+            break;
+        }
+    }
+    gains
+}
+
+/// The gain of one operand, given that of the result. NaN stands for none.
+fn operand_gain(
+    region: &Program,
+    trace: &[u64],
+    operation: &Operation,
+    slot: usize,
+    gain: f64,
+) -> f64 {
+    let (op, args) = (operation.op, operation.args());
+    let float = |slot: usize| region.scalar(args[slot], trace).float();
+    let is_sign_mask = |&arg: &Value| {
+        region
+            .constant(arg)
+            .is_some_and(|k| [k.size().sign_bit(), k.size().sign_bit() - 1].contains(&k.bits()))
+    };
+    match op {
+        // A run may take the other arm, or be clamped, where many real inputs are not.
+        _ if op.copies(slot) => gain,
+        Op::Fmin
+        | Op::Fmax
+        | Op::Fsat
+        | Op::Fneg
+        | Op::Fabs
+        | Op::Fadd
+        | Op::Fsub
+        | Op::Fquantize2f16 => gain,
+        Op::Iand | Op::Ior | Op::Ixor if args.iter().any(is_sign_mask) => {
+            gain.min(f64::from(f32::MAX))
+        }
+        // A float that is read as an integer shows every bit.
+        _ if op.operands()[slot].kind != Kind::Float => f64::INFINITY,
+        // A step is crossed about as often as the error is large, and then the result is wrong once.
+        Op::Fcsel | Op::FcselGt | Op::FcselGe | Op::Fsign | Op::PackHalf2x16Split => {
+            1.0 / float(slot).abs().max(1.0)
+        }
+        _ if op.is_comparison() => 1.0 / float(0).abs().max(float(1).abs()).max(1.0),
+        _ if is_step(op) => 1.0,
+        Op::Ffract | Op::Fsin | Op::Fcos => gain.max(1.0),
+        Op::Fmul => gain * float(1 - slot).abs(),
+        Op::Ffma => gain * if slot == 2 { 1.0 } else { float(1 - slot).abs() },
+        _ if op.result().size.is_some() => gain,
+        _ => {
+            let mut operands = [0; MAX_OPERANDS];
+            for (index, (bits, kind)) in operands.iter_mut().zip(op.operands()).enumerate() {
+                *bits = if kind.size.is_none() {
+                    float(index).to_bits()
+                } else {
+                    trace[args[index].index()]
+                };
+            }
+            let here = f64::from_bits(op.eval(Size::B64, &operands));
+            let step = float(slot) * 1e-9;
+            operands[slot] = (float(slot) + step).to_bits();
+            let slope = ((f64::from_bits(op.eval(Size::B64, &operands)) - here) / step).abs();
+            slope * if is_periodic(op) { gain.max(1.0) } else { gain }
+        }
+    }
+}
+
+/// Arithmetic on whole numbers that feeds a step, as in `x - 289 * floor(x / 289)`. It lands
+/// exactly on a step often, and then its last bit decides.
+fn on_steps(regions: &[Program], sources: &Sources) -> Vec<(usize, Value)> {
+    let mut found = Vec::new();
+    let mut discrete: Vec<Vec<bool>> = Vec::with_capacity(regions.len());
+    for (index, region) in regions.iter().enumerate() {
+        let mut here: Vec<bool> = Vec::with_capacity(region.len());
+        for (value, node) in region.nodes() {
+            here.push(match node {
+                Node::Const(_) => true,
+                Node::Input(input) => {
+                    let from_discrete = |&(from, kind): &(crate::ir::Port, LinkKind)| {
+                        let value = regions[from.region].outputs[from.index].value;
+                        kind != LinkKind::Through
+                            && discrete.get(from.region).is_some_and(|values| values[value.index()])
+                    };
+                    let declared = &region.inputs[*input];
+                    declared.ty.kind != Kind::Float
+                        || declared.facts.integral
+                        || sources[index][*input].iter().any(from_discrete)
+                }
+                Node::Op(operation) => {
+                    let (op, args) = (operation.op, operation.args());
+                    let all_discrete = args.iter().all(|arg| here[arg.index()]);
+                    if all_discrete
+                        && (is_step(op) || matches!(op, Op::Ffract | Op::Fmod | Op::Frem))
+                    {
+                        let can_round = |arg: &&Value| {
+                            region.node(**arg).operation().is_none_or(|maker| {
+                                maker.op.operands()[0].kind == Kind::Float || maker.op.copies(1)
+                            })
+                        };
+                        found.extend(args.iter().filter(can_round).map(|&arg| (index, arg)));
+                        found.extend(matches!(op, Op::Fmod | Op::Frem).then_some((index, value)));
+                    }
+                    all_discrete || is_step(op)
+                }
+            });
+        }
+        discrete.push(here);
+    }
+    found
+}
