@@ -8,7 +8,20 @@ macro_rules! embed {
 
 /// The group and the text of each file under `rules/`.
 pub(super) const FILES: &[(&str, &str)] = embed! {
+    "booleans"
+    "comparisons"
+    "conversions"
+    "division"
+    "extremes"
+    "fields"
+    "integers"
+    "logic"
+    "orders"
+    "overflow"
     "powers"
     "products"
+    "rounding"
+    "selects"
+    "shifts"
     "sums"
 };
