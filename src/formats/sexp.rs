@@ -11,6 +11,9 @@ use crate::names::UnknownName;
 /// The deepest nesting of parentheses. Longer chains are written with `let`.
 pub(crate) const MAX_NESTING: usize = 1000;
 
+/// The length of the longest text. Its forms can take thirty times as much memory.
+const MAX_TEXT_BYTES: usize = 16 << 20;
+
 /// An atom or a list, and where it stands.
 #[derive(Clone, Debug)]
 pub(crate) struct Form<'a> {
@@ -74,6 +77,10 @@ impl<'a> Form<'a> {
 pub(crate) fn read(source: &str) -> Result<Vec<Form<'_>>, Diagnostic> {
     let is_blank = |c: char| c.is_whitespace() || c == '\u{feff}';
     let fault = |at: usize, message: &str| Diagnostic::new(source, at..at + 1, message);
+    if source.len() > MAX_TEXT_BYTES {
+        let message = format!("the text is longer than the limit of {} MiB", MAX_TEXT_BYTES >> 20);
+        return Err(fault(MAX_TEXT_BYTES, &message));
+    }
     let mut forms = Vec::new();
     // For each open list: where it starts in the text, and where its items start in `forms`.
     let mut open: Vec<(usize, usize)> = Vec::new();

@@ -3,8 +3,11 @@
 //! Tests that need an outside program are ignored by default; `cargo test -- --ignored` runs them.
 
 mod cli;
+mod fuzz;
 mod generate;
 mod interpreter;
+#[cfg(unix)]
+mod manual;
 mod properties;
 mod report;
 mod support;
