@@ -5,6 +5,7 @@ mod console;
 mod eval;
 mod failure;
 mod input;
+mod opt;
 mod options;
 mod output;
 mod present;
@@ -39,6 +40,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Optimize shaders or expressions
+    Opt(opt::Args),
     /// Run a program on given inputs
     Eval(eval::Args),
     /// Say which shaders a change helped and hurt, as shader-db does
@@ -61,6 +64,7 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Outcome {
     batch::start_threads(cli.jobs)?;
     match cli.command {
+        Command::Opt(args) => opt::run(args),
         Command::Eval(args) => eval::run(args),
         Command::Report(args) => report::run(args),
         Command::Completions { shell } => {

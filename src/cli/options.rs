@@ -2,8 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 
-use eggshade::{Diagnostic, Machine, RuleSet, Simd, Target, UnknownName};
+use eggshade::{
+    Diagnostic, Effort, Extractor, FloatMode, Machine, Optimizer, Options, RuleSet, Simd, Stage,
+    Target, UnknownName,
+};
 
 use crate::failure::{Failure, Outcome};
 use crate::input::read_text;
@@ -69,4 +73,68 @@ impl RuleFlags {
         }
         Ok(rules)
     }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Optimization")]
+pub struct Flags {
+    /// What may change: exact (nothing), relaxed (rounding), or fast (also NaN and infinity)
+    #[arg(long, value_name = "MODE", default_value_t)]
+    float: FloatMode,
+    /// How hard to search: none, quick, default or max
+    #[arg(long, value_name = "LEVEL", default_value_t)]
+    effort: Effort,
+    /// The stage, in place of the input's own: vertex, tess-control, tess-eval, geometry, fragment
+    /// or compute
+    #[arg(long)]
+    stage: Option<Stage>,
+    /// What to minimize
+    #[arg(long, value_name = "NAME|FILE", default_value = "cycles")]
+    cost: String,
+    /// How to choose from the e-graph
+    #[arg(long, value_name = "NAME", default_value_t)]
+    extractor: Extractor,
+    /// Seeds the search's random choices
+    #[arg(long, value_name = "N", default_value_t = Options::default().seed)]
+    seed: u64,
+    /// The most nodes that an e-graph may grow to
+    #[arg(long, value_name = "N", default_value_t = Options::default().node_limit)]
+    node_limit: usize,
+    /// Stop searching a shader after this long. If it strikes, results vary from run to run
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+    #[command(flatten)]
+    machine: MachineFlags,
+    #[command(flatten)]
+    rules: RuleFlags,
+}
+
+impl Flags {
+    pub fn options(&self) -> Outcome<Options> {
+        let machine = self.machine.machine()?;
+        let mut options = Options::default();
+        options.target = machine.target().clone();
+        options.simd = machine.simd();
+        options.stage = self.stage;
+        options.float = self.float;
+        options.effort = self.effort;
+        if self.cost != options.cost.name() {
+            return Err(UnknownName::new("cost model", &self.cost, [options.cost.name()]).into());
+        }
+        options.extractor = self.extractor;
+        options.rules = self.rules.rules()?;
+        options.seed = self.seed;
+        options.node_limit = self.node_limit;
+        options.time_limit = self.time_limit;
+        Ok(options)
+    }
+
+    pub fn optimizer(&self) -> Outcome<Optimizer> {
+        self.options().map(Optimizer::new)
+    }
+}
+
+fn seconds(word: &str) -> Result<Duration, &'static str> {
+    let number = word.strip_suffix('s').unwrap_or(word).parse().ok();
+    number.and_then(|n| Duration::try_from_secs_f64(n).ok()).ok_or("expected seconds, such as 0.5")
 }

@@ -1,0 +1,123 @@
+//! A shader's result as text and as JSON.
+
+use eggshade::{Cost, Error, Optimized, Optimizer, Statistics, Stop};
+use serde::Serialize;
+
+use super::Shader;
+use crate::console;
+
+/// Raised when a key of the JSON changes its meaning or goes. New keys may come at any time.
+const JSON_VERSION: u32 = 1;
+
+/// The code of each region, under comments that give its cost.
+pub fn text(shader: &Shader, optimizer: &Optimizer, as_assembly: bool) -> Result<String, Error> {
+    let comment = if as_assembly { "//" } else { ";" };
+    // A line break in a file's name would end the comment.
+    let name = shader.name.replace(char::is_control, " ");
+    let mut text = format!("{comment} {name}: {}\n", change(&shader.before, &shader.after));
+    for (number, region) in shader.regions.iter().enumerate() {
+        if shader.regions.len() > 1 {
+            text += &format!(
+                "\n{comment} region {number}: {}\n",
+                change(&region.before, &region.after)
+            );
+        }
+        let code = if as_assembly {
+            optimizer.assembly(&region.program)?
+        } else {
+            region.program.to_string()
+        };
+        text.extend([code.trim_end(), "\n"]);
+    }
+    Ok(text)
+}
+
+fn change(before: &Cost, after: &Cost) -> String {
+    let figures = [
+        ("instructions", before.instructions, after.instructions),
+        ("cycles", before.cycles, after.cycles),
+        ("latency", before.latency, after.latency),
+        ("registers", before.registers, after.registers),
+        ("spills", before.spills, after.spills),
+    ];
+    let shown = figures.iter().filter(|&&(name, old, new)| name != "spills" || old + new > 0);
+    shown.map(|(name, old, new)| format!("{name} {old} -> {new}")).collect::<Vec<_>>().join(", ")
+}
+
+/// The totals of a batch, from each shader's cost before and after.
+pub fn summary(costs: &[(Cost, Cost)]) -> String {
+    let total = |name, figure: fn(&Cost) -> u64| {
+        let before: u64 = costs.iter().map(|(before, _)| figure(before)).sum();
+        let after: u64 = costs.iter().map(|(_, after)| figure(after)).sum();
+        let percent = 100.0 * (after as f64 - before as f64) / before.max(1) as f64;
+        format!("{name} {before} -> {after} ({percent:+.1}%)")
+    };
+    let (count, plural) = (costs.len(), if costs.len() == 1 { "" } else { "s" });
+    let totals =
+        [total("instructions", |cost| cost.instructions), total("cycles", |cost| cost.cycles)];
+    format!("{count} shader{plural}: {}", totals.join(", "))
+}
+
+#[derive(Serialize)]
+struct Record<'a> {
+    version: u32,
+    name: &'a str,
+    target: &'a str,
+    simd: u32,
+    float: String,
+    effort: String,
+    milliseconds: f64,
+    before: Cost,
+    after: Cost,
+    regions: Vec<Region<'a>>,
+}
+
+#[derive(Serialize)]
+struct Region<'a> {
+    before: String,
+    after: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asm: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asm_before: Option<String>,
+    cost_before: Cost,
+    cost_after: Cost,
+    stop: Stop,
+    statistics: &'a Statistics,
+}
+
+/// One line.
+pub fn json(shader: &Shader, optimizer: &Optimizer, with_assembly: bool) -> Result<String, Error> {
+    let options = optimizer.options();
+    let regions = shader.regions.iter().map(|done| region(done, optimizer, with_assembly));
+    Ok(console::json_line(&Record {
+        version: JSON_VERSION,
+        name: &shader.name,
+        target: options.target.name(),
+        simd: options.simd.lanes(),
+        float: options.float.to_string(),
+        effort: options.effort.to_string(),
+        milliseconds: shader.time.as_micros() as f64 / 1000.0,
+        before: shader.before,
+        after: shader.after,
+        regions: regions.collect::<Result<_, _>>()?,
+    }))
+}
+
+fn region<'a>(
+    done: &'a Optimized,
+    optimizer: &Optimizer,
+    with_assembly: bool,
+) -> Result<Region<'a>, Error> {
+    let assembly = |program| with_assembly.then(|| optimizer.assembly(program)).transpose();
+    Ok(Region {
+        before: done.original.to_string(),
+        after: done.program.to_string(),
+        asm: assembly(&done.program)?,
+        asm_before: assembly(&done.original)?,
+        cost_before: done.before,
+        cost_after: done.after,
+        stop: done.stop,
+        statistics: &done.statistics,
+    })
+}
