@@ -41,7 +41,7 @@ mod saturate;
 pub use symbolic_expressions::Sexp;
 
 pub use cost::target::{Machine, Simd, Target};
-pub use cost::{Cost, CostModel, Step};
+pub use cost::{Cost, CostModel, Step, WeightedModel, cost_model};
 pub use error::Error;
 pub use extract::Extractor;
 pub use formats::source::{Diagnostic, decode_text};

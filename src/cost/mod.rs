@@ -4,13 +4,17 @@ mod model;
 pub(crate) mod target;
 mod tiler;
 mod tiling;
+mod weighted;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use model::Cycles;
 pub use model::{CostModel, Step};
 pub(crate) use tiler::Tiler;
+#[cfg(test)]
+pub(crate) use tiling::Tile;
 pub(crate) use tiling::{Extracted, Goal, Selection, TileId, Tiling};
+pub use weighted::{WeightedModel, cost_model};
 
 /// What a program costs on a machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,12 +1,23 @@
 //! Extractors: ways to choose a cheap solution of a [`Tiling`].
 
 mod cover;
+mod exact;
+mod greedy;
 mod local_search;
+#[cfg(test)]
+mod tests;
+mod tree;
 
 use fastrand::Rng;
 
 use crate::cost::{Selection, Tiling};
+pub(crate) use exact::improve;
+use greedy::Greedy;
 pub(crate) use local_search::LocalSearch;
+use tree::Tree;
+
+/// The budget of an exact search, for each sweep that local search would make.
+const EXACT_WORK_PER_SWEEP: u64 = 100_000;
 
 pub(crate) trait Extract {
     /// A tile for each goal, chosen with no randomness but `rng`'s.
@@ -17,18 +28,39 @@ pub(crate) trait Extract {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Extractor {
+    /// egg's own, which prices a shared value once for each use.
+    Tree,
+    /// Bottom up, the cheapest DAG for each value on its own.
+    Greedy,
     /// Annealing from the input program, with shared values counted once.
     #[default]
     LocalSearch,
+    /// Branch and bound from local search's result, until the optimum or the end of a budget.
+    Exact,
 }
 
-crate::names::named!(Extractor, "extractor", { "local-search" => LocalSearch });
+crate::names::named!(Extractor, "extractor", {
+    "tree" => Tree,
+    "greedy" => Greedy,
+    "local-search" => LocalSearch,
+    "exact" => Exact,
+});
 
 impl Extractor {
+    /// All of them, the simplest first.
+    pub(crate) const ALL: [Extractor; 4] =
+        [Extractor::Tree, Extractor::Greedy, Extractor::LocalSearch, Extractor::Exact];
+
     /// `sweeps` says how hard to try, in passes over the goals.
     pub(crate) fn run(self, tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
         match self {
             Extractor::LocalSearch => LocalSearch { sweeps }.extract(tiling, rng),
+            Extractor::Tree => Tree.extract(tiling, rng),
+            Extractor::Greedy => Greedy.extract(tiling, rng),
+            Extractor::Exact => {
+                let start = LocalSearch { sweeps }.extract(tiling, rng);
+                improve(tiling, start, u64::from(sweeps) * EXACT_WORK_PER_SWEEP).selection
+            }
         }
     }
 }
