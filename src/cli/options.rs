@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use eggshade::{
-    Diagnostic, Effort, Extractor, FloatMode, Machine, Optimizer, Options, RuleSet, Simd, Stage,
-    Target, UnknownName,
+    CostModel, Diagnostic, Effort, Extractor, FloatMode, Machine, Optimizer, Options, RuleSet,
+    Simd, Stage, Target, UnknownName, WeightedModel,
 };
 
 use crate::failure::{Failure, Outcome};
@@ -88,10 +89,10 @@ pub struct Flags {
     /// or compute
     #[arg(long)]
     stage: Option<Stage>,
-    /// What to minimize
+    /// What to minimize: cycles, instructions, nodes, latency, registers, or a cost-model file
     #[arg(long, value_name = "NAME|FILE", default_value = "cycles")]
     cost: String,
-    /// How to choose from the e-graph
+    /// How to choose from the e-graph: tree, greedy, local-search or exact
     #[arg(long, value_name = "NAME", default_value_t)]
     extractor: Extractor,
     /// Seeds the search's random choices
@@ -118,9 +119,7 @@ impl Flags {
         options.stage = self.stage;
         options.float = self.float;
         options.effort = self.effort;
-        if self.cost != options.cost.name() {
-            return Err(UnknownName::new("cost model", &self.cost, [options.cost.name()]).into());
-        }
+        options.cost = cost_model(&self.cost)?;
         options.extractor = self.extractor;
         options.rules = self.rules.rules()?;
         options.seed = self.seed;
@@ -134,7 +133,12 @@ impl Flags {
     }
 }
 
-fn seconds(word: &str) -> Result<Duration, &'static str> {
+/// A built-in cost model, or the one in a file.
+pub fn cost_model(word: &str) -> Outcome<Arc<dyn CostModel>> {
+    name_or_file(word, eggshade::cost_model, |text| Ok(Arc::new(WeightedModel::from_toml(text)?)))
+}
+
+pub fn seconds(word: &str) -> Result<Duration, &'static str> {
     let number = word.strip_suffix('s').unwrap_or(word).parse().ok();
     number.and_then(|n| Duration::try_from_secs_f64(n).ok()).ok_or("expected seconds, such as 0.5")
 }

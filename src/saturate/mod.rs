@@ -14,6 +14,7 @@ mod forms;
 mod gates;
 mod language;
 mod matcher;
+mod observe;
 mod rewrite;
 mod view;
 
@@ -50,6 +51,7 @@ pub(crate) struct Saturation<'a> {
     classes: Vec<Id>,
     /// By index into the rule set.
     counts: Vec<RuleCount>,
+    observer: Option<observe::Observer<'a>>,
 }
 
 impl<'a> Saturation<'a> {
@@ -61,6 +63,7 @@ impl<'a> Saturation<'a> {
             egraph: EGraph::new(ValueAnalysis::new(program)),
             classes: Vec::with_capacity(program.len()),
             counts: vec![RuleCount::default(); matcher.rules().rules().len()],
+            observer: None,
         };
         for (value, node) in program.nodes() {
             let class = match node {

@@ -66,7 +66,8 @@ impl Saturation<'_> {
                     continue;
                 }
                 let instance = &instances[search.instance];
-                if self.permits(instance.liberties, root.pinned) {
+                let start = self.start_clock();
+                if self.permits(instance.liberties, root.pinned) && !self.is_capped(instance.rule) {
                     search.run(&view, root, &mut work, &mut found);
                 }
                 for found in found.drain(..) {
@@ -79,8 +80,10 @@ impl Saturation<'_> {
                         && self.apply(instance, &found, root, &view, scope)
                     {
                         progress = Progress::Grew;
+                        self.log_union(instance, found, root.pinned);
                     }
                 }
+                self.stop_clock(start, instance.rule);
             }
             if work < 0 {
                 progress = Progress::OutOfBudget;
