@@ -59,3 +59,11 @@ pub use read::read_shaders;
 pub use report::{Change, Metric, Report, ReportOptions, Results, Verdict};
 pub use rules::{Liberties, Rule, RuleError, RuleSet};
 pub use saturate::FloatMode;
+
+/// Proving and refuting rules, eggshade's and Mesa's.
+pub mod proof {
+    pub use crate::rules::{
+        Checker, Counterexample, Difference, Doubt, Finding, MesaError, MesaRule, MesaTree,
+        SolverError, Verdict,
+    };
+}

@@ -10,6 +10,7 @@ mod options;
 mod output;
 mod present;
 mod report;
+mod rules;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -46,6 +47,8 @@ enum Command {
     Eval(eval::Args),
     /// Say which shaders a change helped and hurt, as shader-db does
     Report(report::Args),
+    /// List rules, prove them, or audit Mesa's
+    Rules(rules::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(eggshade completions bash)")]
     Completions {
@@ -67,6 +70,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Opt(args) => opt::run(args),
         Command::Eval(args) => eval::run(args),
         Command::Report(args) => report::run(args),
+        Command::Rules(args) => rules::run(args),
         Command::Completions { shell } => {
             // The generator panics if its writer fails, so it does not get the real one.
             let mut script = Vec::new();

@@ -7,6 +7,7 @@
 
 mod builtin;
 mod check;
+mod mesa;
 mod orderings;
 mod pattern;
 mod read;
@@ -16,6 +17,8 @@ mod variant;
 
 use std::fmt;
 
+pub use check::{Checker, Counterexample, Difference, Doubt, Finding, SolverError, Verdict};
+pub use mesa::{MesaError, MesaRule, MesaTree};
 pub(crate) use pattern::{Condition, Instance, Part, Pattern, PatternNode, Property};
 pub use set::{RuleError, RuleSet};
 use variant::Variant;

@@ -60,6 +60,20 @@ impl Instance {
             || (only_copies && (self.left.sources().any(is_float) || makes_float(&self.right)))
     }
 
+    /// The largest size that the left side computes with. Shift counts, and the results of the
+    /// opcodes that count bits, are 32-bit at every width and do not tell.
+    pub fn width(&self) -> Size {
+        let widths = self.left.nodes.iter().filter_map(|node| match node.part {
+            Part::Operation { op, n, .. } if op.sizes().len() == 1 => {
+                Some(node.size.max(op.operands()[0].size_at(n)))
+            }
+            Part::Operation { op: Op::BitCount | Op::FindLsb | Op::UfindMsb, n, .. } => Some(n),
+            Part::Operation { n, .. } => Some(node.size.max(n)),
+            _ => None,
+        });
+        widths.max().unwrap_or(Size::B32)
+    }
+
     /// Whether denormals could matter to the rule.
     pub(super) fn has_floats(&self) -> bool {
         self.patterns().any(|pattern| pattern.opcodes().any(Op::is_float))

@@ -21,17 +21,18 @@ const MAX_CHOICES: usize = 1024;
 const SHAPE: &str = "a rule is (rule NAME LEFT => RIGHT), then (if ...), (takes ...) and (for ...)";
 
 /// Each rule of a file with the place of its name, or what is wrong with it. Sizes are not checked.
-pub(super) fn rules(group: &str, text: &str) -> Vec<Result<(Rule, Span), Diagnostic>> {
-    let forms = match sexp::read(text) {
-        Ok(forms) => forms,
-        Err(fault) => return vec![Err(fault)],
-    };
-    let read = |form: &Form| match keyword(form, &["rule", "version"])? {
+pub(super) fn rules(
+    group: &str,
+    text: &str,
+) -> impl Iterator<Item = Result<(Rule, Span), Diagnostic>> {
+    let (forms, fault) =
+        sexp::read(text).map_or_else(|fault| (Vec::new(), Some(fault)), |forms| (forms, None));
+    let read = move |form: &Form| match keyword(form, &["rule", "version"])? {
         ("rule", items) => rule(group, form, items).map(Some),
         (_, [version]) if version.text() == VERSION => Ok(None),
         _ => Err(form.error(format!("only version {VERSION} of the rule language can be read"))),
     };
-    forms.iter().filter_map(|form| read(form).transpose()).collect()
+    forms.into_iter().filter_map(move |form| read(&form).transpose()).chain(fault.map(Err))
 }
 
 /// The keyword that heads a list, and the list's other items.

@@ -4,9 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
+use super::mesa::{self, Reading};
 use super::sizes::Sizing;
 use super::{Instance, Rule, builtin, read};
-use crate::formats::source::Diagnostic;
+use crate::formats::source::{Diagnostic, Span};
 use crate::hash::Set;
 use crate::ir::{Op, Size};
 use crate::names::UnknownName;
@@ -76,27 +77,11 @@ impl RuleSet {
     }
 
     /// Adds the rules of a file, as a group named by the stem of `file`. On an error it adds none.
+    ///
+    /// The file is in the rule language or in Mesa's notation. Mesa's marks do not say all that a
+    /// rule changes, so such a rule is sampled and gets the liberties and conditions that it needs.
     pub fn add(&mut self, file: &str, text: &str) -> Result<(), RuleError> {
-        let group = Path::new(file).file_stem().map_or(file.into(), |stem| stem.to_string_lossy());
-        let mut names: Set<String> = self.rules.iter().map(|rule| rule.name.clone()).collect();
-        let (mut rules, mut faults) = (Vec::new(), Vec::new());
-        for read in read::rules(&group, text) {
-            let checked = read.and_then(|(rule, name)| {
-                if !names.insert(rule.name.clone()) {
-                    return Err(Diagnostic::new(text, name, "another rule has this name"));
-                }
-                rule.check_sizes(text)?;
-                Ok(rule)
-            });
-            match checked {
-                Ok(rule) => rules.push(rule),
-                Err(_) if faults.len() == RuleError::MAX_FAULTS => break,
-                Err(fault) => faults.push(fault),
-            }
-        }
-        if !faults.is_empty() {
-            return Err(RuleError { file: file.to_owned(), faults });
-        }
+        let mut rules = read_file(file, text, Reading::Observed, &self.rules)?;
         self.rules.append(&mut rules);
         self.instances.fill(OnceLock::new());
         Ok(())
@@ -152,7 +137,50 @@ impl fmt::Debug for RuleSet {
     }
 }
 
+fn read_file(
+    file: &str,
+    text: &str,
+    reading: Reading,
+    known: &[Rule],
+) -> Result<Vec<Rule>, RuleError> {
+    let group = Path::new(file).file_stem().map_or(file.into(), |stem| stem.to_string_lossy());
+    let mut names: Set<String> = known.iter().map(|rule| rule.name.clone()).collect();
+    let (mut rules, mut faults) = (Vec::new(), Vec::new());
+    let mut take = |read: Result<(Rule, Span), Diagnostic>| {
+        let checked = read.and_then(|(rule, name)| {
+            if !names.insert(rule.name.clone()) {
+                return Err(Diagnostic::new(text, name, "another rule has this name"));
+            }
+            rule.check_sizes(text).map(|()| rule)
+        });
+        checked.map_or_else(|fault| faults.push(fault), |rule| rules.push(rule));
+        faults.len() < RuleError::MAX_FAULTS
+    };
+    if mesa::is_mesa(text) {
+        mesa::rules(&group, text, reading).all(&mut take);
+    } else {
+        read::rules(&group, text).all(&mut take);
+    }
+    if faults.is_empty() { Ok(rules) } else { Err(RuleError { file: file.to_owned(), faults }) }
+}
+
 impl Rule {
+    /// The rules of a file in the rule language or in Mesa's notation, each with the liberties that
+    /// it declares, for a [`Checker`](super::Checker) to judge.
+    pub fn read(file: &str, text: &str) -> Result<Vec<Rule>, RuleError> {
+        read_file(file, text, Reading::Claimed, &[])
+    }
+
+    /// For each direction and each choice in the `for` clauses, the instance nearest to this width.
+    pub(crate) fn instances_near(&self, width: Size) -> impl Iterator<Item = Instance> {
+        let distance = move |instance: &Instance| {
+            let sizes = instance.variables.iter().copied().chain([instance.width()]);
+            sizes.map(|size| size.bits().abs_diff(width.bits())).sum::<u32>()
+        };
+        self.instances()
+            .filter_map(move |(_, instances)| instances.into_iter().min_by_key(distance))
+    }
+
     /// Finds a variant that fits no size. `text` is what the rule was read from.
     pub(super) fn check_sizes(&self, text: &str) -> Result<(), Diagnostic> {
         for variant in &self.variants {

@@ -128,7 +128,7 @@ impl<'v> Sizing<'v> {
             let message = match wanted {
                 Sizes(0) => "this number fits in no size".to_owned(),
                 _ => format!(
-                    "this has {} bits, but must have {}",
+                    "the size here is {}, but must be {}",
                     allowed.describe(),
                     wanted.describe()
                 ),

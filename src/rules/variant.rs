@@ -129,6 +129,29 @@ impl Variant {
         }
     }
 
+    /// The expression at `root` in the rule language.
+    pub fn spell(&self, root: usize) -> String {
+        let term = &self.terms[root];
+        let head = self.spell_head(term);
+        if term.operands.is_empty() {
+            return head;
+        }
+        let operands: Vec<_> = term.operands.iter().map(|&operand| self.spell(operand)).collect();
+        format!("({head} {})", operands.join(" "))
+    }
+
+    pub fn spell_head(&self, term: &Term) -> String {
+        let word = match term.head {
+            Head::Variable(variable) => self.variables[variable].clone(),
+            Head::Literal(literal, kind) => spell_literal(literal, kind),
+            Head::Least => "MIN".to_owned(),
+            Head::Greatest => "MAX".to_owned(),
+            Head::Bits => "BITS".to_owned(),
+            Head::Operation(opcode) => opcode.name().to_owned(),
+        };
+        term.size.map_or(word.clone(), |size| format!("{word}@{size}"))
+    }
+
     fn reading_of(&self, variable: usize) -> Kind {
         let is_it =
             |term: usize| matches!(self.terms[term].head, Head::Variable(v) if v == variable);
@@ -139,5 +162,17 @@ impl Variant {
             read.map(|(slot, _)| slot.kind).max()
         });
         uses.max().unwrap_or(Kind::Uint)
+    }
+}
+
+fn spell_literal(literal: Literal, read_as: Kind) -> String {
+    let size = literal.size.unwrap_or(Size::B64);
+    let [value, bits] = [read_as, Kind::Uint].map(|kind| literal.read_as(kind, size).ok());
+    let Some(value) = value else { return String::new() };
+    match literal.kind() {
+        Some(kind) if read_as != Kind::Float || kind == Kind::Float => value.to_literal(kind),
+        _ if read_as != Kind::Float => value.to_literal(Kind::Uint),
+        _ if Some(value) != bits || value.bits() == 0 => value.to_literal(Kind::Float),
+        _ => format!("{:#x}", value.bits()),
     }
 }

@@ -19,7 +19,7 @@ pub(super) enum Mode {
 }
 
 impl Mode {
-    fn evaluate(self, pattern: &Pattern, values: &[u64]) -> Scalar {
+    pub fn evaluate(self, pattern: &Pattern, values: &[u64]) -> Scalar {
         let bits = match self {
             Mode::Keep => pattern.evaluate(values, Op::eval),
             Mode::Flush => pattern.evaluate(values, Op::eval_flushing),

@@ -1,47 +1,176 @@
-//! Checking rules.
-#![cfg(test)]
+//! Checking rules: first by sampling, then by proof.
+//!
+//! A proof is z3's answer that no values break an instance's promise, in one of two models. The
+//! model of [`reals`] is quick and covers every size at once; that of [`bits`] is the interpreter
+//! itself, and so has the last word.
 
+mod bits;
+mod encode;
 mod judge;
+mod prove;
+mod reals;
 mod sample;
+mod solver;
+mod verdict;
 
-#[test]
-fn builtin_rules_hold_on_samples() {
-    let mut set = super::RuleSet::empty();
-    for (group, text) in super::builtin::FILES {
-        set.add(group, text).unwrap_or_else(|error| panic!("{error}"));
+use std::path::PathBuf;
+
+pub use judge::Difference;
+use judge::{Breach, Claim};
+use prove::{Outcome, Prover};
+pub use solver::SolverError;
+pub use verdict::{Counterexample, Doubt, Finding, Verdict};
+
+use super::{Instance, Liberties, Rule, Variant};
+use crate::ir::Size;
+
+/// How many random values each instance is tried on, after its edge values.
+const DRAWS: usize = 1000;
+/// The same, where no proof backs the samples.
+const DRAWS_WITHOUT_PROOF: usize = 10_000;
+
+/// Judges rules. Its verdicts depend on the version of z3, but not on the machine or its load.
+///
+/// ```
+/// use eggshade::Rule;
+/// use eggshade::proof::{Checker, Verdict};
+///
+/// let rules = Rule::read("mine.rules", "(rule add-zero (fadd a 0.0) => a)")?;
+/// let Verdict::Refuted(example) = Checker::sampling().verdict(&rules[0]) else { panic!() };
+/// assert_eq!(example.inputs[0].1, "-0.0");
+/// # Ok::<(), eggshade::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Checker {
+    z3: Option<PathBuf>,
+}
+
+/// A variant, its instances, and whether a sample met the conditions of each.
+struct Sampled<'r> {
+    variant: &'r Variant,
+    instances: Vec<(Instance, bool)>,
+}
+
+impl Sampled<'_> {
+    fn was_tried(&self) -> bool {
+        self.instances.iter().any(|&(_, admitted)| admitted)
     }
-    let mut faults = Vec::new();
-    for rule in set.rules() {
-        'rule: for (variant, instances) in rule.instances() {
-            for instance in &instances {
-                let claim = judge::Claim::new(instance, rule.liberties);
-                if let Err(breach) = sample::sample(&claim, 500) {
-                    let show = |value: crate::Scalar, float| {
-                        value.to_literal(if float { crate::Kind::Float } else { crate::Kind::Int })
-                    };
-                    let inputs: Vec<_> = (0..breach.values.len())
-                        .map(|v| {
-                            format!(
-                                "{}@{} = {}",
-                                variant.variables[v],
-                                instance.variables[v],
-                                show(
-                                    crate::Scalar::new(instance.variables[v], breach.values[v]),
-                                    claim.float_variables[v]
-                                )
-                            )
-                        })
-                        .collect();
-                    let sides = breach.sides.map(|side| show(side, claim.yields_float));
-                    let ops: Vec<_> = instance.left.opcodes().map(|op| op.name()).collect();
-                    faults.push(format!(
-                        "{} {ops:?}: {}: {inputs:?} gives {sides:?}",
-                        rule.name, breach.difference
-                    ));
-                    break 'rule;
+}
+
+impl Checker {
+    /// A checker that only tests by sampling.
+    pub fn sampling() -> Checker {
+        Checker { z3: None }
+    }
+
+    /// A checker that proves with the z3 program of this name or path.
+    pub fn with_z3(program: impl Into<PathBuf>) -> Result<Checker, SolverError> {
+        let program = program.into();
+        solver::Solver::probe(&program)?;
+        Ok(Checker { z3: Some(program) })
+    }
+
+    /// The verdict on a rule.
+    pub fn verdict(&self, rule: &Rule) -> Verdict {
+        judge(rule, rule.liberties, self.z3.as_deref().map(Prover::new).as_mut())
+    }
+
+    /// The verdict on a rule, and which of its liberties it could do without.
+    pub fn check(&self, rule: &Rule) -> Finding {
+        let mut prover = self.z3.as_deref().map(Prover::new);
+        let verdict = judge(rule, rule.liberties, prover.as_mut());
+        let mut needed = rule.liberties;
+        let restrictions: [fn(Liberties) -> Liberties; 3] = [
+            // Rounding covers denormals.
+            |all| Liberties { rounding: false, denormals: all.denormals || all.rounding, ..all },
+            |all| Liberties { signed_zero: false, ..all },
+            |all| Liberties { denormals: false, ..all },
+        ];
+        if matches!(verdict, Verdict::Proved { .. }) {
+            for restrict in restrictions {
+                let fewer = restrict(needed);
+                if fewer != needed && judge(rule, fewer, prover.as_mut()) == verdict {
+                    needed = fewer;
                 }
             }
         }
+        Finding { verdict, needed }
     }
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
+
+impl Rule {
+    /// Values on which the rule breaks its promise, if sampling finds any.
+    pub(super) fn counterexample(&self) -> Option<Counterexample> {
+        sample_all(self, self.liberties, DRAWS_WITHOUT_PROOF).err()
+    }
+}
+
+fn judge(rule: &Rule, liberties: Liberties, prover: Option<&mut Prover>) -> Verdict {
+    let draws = if prover.is_some() { DRAWS } else { DRAWS_WITHOUT_PROOF };
+    let sampled = match sample_all(rule, liberties, draws) {
+        Ok(sampled) => sampled,
+        Err(example) => return Verdict::Refuted(example),
+    };
+    let Some(prover) = prover else {
+        let untested = !sampled.iter().all(Sampled::was_tried);
+        return Verdict::Tested(if untested { Doubt::NoSample } else { Doubt::NoSolver });
+    };
+    let verdicts = sampled.iter().map(|sampled| prove_variant(sampled, liberties, prover));
+    match verdicts.reduce(Verdict::worse).unwrap_or(Verdict::Vacuous) {
+        verdict @ (Verdict::Tested(_) | Verdict::Proved { up_to: Some(_) }) => {
+            sample_all(rule, liberties, DRAWS_WITHOUT_PROOF).err().map_or(verdict, Verdict::Refuted)
+        }
+        verdict => verdict,
+    }
+}
+
+fn sample_all(
+    rule: &Rule,
+    liberties: Liberties,
+    draws: usize,
+) -> Result<Vec<Sampled<'_>>, Counterexample> {
+    let sample_variant = |(variant, mut instances): (_, Vec<Instance>)| {
+        // A counterexample reads best at the usual size.
+        instances.sort_by_key(|instance| instance.width().bits().abs_diff(32));
+        let mut sampled = Sampled { variant, instances: Vec::new() };
+        for instance in instances {
+            let claim = Claim::new(&instance, liberties);
+            let admitted = sample::sample(&claim, draws)
+                .map_err(|b| Counterexample::new(variant, &claim, &b))?;
+            sampled.instances.push((instance, admitted));
+        }
+        sampled.instances.sort_by_key(|(instance, _)| instance.width());
+        Ok(sampled)
+    };
+    rule.instances().map(sample_variant).collect()
+}
+
+/// Proves the instances from the narrowest up, and stops at the first that is too hard.
+fn prove_variant(sampled: &Sampled, liberties: Liberties, prover: &mut Prover) -> Verdict {
+    let mut proved: Vec<Size> = Vec::new();
+    for (instance, admitted) in &sampled.instances {
+        let claim = Claim::new(instance, liberties);
+        prover.decisive =
+            !proved.iter().any(|&width| (Size::B16..instance.width()).contains(&width));
+        match prover.prove(&claim, *admitted) {
+            Outcome::Proved => proved.push(instance.width()),
+            Outcome::Vacuous => {}
+            Outcome::Refuted(breach) => {
+                return Verdict::Refuted(Counterexample::new(sampled.variant, &claim, &breach));
+            }
+            Outcome::Open(doubt) => {
+                let below = proved.into_iter().filter(|&width| width < instance.width()).max();
+                return match below {
+                    Some(width) if width >= Size::B16 && doubt == Doubt::TooHard => {
+                        Verdict::Proved { up_to: Some(width) }
+                    }
+                    _ => Verdict::Tested(doubt),
+                };
+            }
+        }
+    }
+    if proved.is_empty() { Verdict::Vacuous } else { Verdict::Proved { up_to: None } }
+}
+
+#[cfg(test)]
+mod tests;

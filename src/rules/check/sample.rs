@@ -3,8 +3,9 @@
 use fastrand::Rng;
 
 use super::judge::{Breach, Claim, Mode};
+use crate::hash::Set;
 use crate::ir::{Scalar, Size};
-use crate::rules::Part;
+use crate::rules::{Instance, Part};
 
 /// The most combinations of edge values that are tried in order, before random ones.
 const MAX_GRID: usize = 1500;
@@ -30,6 +31,67 @@ pub(super) fn sample(claim: &Claim, draws: usize) -> Result<bool, Breach> {
     Ok(admitted.is_some())
 }
 
+/// Tries the given values, and then those that differ from them in one variable. A counterexample
+/// over the reals can be lost in rounding where one beside it is not.
+pub(super) fn near(claim: &Claim, centre: &[u64]) -> Option<Breach> {
+    let (mut sampler, mut values) = (Sampler::new(claim), centre.to_vec());
+    (0..super::DRAWS).find_map(|_| {
+        let breach = claim.breach(&values);
+        sampler.draw(Some(centre), &mut values);
+        breach
+    })
+}
+
+/// Tries every value, if there are few enough.
+pub(super) fn exhaust(claim: &Claim) -> Option<Result<(), Breach>> {
+    let sizes = &claim.instance.variables;
+    let bits = Some(sizes.iter().map(|size| size.bits()).sum::<u32>())
+        .filter(|&b| b <= MAX_EXHAUSTIVE_BITS)?;
+    let mut values = vec![0; sizes.len()];
+    Some((0..1_u64 << bits).try_for_each(|mut all| {
+        for (value, size) in values.iter_mut().zip(sizes) {
+            *value = all & size.mask();
+            all >>= size.bits();
+        }
+        claim.breach(&values).map_or(Ok(()), Err)
+    }))
+}
+
+/// Different random values that meet the conditions.
+pub(super) fn admitted<'c>(claim: &'c Claim) -> impl Iterator<Item = Vec<u64>> {
+    let (mut sampler, mut seen) = (Sampler::new(claim), Set::default());
+    let mut last: Option<Vec<u64>> = None;
+    let mut values = vec![0; claim.instance.variables.len()];
+    (0..super::DRAWS_WITHOUT_PROOF).filter_map(move |round| {
+        sampler.draw(last.as_deref().filter(|_| round % 2 == 0), &mut values);
+        let is_new = claim.admits(&values, Mode::Keep) && seen.insert(values.clone());
+        is_new.then(|| last.insert(values.clone()).clone())
+    })
+}
+
+impl Instance {
+    /// Up to `count` different values of the variables that meet the conditions, ordinary ones first.
+    pub(crate) fn examples(&self, count: usize) -> Vec<Vec<u64>> {
+        let claim = Claim::new(self, self.liberties);
+        let mut examples: Vec<_> = admitted(&claim).take(16 * count).collect();
+        examples.sort_by_cached_key(|values| {
+            let is_special = |(index, &bits): (usize, &u64)| {
+                let value = Scalar::new(self.variables[index], bits);
+                let ordinary = match claim.float_variables[index] {
+                    true => {
+                        (0.1..10.0).contains(&value.float().abs()) && value.float().abs() != 1.0
+                    }
+                    false => (2..1 << 15).contains(&bits),
+                };
+                !ordinary || values[..index].contains(&bits)
+            };
+            values.iter().enumerate().filter(|&value| is_special(value)).count()
+        });
+        examples.truncate(count);
+        examples
+    }
+}
+
 struct Sampler<'c> {
     claim: &'c Claim<'c>,
     /// For each variable, its edge values, the most telling first.
@@ -53,7 +115,7 @@ impl<'c> Sampler<'c> {
                         ]);
                     }
                 }
-                let mut seen = crate::hash::Set::default();
+                let mut seen = Set::default();
                 edges
                     .iter()
                     .map(|bits| bits & size.mask())

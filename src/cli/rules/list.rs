@@ -1,0 +1,71 @@
+//! `eggshade rules list`.
+
+use eggshade::{Rule, RuleSet};
+
+use super::Selection;
+use crate::console::{self, Layout};
+use crate::failure::Outcome;
+
+const EXAMPLES: &str = "\
+Examples:
+  eggshade rules list --only sums
+  eggshade rules list --only sums --mesa     As lines for nir_opt_algebraic.py
+  eggshade rules list pasted.py              Mesa's lines in the rule language";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Print them in Mesa's notation
+    #[arg(long, conflicts_with = "format")]
+    mesa: bool,
+    /// How to print the rules
+    #[arg(long, value_enum, default_value_t)]
+    format: Layout,
+}
+
+#[derive(serde::Serialize)]
+struct Record<'a> {
+    name: &'a str,
+    group: &'a str,
+    takes: Vec<&'static str>,
+    text: String,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let (rules, outcome) = args.selection.rules(|name, text| {
+        let mut set = RuleSet::empty();
+        set.add(name, text).map(|()| set.rules().to_vec())
+    })?;
+    let mut groups = Vec::new();
+    for group in rules.chunk_by(|a, b| a.group() == b.group()) {
+        let lines = |line: fn(&Rule) -> String| group.iter().map(line).collect::<String>();
+        groups.push(match args.format {
+            Layout::Json => lines(json_line),
+            Layout::Text if args.mesa => format!("# {}\n{}\n", group[0].group(), lines(mesa_lines)),
+            Layout::Text => {
+                format!("; {}\n{}\n", group[0].group(), lines(|rule| format!("{rule}\n")))
+            }
+        });
+    }
+    console::write(groups.concat())?;
+    outcome
+}
+
+fn json_line(rule: &Rule) -> String {
+    let takes = rule.liberties().names();
+    console::json_line(&Record {
+        name: rule.name(),
+        group: rule.group(),
+        takes,
+        text: rule.to_string(),
+    })
+}
+
+fn mesa_lines(rule: &Rule) -> String {
+    match rule.to_mesa() {
+        Some(lines) => format!("# {}\n{lines}\n", rule.name()),
+        None => format!("# {} cannot be said in this notation\n", rule.name()),
+    }
+}

@@ -1,0 +1,249 @@
+//! Proving one instance: which model and which tactic to try, in what order.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use super::bits::Bits;
+use super::encode::{Encoder, is_transcendental};
+use super::judge::{Breach, Claim, Mode};
+use super::reals::{Reals, Value};
+use super::solver::{Answer, Solver, SolverError, Tactic};
+use super::{Doubt, sample};
+use crate::formats::sexp::{self, Form};
+use crate::hash::Map;
+use crate::ir::{Op, Scalar, Size};
+use crate::rules::{Liberties, Pattern};
+
+/// For linear and nearly linear problems, and any with integers.
+const SEARCH: Tactic = Tactic {
+    steps: "(then simplify propagate-values solve-eqs (using-params simplify :som true) smt)",
+    budget: 300_000,
+};
+/// Complete for polynomials over the reals.
+const DECOMPOSE: Tactic =
+    Tactic { steps: "(then (using-params simplify :som true) qfnra-nlsat)", budget: 3_000_000 };
+/// Multiplies polynomials out, and has the work for little more.
+const EXPAND: Tactic = Tactic {
+    steps: "(then simplify fpa2bv propagate-values solve-eqs (using-params simplify :som true) bit-blast sat)",
+    budget: 500_000,
+};
+const BLAST: &str = "(then simplify fpa2bv simplify propagate-values solve-eqs simplify max-bv-sharing bit-blast sat)";
+/// The budget at a variant's first size of 16 bits or more, on which its verdict hangs.
+const FIRST_BUDGET: u64 = 60_000_000;
+const LATER_BUDGET: u64 = 3_000_000;
+
+pub(super) enum Outcome {
+    Proved,
+    Vacuous,
+    Refuted(Breach),
+    Open(Doubt),
+}
+
+/// Proves the instances of one rule. z3's choices depend on what it was asked before, so each rule
+/// has a process of its own.
+pub(super) struct Prover<'p> {
+    program: &'p Path,
+    solver: Option<Solver>,
+    /// Sizes, directions and liberties often give the same query.
+    answers: Map<(String, Tactic), Rc<Answer>>,
+    /// Whether the verdict hangs on the instance at hand.
+    pub decisive: bool,
+}
+
+impl<'p> Prover<'p> {
+    pub fn new(program: &'p Path) -> Self {
+        Prover { program, solver: None, answers: Map::default(), decisive: true }
+    }
+
+    /// `admitted` says that some values are known to meet the conditions.
+    pub fn prove(&mut self, claim: &Claim, admitted: bool) -> Outcome {
+        self.try_prove(claim, admitted).unwrap_or_else(|error| {
+            self.solver = None;
+            Outcome::Open(Doubt::Solver(error.to_string()))
+        })
+    }
+
+    fn try_prove(&mut self, claim: &Claim, admitted: bool) -> Result<Outcome, SolverError> {
+        if !admitted {
+            match self.in_bits(claim, false, |encoder| encoder.admitted(Mode::Keep))?.as_ref() {
+                Answer::Unsatisfiable => return Ok(Outcome::Vacuous),
+                Answer::Unknown => return Ok(Outcome::Open(Doubt::TooHard)),
+                Answer::Satisfiable(_) => {}
+            }
+        }
+        for &mode in claim.modes() {
+            match self.prove_in(claim, mode)? {
+                Outcome::Proved => {}
+                Outcome::Open(doubt) => {
+                    let mut opcodes = claim.instance.patterns().flat_map(Pattern::opcodes);
+                    let unknown = opcodes.find(|&op| is_transcendental(op));
+                    return Ok(Outcome::Open(unknown.map_or(doubt, Doubt::Transcendental)));
+                }
+                outcome => return Ok(outcome),
+            }
+        }
+        Ok(Outcome::Proved)
+    }
+
+    fn prove_in(&mut self, claim: &Claim, mode: Mode) -> Result<Outcome, SolverError> {
+        if !claim.instance.has_floats() {
+            return self.prove_bits(claim, mode);
+        }
+        let answer = self.in_reals(claim, mode)?;
+        let doubt = match answer.as_ref() {
+            Answer::Unsatisfiable => return Ok(Outcome::Proved),
+            _ if !claim.liberties.rounding => return self.prove_bits(claim, mode),
+            Answer::Unknown => Doubt::TooHard,
+            Answer::Satisfiable(model) => {
+                if let Some(breach) =
+                    real_values(claim, model).and_then(|values| sample::near(claim, &values))
+                {
+                    return Ok(Outcome::Refuted(breach));
+                }
+                Doubt::Approximate
+            }
+        };
+        // The rule may keep every bit, and need no reals.
+        let exact = Claim::new(
+            claim.instance,
+            Liberties { rounding: false, denormals: true, ..claim.liberties },
+        );
+        if sample::sample(&exact, super::DRAWS).is_ok()
+            && matches!(self.prove_bits(&exact, mode)?, Outcome::Proved)
+        {
+            return Ok(Outcome::Proved);
+        }
+        Ok(Outcome::Open(doubt))
+    }
+
+    fn prove_bits(&mut self, claim: &Claim, mode: Mode) -> Result<Outcome, SolverError> {
+        if let Some(result) = sample::exhaust(claim) {
+            return Ok(result.map_or_else(Outcome::Refuted, |()| Outcome::Proved));
+        }
+        let multiplies = |op| matches!(op, Op::Imul | Op::Imul32x16 | Op::Umul32x16);
+        let algebraic = claim.instance.patterns().flat_map(Pattern::opcodes).any(multiplies);
+        for algebraic in [true, false].into_iter().skip(usize::from(!algebraic)) {
+            match self.in_bits(claim, algebraic, |encoder| encoder.breached(mode))?.as_ref() {
+                Answer::Unsatisfiable => return Ok(Outcome::Proved),
+                Answer::Unknown => {}
+                Answer::Satisfiable(model) => {
+                    let breach = bit_values(model).and_then(|values| claim.breach(&values));
+                    let doubt = Doubt::Solver(
+                        "the interpreter does not confirm z3's counterexample".to_owned(),
+                    );
+                    return Ok(breach.map_or(Outcome::Open(doubt), Outcome::Refuted));
+                }
+            }
+        }
+        Ok(Outcome::Open(Doubt::TooHard))
+    }
+
+    fn in_bits(
+        &mut self,
+        claim: &Claim,
+        algebraic: bool,
+        formula: impl FnOnce(&mut Encoder<Bits>) -> Option<String>,
+    ) -> Result<Rc<Answer>, SolverError> {
+        let mut encoder = Encoder::new(Bits::new(algebraic), claim);
+        let Some(formula) = formula(&mut encoder) else { return Ok(Rc::new(Answer::Unknown)) };
+        encoder.model.script.assert(&formula);
+        let budget = if self.decisive { FIRST_BUDGET } else { LATER_BUDGET };
+        let tactic = if algebraic { EXPAND } else { Tactic { steps: BLAST, budget } };
+        self.solve(&encoder.model.script.text, tactic, &encoder.variables)
+    }
+
+    fn in_reals(&mut self, claim: &Claim, mode: Mode) -> Result<Rc<Answer>, SolverError> {
+        let mut encoder = Encoder::new(Reals::new(!claim.liberties.rounding), claim);
+        let Some(formula) = encoder.breached(mode) else { return Ok(Rc::new(Answer::Unknown)) };
+        encoder.model.script.assert(&formula);
+        let wanted: Vec<String> = (encoder.variables.into_iter())
+            .flat_map(|variable| match variable {
+                Value::Float(float) => vec![float.nan, float.infinite, float.negative, float.value],
+                Value::Bool(truth) => vec![truth],
+                _ => vec!["false".to_owned()],
+            })
+            .collect();
+        let query = &encoder.model.script.text;
+        let answer = self.solve(query, SEARCH, &wanted)?;
+        if matches!(*answer, Answer::Unknown) {
+            self.solve(query, DECOMPOSE, &wanted)
+        } else {
+            Ok(answer)
+        }
+    }
+
+    fn solve(
+        &mut self,
+        query: &str,
+        tactic: Tactic,
+        wanted: &[String],
+    ) -> Result<Rc<Answer>, SolverError> {
+        let key = (query.to_owned(), tactic);
+        if let Some(answer) = self.answers.get(&key) {
+            return Ok(answer.clone());
+        }
+        let solver = match &mut self.solver {
+            Some(solver) => solver,
+            none => none.insert(Solver::start(self.program)?),
+        };
+        let started = std::time::Instant::now();
+        let answer = Rc::new(solver.solve(query, tactic, wanted)?);
+        if let Ok(dir) = std::env::var("EGG_TRACE") {
+            let name = format!("{dir}/{:x}.smt2", crate::hash::hash64(&key));
+            let a = match *answer {
+                Answer::Unknown => "unknown",
+                Answer::Unsatisfiable => "unsat",
+                _ => "sat",
+            };
+            eprintln!("TRACE {a} {} {:?} {name}", tactic.budget, started.elapsed());
+            std::fs::write(
+                name,
+                format!(
+                    "{query}\n(set-option :rlimit {})(check-sat-using {})(get-info :rlimit)",
+                    tactic.budget, tactic.steps
+                ),
+            )
+            .unwrap();
+        }
+        self.answers.insert(key, answer.clone());
+        Ok(answer)
+    }
+}
+
+/// The values in z3's reply to `get-value`.
+fn values_in(model: &str) -> Option<Vec<Form<'_>>> {
+    let Some(pairs) = sexp::read(model).ok()?.pop() else { return Some(Vec::new()) };
+    pairs.list()?.iter().map(|pair| pair.list()?.get(1).cloned()).collect()
+}
+
+pub(super) fn bit_values(model: &str) -> Option<Vec<u64>> {
+    let read = |value: &Form| match value.text().split_at_checked(2)? {
+        ("#x", digits) => u64::from_str_radix(digits, 16).ok(),
+        (_, digits) => u64::from_str_radix(digits, 2).ok(),
+    };
+    values_in(model)?.iter().map(read).collect()
+}
+
+/// The floats nearest to a model over the reals.
+fn real_values(claim: &Claim, model: &str) -> Option<Vec<u64>> {
+    let values = values_in(model)?;
+    let mut words =
+        values.iter().map(|value| value.list().and_then(<[Form]>::last).unwrap_or(value).text());
+    let read = |(&size, &is_float): (&Size, &bool)| {
+        let mut truth = || Some(words.next()? == "true");
+        if !is_float {
+            return truth().map(u64::from);
+        }
+        let (nan, infinite, negative) = (truth()?, truth()?, truth()?);
+        let finite = words.next()?.trim_end_matches('?').parse().ok()?;
+        let magnitude = if nan {
+            f64::NAN
+        } else if infinite {
+            f64::INFINITY
+        } else {
+            finite
+        };
+        Some(Scalar::from_float(size, if negative { -magnitude } else { magnitude }).bits())
+    };
+    claim.instance.variables.iter().zip(&claim.float_variables).map(read).collect()
+}

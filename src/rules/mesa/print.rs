@@ -1,0 +1,131 @@
+//! From the rule language to Mesa's tuples.
+
+use super::predicates::MEANINGS;
+use crate::ir::Kind;
+use crate::rules::variant::{Head, Variant};
+use crate::rules::{Liberties, Property, Rule};
+
+impl Rule {
+    /// The rule as lines for `nir_opt_algebraic.py`, one for each direction and each choice in its
+    /// `for` clauses. `None` if Mesa has no word for one of its conditions or constants.
+    pub fn to_mesa(&self) -> Option<String> {
+        self.mesa_lines("")
+    }
+
+    /// The same, for a rewrite that pays only if the inner operations of its left side then go unused.
+    pub(crate) fn to_mesa_used_once(&self) -> Option<String> {
+        self.mesa_lines("(is_used_once)")
+    }
+
+    fn mesa_lines(&self, inner: &str) -> Option<String> {
+        let lines: Option<Vec<_>> =
+            self.variants.iter().map(|variant| line(variant, self.liberties, inner)).collect();
+        Some(lines?.join("\n"))
+    }
+}
+
+fn line(variant: &Variant, liberties: Liberties, inner: &str) -> Option<String> {
+    let mut conditions = Vec::new();
+    let mut inexact = liberties.rounding;
+    for &(property, subject) in &variant.conditions {
+        let is_variable = matches!(variant.terms[subject].head, Head::Variable(_));
+        match property {
+            Some(Property::Number | Property::Finite) if liberties.rounding || !is_variable => {
+                inexact = true
+            }
+            Some(Property::Nonzero)
+                if variant.kind(subject) == Kind::Float && variant.conditions.len() == 1 =>
+            {
+                conditions.push(format!("(fneu {} 0.0)", variant.spell(subject)));
+            }
+            Some(property) => conditions.push(format!("({property} {})", variant.spell(subject))),
+            None => conditions.push(variant.spell(subject)),
+        }
+    }
+    let marks =
+        variant.variables.iter().map(|name| Some(take_marks(name, &mut conditions))).collect();
+    let mut printer = Printer { variant, marks, inner };
+    let root = if inexact {
+        ("~", "")
+    } else if liberties.signed_zero {
+        ("", "(nsz)")
+    } else {
+        ("", "")
+    };
+    let left = printer.term(variant.left, root)?;
+    printer.inner = "";
+    let right = printer.term(variant.right, ("", ""))?;
+    conditions.is_empty().then(|| format!("({left}, {right}),"))
+}
+
+/// Removes the conditions that one `#` and one predicate can state of a variable, and returns those.
+fn take_marks(variable: &str, conditions: &mut Vec<String>) -> (&'static str, String) {
+    let constant = format!("(const {variable})");
+    let prefix = if conditions.contains(&constant) { "#" } else { "" };
+    let stated =
+        |templates: &[&str]| templates.iter().map(|t| t.replace('$', variable)).collect::<Vec<_>>();
+    let fitting = MEANINGS
+        .iter()
+        .rev()
+        .filter(|(_, templates)| stated(templates).iter().all(|c| conditions.contains(c)));
+    let best = fitting.max_by_key(|(_, templates)| templates.len());
+    let taken = best.map(|(_, templates)| stated(templates)).unwrap_or_default();
+    conditions.retain(|condition| *condition != constant && !taken.contains(condition));
+    (prefix, best.map(|(name, _)| format!("({name})")).unwrap_or_default())
+}
+
+struct Printer<'v> {
+    variant: &'v Variant,
+    /// What goes before and after each variable, until its first mention.
+    marks: Vec<Option<(&'static str, String)>>,
+    /// What goes after each opcode below the root.
+    inner: &'v str,
+}
+
+impl Printer<'_> {
+    /// Whether the rule itself mentions the expression twice.
+    fn is_repeated(&self, index: usize) -> bool {
+        let Variant { left, right, .. } = *self.variant;
+        let spelling = self.variant.spell(index);
+        let terms = self.variant.walk(left).chain(self.variant.walk(right));
+        terms.filter(|&term| self.variant.spell(term) == spelling).count() > 1
+    }
+
+    fn term(&mut self, index: usize, (before, after): (&str, &str)) -> Option<String> {
+        let term = &self.variant.terms[index];
+        let word = self.variant.spell_head(term);
+        Some(match term.head {
+            Head::Least | Head::Greatest | Head::Bits => return None,
+            // Mesa would take the size for that of the result.
+            Head::Operation(opcode) if opcode.model().is_comparison() && term.size.is_some() => {
+                return None;
+            }
+            Head::Literal(..) => match word.as_str() {
+                "true" => "True".to_owned(),
+                "false" => "False".to_owned(),
+                "nan" | "inf" | "-inf" => format!("float('{word}')"),
+                _ if term.size.is_some() => format!("'{word}'"),
+                _ => word,
+            },
+            Head::Variable(variable) => {
+                let (before, after) = self.marks[variable].take().unwrap_or_default();
+                match format!("{before}{word}{after}") {
+                    // Mesa's file binds these names.
+                    plain if matches!(plain.as_str(), "a" | "b" | "c" | "d" | "e") => plain,
+                    marked => format!("'{}'", marked.replace('-', "_")),
+                }
+            }
+            Head::Operation(_) => {
+                let operands: Option<Vec<_>> = (term.operands.iter())
+                    .map(|&operand| {
+                        self.term(
+                            operand,
+                            ("", if self.is_repeated(operand) { "" } else { self.inner }),
+                        )
+                    })
+                    .collect();
+                format!("('{before}{word}{after}', {})", operands?.join(", "))
+            }
+        })
+    }
+}
