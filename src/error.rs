@@ -21,6 +21,9 @@ pub enum Error {
     /// An option names something that does not exist.
     #[error(transparent)]
     Name(#[from] UnknownName),
+    /// Two programs do not have the same inputs and outputs.
+    #[error("the programs cannot be compared: {0}")]
+    Incomparable(String),
     /// The target cannot run a program.
     #[error(transparent)]
     Unsupported(#[from] Unsupported),

@@ -31,6 +31,7 @@ mod formats;
 mod hash;
 mod ir;
 mod isa;
+mod lab;
 mod names;
 mod optimize;
 mod read;
@@ -50,6 +51,7 @@ pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };
 pub use isa::Unsupported;
+pub use lab::{Equality, Example, Explanation, MissedRule, Proof, ProofStep};
 pub use names::UnknownName;
 pub use optimize::{
     Effort, IntoProgram, Optimized, OptimizedShader, Optimizer, Options, Statistics, Stop,

@@ -3,6 +3,7 @@
 mod batch;
 mod console;
 mod eval;
+mod explain;
 mod failure;
 mod input;
 mod opt;
@@ -45,6 +46,8 @@ enum Command {
     Opt(opt::Args),
     /// Run a program on given inputs
     Eval(eval::Args),
+    /// Show why a result equals its input, or whether two programs are equal
+    Explain(explain::Args),
     /// Say which shaders a change helped and hurt, as shader-db does
     Report(report::Args),
     /// List rules, prove them, or audit Mesa's
@@ -69,6 +72,7 @@ fn run(cli: Cli) -> Outcome {
     match cli.command {
         Command::Opt(args) => opt::run(args),
         Command::Eval(args) => eval::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Report(args) => report::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Completions { shell } => {

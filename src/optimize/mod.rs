@@ -24,7 +24,8 @@ pub use expr::IntoProgram;
 pub(crate) use flow::prepare;
 pub use options::{Effort, Options};
 pub use result::{Optimized, OptimizedShader, Statistics, Stop};
-pub(crate) use rounds::Search;
+pub(crate) use rounds::{Round, Search};
+pub(crate) use sample::{Style, draw};
 
 /// Optimizes one expression or program. To optimize many, keep an [`Optimizer`].
 pub fn optimize_expr(expr: impl IntoProgram, options: &Options) -> Result<Optimized, Error> {
@@ -84,6 +85,8 @@ impl Optimizer {
             model: &*self.options.cost,
             matcher: &self.matcher,
             deadline,
+            observer: None,
+            window: None,
         }
     }
 }

@@ -13,7 +13,7 @@ use super::guard::Guard;
 use super::{Effort, Optimized, Options, Statistics, Stop, windows};
 use crate::cost::target::Machine;
 use crate::cost::{Cost, CostModel, Extracted, Tiler};
-use crate::ir::Program;
+use crate::ir::{Program, Value};
 use crate::saturate::{Budget, Matcher, Progress, Saturation, Scope};
 use crate::{Error, isa};
 
@@ -25,6 +25,18 @@ pub(crate) struct Search<'a> {
     pub model: &'a dyn CostModel,
     pub matcher: &'a Matcher,
     pub deadline: Option<Instant>,
+    /// Is shown each round in turn, with a graph that keeps a journal.
+    pub observer: Option<&'a (dyn Fn(Round) + Sync)>,
+    /// While a window is searched, the values of the region that its inputs stand for.
+    pub window: Option<&'a [Value]>,
+}
+
+/// A round that has come up with a candidate, which may yet be turned down.
+pub(crate) struct Round<'r> {
+    pub graph: &'r Saturation<'r>,
+    pub before: &'r Program,
+    pub after: &'r Program,
+    pub window: Option<&'r [Value]>,
 }
 
 /// What an effort may spend on a region.
@@ -194,7 +206,9 @@ impl Rounds<'_> {
     /// One round's candidate, and whether the graph saturated. `None` if the graph was poisoned.
     fn propose(&mut self, program: &Program) -> Option<(Extracted, bool)> {
         let options = self.search.options;
-        let mut graph = Saturation::new(program, self.search.matcher, options.float);
+        let load =
+            if self.search.observer.is_some() { Saturation::with_journal } else { Saturation::new };
+        let mut graph = load(program, self.search.matcher, options.float);
         let loaded = graph.nodes();
         let limit = |nodes: usize| Budget { nodes: nodes.min(options.node_limit) };
         let grown = loaded * self.plan.growth + tune!("FLOOR", 60);
@@ -224,6 +238,15 @@ impl Rounds<'_> {
         let forms = graph.forms();
         let tiling = self.tiler.tile(&forms);
         let selection = options.extractor.run(&tiling, self.plan.sweeps, &mut self.rng);
-        Some((tiling.program(&forms, &selection)?, progress == Progress::Saturated))
+        let extracted = tiling.program(&forms, &selection)?;
+        if let Some(observer) = self.search.observer {
+            observer(Round {
+                graph: &graph,
+                before: program,
+                after: &extracted.program,
+                window: self.search.window,
+            });
+        }
+        Some((extracted, progress == Progress::Saturated))
     }
 }

@@ -6,7 +6,7 @@ use crate::ir::{Input, Kind, Scalar, Size};
 
 /// The sort of values that a sample has.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Style {
+pub(crate) enum Style {
     /// Floats spread between two bounds.
     Between(f64, f64),
     /// Of each hundred floats, so many are round numbers such as 0 and 1, as uniforms often are.
@@ -19,7 +19,7 @@ pub(super) enum Style {
     Edges,
 }
 
-pub(super) fn draw(input: &Input, style: Style, rng: &mut Rng) -> Option<Scalar> {
+pub(crate) fn draw(input: &Input, style: Style, rng: &mut Rng) -> Option<Scalar> {
     let size = input.ty.size;
     let value = match input.ty.kind {
         Kind::Float if style == Style::Edges && rng.u32(..4) == 0 => Scalar::new(size, rng.u64(..)),

@@ -40,9 +40,18 @@ pub(super) fn search(search: &Search, input: &Scored) -> Result<Outcome, Error> 
     let starts: Vec<usize> = (0..whole.len()).step_by(width).collect();
     let windows: Vec<Window> =
         starts.iter().map(|&start| cutter.cut(start..whole.len().min(start + width))).collect();
-    let search_window = |window: &Window| Ok(search.rounds(&search.score(window.program.clone())?));
-    let outcomes: Vec<Outcome> =
-        windows.par_iter().with_max_len(1).map(search_window).collect::<Result<_, Error>>()?;
+    let search_window = |window: &Window| {
+        let search = Search { window: Some(&window.inputs), ..*search };
+        Ok(search.rounds(&search.score(window.program.clone())?))
+    };
+    // An observer must see the windows in order.
+    let per_task = if search.observer.is_some() { windows.len() } else { 1 };
+    let outcomes: Vec<Outcome> = windows
+        .par_iter()
+        .with_min_len(per_task)
+        .with_max_len(per_task)
+        .map(search_window)
+        .collect::<Result<_, Error>>()?;
 
     let (mut statistics, mut stop) = (Statistics::default(), Stop::Saturated);
     for outcome in &outcomes {

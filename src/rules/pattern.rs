@@ -35,7 +35,7 @@ impl Instance {
     }
 
     /// For each variable, whether anything in the rule reads it as a float.
-    pub(super) fn float_variables(&self) -> Vec<bool> {
+    pub fn float_variables(&self) -> Vec<bool> {
         let result = self.left.is_made_by(|kind| kind == Kind::Float);
         let sides = [(&self.left, result), (&self.right, result)];
         let subjects = self.conditions.iter().map(|c| (c.subject(), c.is_about_a_float()));
@@ -132,7 +132,7 @@ impl Property {
     ];
 
     /// The other properties only steer the search, and mean nothing to a proof.
-    pub(super) fn is_of_floats(self) -> bool {
+    pub fn is_of_floats(self) -> bool {
         matches!(self, Self::Number | Self::Finite | Self::Nonzero | Self::Integral)
     }
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use egg::{Analysis, DidMerge, Id, Justification, Language};
 use smallvec::SmallVec;
 
-use super::{EGraph, Term};
+use super::{EGraph, Journal, Term};
 use crate::analysis;
 use crate::ir::{Denormals, Facts, Kind, MAX_OPERANDS, Op, Program, Scalar, Size};
 
@@ -15,6 +15,7 @@ pub(crate) struct ValueAnalysis {
     inputs: Vec<(Facts, bool)>,
     pub denormals: Denormals,
     pub poisoned: Cell<bool>,
+    pub journal: Option<Box<Journal>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -23,13 +24,18 @@ pub(crate) struct ClassData {
     pub uniform: bool,
     pub pinned: bool,
     /// The e-node that the facts come from.
-    witness: Id,
+    pub witness: Id,
 }
 
 impl ValueAnalysis {
     pub fn new(program: &Program) -> ValueAnalysis {
         let inputs = program.inputs.iter().map(|input| (input.facts, input.uniform)).collect();
-        ValueAnalysis { inputs, denormals: program.denormals, poisoned: Cell::new(false) }
+        ValueAnalysis {
+            inputs,
+            denormals: program.denormals,
+            poisoned: Cell::new(false),
+            journal: None,
+        }
     }
 }
 
@@ -60,6 +66,9 @@ impl Analysis<Term> for ValueAnalysis {
                 (facts, data.iter().all(|data| data.uniform), data[0].pinned)
             }
         };
+        if egraph.analysis.journal.is_some() {
+            Journal::note_node(egraph, term, witness, &facts);
+        }
         ClassData { facts, uniform, pinned, witness }
     }
 
@@ -72,6 +81,9 @@ impl Analysis<Term> for ValueAnalysis {
         let other =
             if rank(&theirs) < rank(ours) { std::mem::replace(ours, theirs) } else { theirs };
         let new_bits = other.facts.known & !ours.facts.known;
+        if let Some(journal) = self.journal.as_mut().filter(|_| new_bits != 0) {
+            journal.note_bits(ours, &other.facts);
+        }
         ours.facts.known |= new_bits;
         ours.facts.ones |= other.facts.ones & new_bits;
         if let Some(constant) = ours.facts.as_constant().filter(|_| new_bits != 0) {

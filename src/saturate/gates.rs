@@ -42,8 +42,18 @@ impl Saturation<'_> {
     pub(super) fn may_fire(&self, instance: &Instance, found: &Match, pinned: bool) -> bool {
         let assumes = self.mode == FloatMode::Fast && !pinned && found.marks == Marks::None;
         let judge = Judge { egraph: &self.egraph, variables: &found.variables, assumes };
-        self.permits(instance.liberties, pinned || found.marks == Marks::Arithmetic)
+        self.has_liberties(instance, found, pinned)
             && instance.conditions.iter().all(|condition| judge.holds(condition))
+    }
+
+    pub(super) fn has_liberties(&self, instance: &Instance, found: &Match, pinned: bool) -> bool {
+        self.permits(instance.liberties, pinned || found.marks == Marks::Arithmetic)
+    }
+
+    /// The indices of the conditions that the facts do not show, if nothing is assumed.
+    pub(super) fn unmet(&self, instance: &Instance, found: &Match) -> Vec<usize> {
+        let judge = Judge { egraph: &self.egraph, variables: &found.variables, assumes: false };
+        (0..instance.conditions.len()).filter(|&i| !judge.holds(&instance.conditions[i])).collect()
     }
 }
 

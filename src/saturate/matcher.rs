@@ -11,7 +11,7 @@ use crate::ir::{MAX_OPERANDS, Op, Size};
 use crate::rules::{Condition, Instance, Part, Pattern, Property, RuleSet};
 
 /// The rule that takes a fused multiply-add apart. Extraction offers its reverse.
-const UNFUSE: &str = "unfuse";
+pub(super) const UNFUSE: &str = "unfuse";
 
 /// A rule set, compiled as its opcodes are met.
 pub(crate) struct Matcher {

@@ -12,6 +12,7 @@
 mod analysis;
 mod forms;
 mod gates;
+mod journal;
 mod language;
 mod matcher;
 mod observe;
@@ -25,6 +26,7 @@ use analysis::ValueAnalysis;
 pub(crate) use analysis::derive_facts;
 pub(crate) use forms::Forms;
 pub use gates::FloatMode;
+pub(crate) use journal::{Journal, Lemma, instantiate};
 use language::Term;
 pub(crate) use matcher::Matcher;
 pub(crate) use rewrite::{Budget, Progress, Scope};
@@ -56,11 +58,27 @@ pub(crate) struct Saturation<'a> {
 
 impl<'a> Saturation<'a> {
     pub fn new(program: &'a Program, matcher: &'a Matcher, mode: FloatMode) -> Self {
+        Self::load(program, matcher, mode, ValueAnalysis::new(program))
+    }
+
+    /// A graph that also keeps a [`Journal`] of its unions.
+    pub fn with_journal(program: &'a Program, matcher: &'a Matcher, mode: FloatMode) -> Self {
+        let mut analysis = ValueAnalysis::new(program);
+        analysis.journal = Some(Box::new(Journal::new(program)));
+        Self::load(program, matcher, mode, analysis)
+    }
+
+    fn load(
+        program: &'a Program,
+        matcher: &'a Matcher,
+        mode: FloatMode,
+        analysis: ValueAnalysis,
+    ) -> Self {
         let mut saturation = Saturation {
             program,
             matcher,
             mode,
-            egraph: EGraph::new(ValueAnalysis::new(program)),
+            egraph: EGraph::new(analysis),
             classes: Vec::with_capacity(program.len()),
             counts: vec![RuleCount::default(); matcher.rules().rules().len()],
             observer: None,

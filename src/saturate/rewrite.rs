@@ -76,9 +76,9 @@ impl Saturation<'_> {
                         progress = Progress::OutOfBudget;
                         break 'roots;
                     }
-                    if self.may_fire(instance, &found, root.pinned)
-                        && self.apply(instance, &found, root, &view, scope)
-                    {
+                    if !self.may_fire(instance, &found, root.pinned) {
+                        self.note_match(instance, &found, root, false);
+                    } else if self.apply(instance, &found, root, &view, scope) {
                         progress = Progress::Grew;
                         self.log_union(instance, found, root.pinned);
                     }
@@ -113,9 +113,12 @@ impl Saturation<'_> {
             return false;
         };
         let (ours, theirs) = (&self.egraph[root.class].data.facts, &self.egraph[right].data.facts);
-        let joined = ours.meet(theirs).is_some() && self.egraph.union(root.class, right);
-        self.counts[instance.rule].unions += u64::from(joined);
-        joined
+        if ours.meet(theirs).is_none() {
+            return false;
+        }
+        self.note_match(instance, found, root, true);
+        self.counts[instance.rule].unions += 1;
+        self.egraph.union(root.class, right)
     }
 
     fn instantiate(

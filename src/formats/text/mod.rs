@@ -7,3 +7,4 @@ mod read;
 mod terms;
 
 pub(crate) use literal::{Literal, format_literal};
+pub(crate) use print::{operand_kind, stated_facts};

@@ -7,7 +7,9 @@ use symbolic_expressions::Sexp;
 use super::declare::{list, print_input};
 use super::literal::format_literal;
 use crate::formats::sexp;
-use crate::ir::{Denormals, Kind, Node, Operation, Program, Size, Stage, Value};
+use crate::ir::{
+    Denormals, Facts, Input, Kind, Node, Operation, Program, Size, Stage, Type, Value,
+};
 
 /// A value that would make its line hold more operations than this gets a `let`.
 const OPERATIONS_PER_LINE: usize = 6;
@@ -70,6 +72,18 @@ impl Program {
             prefix.push('_');
         }
         prefix
+    }
+}
+
+/// A type and the facts of it that a declaration can state; nothing if there are none.
+pub(crate) fn stated_facts(facts: &Facts, kind: Kind) -> String {
+    let input =
+        Input { facts: facts.declarable(kind), ..Input::new("", Type::new(kind, facts.size)) };
+    match print_input(&input) {
+        Sexp::List(words) if words.len() > 3 => {
+            words[2..].iter().map(Sexp::to_string).collect::<Vec<_>>().join(" ")
+        }
+        _ => String::new(),
     }
 }
 
@@ -147,7 +161,7 @@ impl<'a> Printer<'a> {
 }
 
 /// How an operation whose result is read as `result` reads operand number `index`.
-fn operand_kind(operation: &Operation, index: usize, result: Kind) -> Kind {
+pub(crate) fn operand_kind(operation: &Operation, index: usize, result: Kind) -> Kind {
     let kind = operation.op.operands()[index].kind;
     if operation.op.copies(index) && kind == Kind::Uint { result } else { kind }
 }

@@ -1,0 +1,117 @@
+//! Gathering the lemmas of many e-graphs into one proof.
+
+use super::closure::{Closure, Use};
+use crate::hash::Map;
+use crate::ir::{Builder, Node, Program, Value};
+use crate::rules::RuleSet;
+use crate::saturate::{Journal, Lemma};
+
+/// Pairs of terms to be shown equal.
+pub(super) type Goals = Vec<(Value, Value)>;
+
+/// The lemmas that show as many of the goals as can be shown, and the goals that are left.
+pub(super) fn prove(
+    terms: &Program,
+    lemmas: &[Lemma],
+    rules: &RuleSet,
+    goals: &Goals,
+) -> (Vec<Use>, Goals) {
+    let mut closure = Closure::new(terms);
+    // What can be shown without liberties is, as it must be for a value that keeps its bits.
+    let is_loose = |lemma: &Lemma| {
+        lemma.rule.is_some_and(|id| !id.of(rules).liberties.is_exact() || !lemma.unmet.is_empty())
+    };
+    for loose in [false, true] {
+        for (index, lemma) in lemmas.iter().enumerate() {
+            if is_loose(lemma) == loose {
+                closure.assume(index, lemma.from, lemma.to);
+            }
+        }
+    }
+    let (shown, open): (Goals, Goals) = goals.iter().partition(|&&(a, b)| closure.are_equal(a, b));
+    (closure.explain(&shown), open)
+}
+
+/// The lemmas that some round needed, as terms over the inputs of one region.
+pub(super) struct Derivation {
+    pub terms: Builder,
+    pub lemmas: Vec<Lemma>,
+    /// The term of each value of the region.
+    values: Vec<Value>,
+}
+
+impl Derivation {
+    pub fn new(region: &Program) -> Derivation {
+        let mut terms = Builder::like(region);
+        let mut copier = Copier::new(region, (0..region.inputs.len()).map(Value::new));
+        let values = region.nodes().map(|(value, _)| copier.copy(value, &mut terms)).collect();
+        Derivation { terms, lemmas: Vec::new(), values }
+    }
+
+    /// The terms of the outputs of the region, each with that of `other`.
+    pub fn goals(&mut self, region: &Program, other: &Program) -> Goals {
+        let inputs: Vec<Value> = (0..region.inputs.len()).map(Value::new).collect();
+        let own = region.outputs.iter().map(|output| self.values[output.value.index()]);
+        own.zip(self.terms.inline(other, &inputs)).collect()
+    }
+
+    /// Keeps what a journal says of the way from one program to another. If those are a window,
+    /// `window` has the values of the region that their inputs stand for.
+    pub fn learn(
+        &mut self,
+        mut journal: Journal,
+        rules: &RuleSet,
+        [before, after]: [&Program; 2],
+        window: Option<&[Value]>,
+    ) {
+        let goals = journal.outputs(before).into_iter().zip(journal.outputs(after)).collect();
+        let (uses, _) = prove(&journal.terms.draft, &journal.lemmas, rules, &goals);
+        let input = |index: usize| match window {
+            Some(values) => self.values[values[index].index()],
+            None => Value::new(index),
+        };
+        let mut copier = Copier::new(&journal.terms.draft, (0..before.inputs.len()).map(input));
+        let mut copy = |term: &mut Value| *term = copier.copy(*term, &mut self.terms);
+        for used in uses {
+            let mut lemma = journal.lemmas[used.lemma].clone();
+            [&mut lemma.from, &mut lemma.to].into_iter().for_each(&mut copy);
+            lemma.premises.iter_mut().for_each(|(term, _)| copy(term));
+            self.lemmas.push(lemma);
+        }
+    }
+}
+
+/// Copies terms into another builder, each once.
+pub(super) struct Copier<'s> {
+    source: &'s Program,
+    inputs: Vec<Value>,
+    /// What has been copied. An entry that is made beforehand substitutes a term.
+    pub copies: Map<Value, Value>,
+}
+
+impl<'s> Copier<'s> {
+    pub fn new(source: &'s Program, inputs: impl Iterator<Item = Value>) -> Self {
+        Copier { source, inputs: inputs.collect(), copies: Map::default() }
+    }
+
+    pub fn copy(&mut self, term: Value, into: &mut Builder) -> Value {
+        let mut pending = vec![term];
+        while let Some(&next) = pending.last() {
+            let node = self.source.node(next);
+            if self.copies.contains_key(&next) {
+                pending.pop();
+            } else if let Some(&arg) = node.args().iter().find(|a| !self.copies.contains_key(a)) {
+                pending.push(arg);
+            } else {
+                let copy = match (node, self.source.constant(next)) {
+                    (_, Some(constant)) => into.constant(constant),
+                    (Node::Op(operation), _) => into.push(operation.map_args(|a| self.copies[&a])),
+                    (Node::Input(index), _) => self.inputs[*index],
+                    (Node::Const(_), None) => unreachable!("a constant has a value"),
+                };
+                self.copies.insert(next, copy);
+            }
+        }
+        self.copies[&term]
+    }
+}

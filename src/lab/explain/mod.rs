@@ -1,0 +1,124 @@
+//! Why a result equals its input.
+//!
+//! The optimizer runs as it always does, but each round's e-graph keeps a journal. Of that, only
+//! what leads to the round's candidate is kept, and of all that, only what leads to the result.
+
+mod closure;
+mod derivation;
+mod equality;
+mod missed;
+mod proof;
+
+use std::fmt;
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+
+use crate::Error;
+use crate::cost::Cost;
+use crate::ir::{Program, Shader};
+use crate::optimize::{Optimizer, Round, Search, prepare};
+use derivation::{Derivation, prove};
+pub use equality::{Equality, Example};
+pub use missed::MissedRule;
+use proof::Narrator;
+pub use proof::{Proof, ProofStep};
+
+/// What the optimizer made of one region, and why that is right. It prints as a report.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The input.
+    #[serde(serialize_with = "as_text")]
+    pub original: Program,
+    /// The result, which is the one that the optimizer always gives.
+    #[serde(serialize_with = "as_text")]
+    pub program: Program,
+    /// The cost of the input.
+    pub before: Cost,
+    /// The cost of the result.
+    pub after: Cost,
+    /// The steps from the input to the result.
+    pub proof: Proof,
+    /// The outputs that the proof does not cover, as when a rule that fusing needs is switched off.
+    pub unexplained: Vec<String>,
+    /// The rewrites that lacked a fact, best first.
+    pub missed: Vec<MissedRule>,
+}
+
+fn as_text<S: Serializer>(program: &Program, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(program)
+}
+
+impl Optimizer {
+    /// Optimizes each region of a shader, and explains the result.
+    ///
+    /// ```
+    /// let program: eggshade::Program = "(fadd (fmul a b) (fmul a c))".parse()?;
+    /// let regions = eggshade::Optimizer::default().explain(&program.into())?;
+    /// assert!(regions[0].proof.liberties.rounding);
+    /// # Ok::<(), eggshade::Error>(())
+    /// ```
+    pub fn explain(&self, shader: &Shader) -> Result<Vec<Explanation>, Error> {
+        let search = self.search();
+        let regions = prepare(shader, self.options()).into_par_iter();
+        let explained: Vec<_> =
+            regions.map(|region| self.explain_region(search, &region)).collect();
+        explained.into_iter().collect()
+    }
+
+    fn explain_region(&self, search: Search, region: &Program) -> Result<Explanation, Error> {
+        let rules = &self.options().rules;
+        let derivation = Mutex::new(Derivation::new(region));
+        let observer = |round: Round| {
+            let journal = round.graph.journal_for(round.after).expect("an observed graph has one");
+            let mut derivation = derivation.lock().expect("no observer panics");
+            derivation.learn(journal, rules, [round.before, round.after], round.window);
+        };
+        let result = Search { observer: Some(&observer), ..search }.optimize(region.clone())?;
+
+        let mut derivation = derivation.into_inner().expect("no observer panics");
+        let goals = derivation.goals(region, &result.program);
+        let (uses, open) = prove(&derivation.terms.draft, &derivation.lemmas, rules, &goals);
+        let outputs = region.outputs.iter().zip(&goals);
+        let unexplained = outputs.filter(|(_, goal)| open.contains(goal));
+        Ok(Explanation {
+            unexplained: unexplained.map(|(output, _)| output.name.clone()).collect(),
+            proof: Narrator::new(derivation.terms, rules).proof(&derivation.lemmas, &uses),
+            missed: missed::find(self, region, &result),
+            original: result.original,
+            program: result.program,
+            before: result.before,
+            after: result.after,
+        })
+    }
+}
+
+/// A program on its own, with the values that must keep their bits pinned.
+fn prepared(optimizer: &Optimizer, program: &Program) -> Program {
+    prepare(&program.clone().into(), optimizer.options()).remove(0)
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let indented = |program: &Program| program.to_string().replace('\n', "\n     ");
+        writeln!(f, "Input, {} cycles:\n     {}", self.before.cycles, indented(&self.original))?;
+        if self.proof.steps.is_empty() && self.unexplained.is_empty() {
+            writeln!(f, "Nothing was rewritten.")?;
+        } else {
+            writeln!(f, "Result, {} cycles:\n     {}", self.after.cycles, indented(&self.program))?;
+            write!(f, "They are equal, {}:\n{}", self.proof.caveats(), self.proof)?;
+        }
+        if !self.unexplained.is_empty() {
+            writeln!(f, "No chain of these rules was found for {}.", self.unexplained.join(", "))?;
+        }
+        if !self.missed.is_empty() {
+            writeln!(f, "Missed for want of a fact:")?;
+        }
+        self.missed.iter().try_for_each(|missed| write!(f, "{missed}"))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,248 @@
+//! Proofs as they are shown: steps between expressions of the text format.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::closure::Use;
+use crate::formats::text::{operand_kind, stated_facts};
+use crate::hash::Map;
+use crate::ir::{Builder, Facts, Kind, Program, Type, Value};
+use crate::lab::spell::spell;
+use crate::rules::{Condition, Instance, Liberties, Part, Property, RuleSet};
+use crate::saturate::{Lemma, instantiate};
+
+/// What a rule's variable stands for gets a name if it has more operations than this.
+const MOST_SPELT_OUT: usize = 4;
+
+/// Steps that turn one program into another, each of which rewrites a subexpression.
+///
+/// The order of the operands of a commutative operation is free, and a step that is needed in
+/// several places is listed once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Proof {
+    /// In the order of rewriting.
+    pub steps: Vec<ProofStep>,
+    /// Those of all the steps together.
+    pub liberties: Liberties,
+}
+
+/// One rewrite, between expressions of the text format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ProofStep {
+    /// The names that this step is the first to use, each with its expression.
+    pub lets: Vec<(String, String)>,
+    /// The rule's name. Without one, `facts` or plain arithmetic show that one side is a constant.
+    pub rule: Option<String>,
+    /// Whether `from` is the right side of the rule, and `to` the left.
+    pub backwards: bool,
+    /// What is rewritten.
+    pub from: String,
+    /// What it becomes, with constants folded.
+    pub to: String,
+    /// How the two may differ.
+    pub liberties: Liberties,
+    /// The conditions of the rule that `facts` show.
+    pub conditions: Vec<String>,
+    /// Those that they do not: `--float fast` assumes them, or else the rule did not fire.
+    pub assumptions: Vec<String>,
+    /// Expressions, and what is known of each, as an input would declare it.
+    pub facts: Vec<(String, String)>,
+}
+
+/// Puts lemmas into words.
+pub(super) struct Narrator<'a> {
+    rules: &'a RuleSet,
+    terms: Builder,
+    /// For each term, its operations as a tree, counted as far as matters.
+    weights: Vec<usize>,
+    kinds: Vec<Kind>,
+    prefix: String,
+    names: Map<Value, String>,
+}
+
+impl<'a> Narrator<'a> {
+    pub fn new(terms: Builder, rules: &'a RuleSet) -> Self {
+        let mut weights = vec![0; terms.draft.len()];
+        for (term, operation) in terms.draft.operations() {
+            let below: usize = operation.args().iter().map(|arg| weights[arg.index()]).sum();
+            weights[term.index()] = 1 + below.min(MOST_SPELT_OUT);
+        }
+        // Not the names of a printed program, since they stand for other values.
+        let mut prefix = "t".to_owned();
+        let is_taken = |prefix: &str| {
+            let rests = terms.draft.inputs.iter().filter_map(|i| i.name.strip_prefix(prefix));
+            rests.into_iter().any(|rest| rest.parse::<usize>().is_ok())
+        };
+        while is_taken(&prefix) {
+            prefix.push('_');
+        }
+        let kinds = terms.draft.produced_kinds();
+        Narrator { rules, terms, weights, kinds, prefix, names: Map::default() }
+    }
+
+    pub fn proof(&mut self, lemmas: &[Lemma], uses: &[Use]) -> Proof {
+        let step = |used: &Use| self.step(&lemmas[used.lemma], used.backwards);
+        let steps: Vec<ProofStep> = uses.iter().map(step).collect();
+        let any = |taken: fn(Liberties) -> bool| steps.iter().any(|step| taken(step.liberties));
+        let liberties = Liberties {
+            rounding: any(|liberties| liberties.rounding),
+            signed_zero: any(|liberties| liberties.signed_zero),
+            denormals: any(|liberties| liberties.denormals),
+        };
+        Proof { steps, liberties }
+    }
+
+    pub fn step(&mut self, lemma: &Lemma, backwards: bool) -> ProofStep {
+        let mut step = ProofStep { backwards, ..ProofStep::default() };
+        lemma.premises.iter().for_each(|&(term, _)| self.introduce(term, &mut step.lets));
+        let kind = self.kinds[lemma.from.index()].max(self.kinds[lemma.to.index()]);
+        let [left, right] = [lemma.from, lemma.to].map(|side| self.open(side, lemma, kind));
+        (step.from, step.to) = if backwards { (right, left) } else { (left, right) };
+        match lemma.rule.map(|id| id.of(self.rules)) {
+            Some(instance) => self.cite_rule(instance, lemma, &mut step),
+            None => self.cite_facts(lemma, &mut step),
+        }
+        step
+    }
+
+    fn cite_rule(&mut self, instance: &Instance, lemma: &Lemma, step: &mut ProofStep) {
+        step.rule = Some(self.rules.rules()[instance.rule].name().to_owned());
+        step.liberties = instance.liberties;
+        let variables: Vec<Value> = lemma.premises.iter().map(|&(term, _)| term).collect();
+        let floats = instance.float_variables();
+        for (index, condition) in instance.conditions.iter().enumerate() {
+            let subject = instantiate(&mut self.terms, condition.subject(), &variables, false);
+            let words = match condition {
+                Condition::Holds(_) => self.open(subject, lemma, Kind::Bool),
+                Condition::Is(property, _) if Property::is_of_floats(*property) => {
+                    format!("({property} {})", self.open(subject, lemma, Kind::Float))
+                }
+                // The others only steer the search.
+                Condition::Is(..) => continue,
+            };
+            if lemma.unmet.contains(&index) {
+                step.assumptions.push(words);
+                continue;
+            }
+            step.conditions.push(words);
+            for node in &condition.subject().nodes {
+                if let Part::Variable(variable) = node.part {
+                    let kind = if floats[variable] { Kind::Float } else { Kind::Uint };
+                    self.cite(lemma.premises[variable], kind, step);
+                }
+            }
+        }
+    }
+
+    fn cite_facts(&self, lemma: &Lemma, step: &mut ProofStep) {
+        let operation = self.terms.draft.node(lemma.from).operation();
+        for (index, &premise) in lemma.premises.iter().enumerate() {
+            // A lemma's operands may have been swapped since, but those that commute are read alike.
+            let operation = operation.filter(|_| premise.0 != lemma.from);
+            let own = self.kinds[premise.0.index()];
+            self.cite(premise, operation.map_or(Kind::Uint, |o| operand_kind(o, index, own)), step);
+        }
+    }
+
+    fn cite(&self, (term, facts): (Value, Facts), kind: Kind, step: &mut ProofStep) {
+        let is_signed = facts.smin < 0 && facts.umax == facts.size.mask();
+        let kind = match kind {
+            Kind::Float => Kind::Float,
+            _ => Type::new(if is_signed { Kind::Int } else { Kind::Uint }, facts.size).kind,
+        };
+        let known = (self.spell(term, kind), stated_facts(&facts, kind));
+        let is_news = self.terms.draft.constant(term).is_none() && !known.1.is_empty();
+        if is_news && !step.facts.contains(&known) {
+            step.facts.push(known);
+        }
+    }
+
+    /// Names `term` if it is large, after the large terms below it.
+    fn introduce(&mut self, term: Value, lets: &mut Vec<(String, String)>) {
+        let mut pending = vec![term];
+        while let Some(&next) = pending.last() {
+            let is_due = |term: &Value| {
+                self.weights[term.index()] > MOST_SPELT_OUT && !self.names.contains_key(term)
+            };
+            if !is_due(&next) {
+                pending.pop();
+            } else if let Some(&arg) = self.terms.draft.node(next).args().iter().find(|a| is_due(a))
+            {
+                pending.push(arg);
+            } else {
+                let name = format!("{}{}", self.prefix, self.names.len() + 1);
+                lets.push((name.clone(), self.spell(next, self.kinds[next.index()])));
+                self.names.insert(next, name);
+            }
+        }
+    }
+
+    fn spell(&self, term: Value, kind: Kind) -> String {
+        spell(&self.terms.draft, term, kind, &mut |term| self.names.get(&term).cloned())
+    }
+
+    /// Spells a term out down to what the lemma's variables stand for, to show the rule's shape.
+    fn open(&self, term: Value, lemma: &Lemma, kind: Kind) -> String {
+        let terms: &Program = &self.terms.draft;
+        let is_bound = |term: Value| lemma.premises.iter().any(|premise| premise.0 == term);
+        spell(terms, term, kind, &mut |term| {
+            self.names.get(&term).filter(|_| is_bound(term)).cloned()
+        })
+    }
+}
+
+impl Proof {
+    /// What may differ between the two ends, as the end of a sentence.
+    pub(super) fn caveats(&self) -> String {
+        let mut caveats = self.liberties.names();
+        if self.steps.iter().any(|step| !step.assumptions.is_empty()) {
+            caveats.push("NaN and infinity");
+        }
+        match caveats.as_slice() {
+            [] => "bit for bit".to_owned(),
+            ["denormals"] => "bit for bit, while denormals are kept".to_owned(),
+            _ => format!("but for {}", caveats.join(", ")),
+        }
+    }
+}
+
+impl fmt::Display for Proof {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (number, step) in (1..).zip(&self.steps) {
+            writeln!(f, "{number:>3}. {}", step.title())?;
+            step.write_body(f, "assuming")?;
+        }
+        Ok(())
+    }
+}
+
+impl ProofStep {
+    fn title(&self) -> String {
+        let analysis = if self.facts.is_empty() { "by arithmetic" } else { "by the facts" };
+        let mut title = self.rule.as_deref().unwrap_or(analysis).to_owned();
+        if self.backwards {
+            title += ", backwards";
+        }
+        match self.liberties.names().as_slice() {
+            [] => title,
+            names => format!("{title} (takes {})", names.join(", ")),
+        }
+    }
+
+    /// `unmet` is the word for the assumptions.
+    pub(super) fn write_body(&self, f: &mut fmt::Formatter<'_>, unmet: &str) -> fmt::Result {
+        for (name, value) in &self.lets {
+            writeln!(f, "     (let {name} {value})")?;
+        }
+        writeln!(f, "     {} => {}", self.from, self.to)?;
+        for (word, conditions) in [("since", &self.conditions), (unmet, &self.assumptions)] {
+            if !conditions.is_empty() {
+                writeln!(f, "     {word} {}", conditions.join(" "))?;
+            }
+        }
+        self.facts.iter().try_for_each(|(term, known)| writeln!(f, "     where {term}: {known}"))
+    }
+}
