@@ -31,6 +31,7 @@ pub struct Rule {
     text: String,
     liberties: Liberties,
     variants: Vec<Variant>,
+    builtin: bool,
 }
 
 impl Rule {
@@ -42,6 +43,11 @@ impl Rule {
     /// The stem of the name of its file.
     pub fn group(&self) -> &str {
         &self.group
+    }
+
+    /// Whether it comes with eggshade, and so is known to pass its checks.
+    pub(crate) fn is_builtin(&self) -> bool {
+        self.builtin
     }
 
     /// The ways in which the two sides may differ.

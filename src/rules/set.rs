@@ -64,9 +64,9 @@ impl RuleSet {
     pub fn builtin() -> RuleSet {
         static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
             let rules = builtin::FILES.iter().flat_map(|(group, text)| read::rules(group, text));
-            rules
-                .map(|rule| rule.unwrap_or_else(|fault| panic!("a built-in rule: {fault}")).0)
-                .collect()
+            let rules =
+                rules.map(|read| read.unwrap_or_else(|fault| panic!("a built-in rule: {fault}")).0);
+            rules.map(|rule| Rule { builtin: true, ..rule }).collect()
         });
         RuleSet::of(RULES.clone())
     }

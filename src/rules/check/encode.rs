@@ -1,4 +1,4 @@
-//! What the two models share: the walk from patterns to the text of a query.
+//! What the models share: the walk from patterns to the text of a query.
 
 use std::fmt::Write;
 use std::sync::LazyLock;

@@ -1,11 +1,12 @@
 //! Checking rules: first by sampling, then by proof.
 //!
-//! A proof is z3's answer that no values break an instance's promise, in one of two models. The
-//! model of [`reals`] is quick and covers every size at once; that of [`bits`] is the interpreter
-//! itself, and so has the last word.
+//! A proof is z3's answer that no values break an instance's promise, in one of three models.
+//! That of [`bits`] is the interpreter itself. Those of [`reals`] and [`integers`] allow more than
+//! the interpreter does, and in return keep float arithmetic and division within z3's reach.
 
 mod bits;
 mod encode;
+mod integers;
 mod judge;
 mod prove;
 mod reals;
@@ -99,6 +100,11 @@ impl Checker {
 }
 
 impl Rule {
+    /// Whether sampling finds values on which the rule breaks its promise.
+    pub(crate) fn is_refuted_by_sampling(&self) -> bool {
+        self.counterexample().is_some()
+    }
+
     /// Values on which the rule breaks its promise, if sampling finds any.
     pub(super) fn counterexample(&self) -> Option<Counterexample> {
         sample_all(self, self.liberties, DRAWS_WITHOUT_PROOF).err()

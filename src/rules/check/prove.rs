@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::bits::Bits;
 use super::encode::{Encoder, is_transcendental};
+use super::integers::{Cases, Integers};
 use super::judge::{Breach, Claim, Mode};
 use super::reals::{Reals, Value};
 use super::solver::{Answer, Solver, SolverError, Tactic};
@@ -31,6 +32,20 @@ const BLAST: &str = "(then simplify fpa2bv simplify propagate-values solve-eqs s
 /// The budget at a variant's first size of 16 bits or more, on which its verdict hangs.
 const FIRST_BUDGET: u64 = 60_000_000;
 const LATER_BUDGET: u64 = 3_000_000;
+
+/// The most queries into which the model of integers may split one instance.
+const MAX_CASES: usize = 300;
+
+const PRODUCTS: &[Op] = &[
+    Op::Imul,
+    Op::Imul32x16,
+    Op::Umul32x16,
+    Op::ImulHigh,
+    Op::UmulHigh,
+    Op::Imul2x3264,
+    Op::Umul2x3264,
+];
+const QUOTIENTS: &[Op] = &[Op::Idiv, Op::Udiv, Op::Irem, Op::Imod, Op::Umod];
 
 pub(super) enum Outcome {
     Proved,
@@ -120,22 +135,68 @@ impl<'p> Prover<'p> {
         if let Some(result) = sample::exhaust(claim) {
             return Ok(result.map_or_else(Outcome::Refuted, |()| Outcome::Proved));
         }
-        let multiplies = |op| matches!(op, Op::Imul | Op::Imul32x16 | Op::Umul32x16);
-        let algebraic = claim.instance.patterns().flat_map(Pattern::opcodes).any(multiplies);
-        for algebraic in [true, false].into_iter().skip(usize::from(!algebraic)) {
-            match self.in_bits(claim, algebraic, |encoder| encoder.breached(mode))?.as_ref() {
-                Answer::Unsatisfiable => return Ok(Outcome::Proved),
-                Answer::Unknown => {}
-                Answer::Satisfiable(model) => {
-                    let breach = bit_values(model).and_then(|values| claim.breach(&values));
-                    let doubt = Doubt::Solver(
-                        "the interpreter does not confirm z3's counterexample".to_owned(),
-                    );
-                    return Ok(breach.map_or(Outcome::Open(doubt), Outcome::Refuted));
-                }
+        let has = |ops: &[Op]| {
+            claim.instance.patterns().flat_map(Pattern::opcodes).any(|op| ops.contains(&op))
+        };
+        if has(PRODUCTS) || has(QUOTIENTS) {
+            if matches!(
+                *self.in_bits(claim, true, |encoder| encoder.breached(mode))?,
+                Answer::Unsatisfiable
+            ) {
+                return Ok(Outcome::Proved);
+            }
+            if let Some(outcome) = self.prove_integers(claim)? {
+                return Ok(outcome);
             }
         }
-        Ok(Outcome::Open(Doubt::TooHard))
+        Ok(match self.in_bits(claim, false, |encoder| encoder.breached(mode))?.as_ref() {
+            Answer::Unsatisfiable => Outcome::Proved,
+            Answer::Unknown => Outcome::Open(Doubt::TooHard),
+            Answer::Satisfiable(model) => {
+                match bit_values(model).and_then(|values| claim.breach(&values)) {
+                    Some(breach) => Outcome::Refuted(breach),
+                    None => Outcome::Open(Doubt::Solver(
+                        "the interpreter does not confirm z3's counterexample".to_owned(),
+                    )),
+                }
+            }
+        })
+    }
+
+    /// `None` if the model of integers settles nothing.
+    fn prove_integers(&mut self, claim: &Claim) -> Result<Option<Outcome>, SolverError> {
+        let signed = claim
+            .instance
+            .left
+            .opcodes()
+            .any(|op| matches!(op, Op::Idiv | Op::Irem | Op::Imod | Op::ImulHigh));
+        let mut cases = Cases::default();
+        for _ in 0..MAX_CASES {
+            let mut encoder = Encoder::new(Integers::new(cases, signed), claim);
+            let Some(formula) =
+                encoder.breached(Mode::Keep).filter(|_| !claim.instance.has_floats())
+            else {
+                break;
+            };
+            encoder.model.script.assert(&formula);
+            let wanted: Vec<_> =
+                encoder.variables.into_iter().map(|variable| variable.term).collect();
+            match self
+                .solve_arithmetic(&encoder.model.script.text, [DECOMPOSE, SEARCH], &wanted)?
+                .as_ref()
+            {
+                Answer::Unsatisfiable => {}
+                Answer::Unknown => break,
+                Answer::Satisfiable(model) => {
+                    let breach =
+                        integer_values(claim, model).and_then(|values| claim.breach(&values));
+                    return Ok(breach.map(Outcome::Refuted));
+                }
+            }
+            let Some(next) = encoder.model.cases.next() else { return Ok(Some(Outcome::Proved)) };
+            cases = next;
+        }
+        Ok(None)
     }
 
     fn in_bits(
@@ -163,10 +224,18 @@ impl<'p> Prover<'p> {
                 _ => vec!["false".to_owned()],
             })
             .collect();
-        let query = &encoder.model.script.text;
-        let answer = self.solve(query, SEARCH, &wanted)?;
+        self.solve_arithmetic(&encoder.model.script.text, [SEARCH, DECOMPOSE], &wanted)
+    }
+
+    fn solve_arithmetic(
+        &mut self,
+        query: &str,
+        [first, second]: [Tactic; 2],
+        wanted: &[String],
+    ) -> Result<Rc<Answer>, SolverError> {
+        let answer = self.solve(query, first, wanted)?;
         if matches!(*answer, Answer::Unknown) {
-            self.solve(query, DECOMPOSE, &wanted)
+            self.solve(query, second, wanted)
         } else {
             Ok(answer)
         }
@@ -222,6 +291,14 @@ pub(super) fn bit_values(model: &str) -> Option<Vec<u64>> {
         (_, digits) => u64::from_str_radix(digits, 2).ok(),
     };
     values_in(model)?.iter().map(read).collect()
+}
+
+fn integer_values(claim: &Claim, model: &str) -> Option<Vec<u64>> {
+    let read = |(value, size): (&Form, &Size)| {
+        let integer: i128 = value.text().replace(['(', ' ', ')'], "").parse().ok()?;
+        Some(integer as u64 & size.mask())
+    };
+    values_in(model)?.iter().zip(&claim.instance.variables).map(read).collect()
 }
 
 /// The floats nearest to a model over the reals.
