@@ -258,26 +258,3 @@ fn the_proof_of_an_equality_replays() {
     assert_eq!(equality.equal, Some(true));
     assert_eq!(Replay::check(&first, &second, &equality.proof.unwrap()), Ok(()));
 }
-
-#[test]
-#[ignore = "tmp"]
-fn corpus() {
-    let optimizer = Optimizer::default();
-    for file in std::env::var("FILES").unwrap().split_whitespace() {
-        for shader in
-            crate::read_shaders(&std::fs::read(file).unwrap(), optimizer.machine()).unwrap()
-        {
-            for e in optimizer.explain(&shader).unwrap() {
-                let r = if e.original.len() < 300 { replay(&e) } else { Ok(()) };
-                if !e.unexplained.is_empty() || r.is_err() {
-                    println!(
-                        "{file} {} {:?} {}",
-                        e.original.len(),
-                        e.unexplained,
-                        r.err().unwrap_or_default()
-                    );
-                }
-            }
-        }
-    }
-}
