@@ -64,6 +64,7 @@ pub use saturate::FloatMode;
 
 /// Proving and refuting rules, eggshade's and Mesa's.
 pub mod proof {
+    pub use crate::lab::{Auditor, Coverage};
     pub use crate::rules::{
         Checker, Counterexample, Difference, Doubt, Finding, MesaError, MesaRule, MesaTree,
         SolverError, Verdict,

@@ -2,10 +2,10 @@
 
 use crate::cost::target::Target;
 use crate::ir::{Builder, Facts, Input, Kind, Op, Program, Scalar, Size, Type, Value};
+use crate::isa;
 use crate::optimize::{Optimizer, Options};
 use crate::rules::{Condition, Instance, Part, Pattern, Property, Rule};
 use crate::saturate::FloatMode;
-use crate::isa;
 
 /// How many sets of values are tried for a rule's constants.
 const EXAMPLES: usize = 4;
@@ -52,8 +52,9 @@ impl Coverage {
 impl Auditor {
     /// An auditor with these options, but for the float mode.
     pub fn new(options: &Options) -> Auditor {
-        let fallback = Target::builtin(FALLBACK_TARGET).expect("the target is built in");
-        let optimizer = |target| Optimizer::new(Options { target, float: FloatMode::Fast, ..options.clone() });
+        let fallback: Target = FALLBACK_TARGET.parse().expect("the target is built in");
+        let optimizer =
+            |target| Optimizer::new(Options { target, float: FloatMode::Fast, ..options.clone() });
         Auditor { optimizers: [options.target.clone(), fallback].map(optimizer) }
     }
 
@@ -62,9 +63,12 @@ impl Auditor {
         let mut trials = Vec::new();
         for instance in rule.instances_near(Size::B32) {
             for bindings in examples(&instance) {
-                let [left, right] = [&instance.left, &instance.right].map(|side| program(side, &bindings));
+                let [left, right] =
+                    [&instance.left, &instance.right].map(|side| program(side, &bindings));
                 let (left, right) = (left?, right?);
-                trials.push(self.optimizers.iter().find_map(|optimizer| trial(optimizer, &left, &right))?);
+                trials.push(
+                    self.optimizers.iter().find_map(|optimizer| trial(optimizer, &left, &right))?,
+                );
             }
         }
         trials.into_iter().min_by_key(|trial| (trial.is_covered(), !trial.gains()))
@@ -74,7 +78,12 @@ impl Auditor {
 fn trial(optimizer: &Optimizer, left: &Program, right: &Program) -> Option<Coverage> {
     let right = isa::cycles(right, optimizer.machine()).ok()?;
     let result = optimizer.optimize_expr(left.clone()).ok()?;
-    Some(Coverage { left: result.before.cycles, right, reached: result.after.cycles, example: left.clone() })
+    Some(Coverage {
+        left: result.before.cycles,
+        right,
+        reached: result.after.cycles,
+        example: left.clone(),
+    })
 }
 
 /// What a rule's variable stands for in an example.
@@ -87,7 +96,8 @@ enum Binding {
 fn examples(instance: &Instance) -> Vec<Vec<Binding>> {
     let mut examples: Vec<Vec<Binding>> = Vec::new();
     for values in instance.examples(16 * EXAMPLES) {
-        let example = (0..values.len()).map(|variable| binding(instance, variable, &values)).collect();
+        let example =
+            (0..values.len()).map(|variable| binding(instance, variable, &values)).collect();
         if examples.len() < EXAMPLES && !examples.contains(&example) {
             examples.push(example);
         }
@@ -116,16 +126,19 @@ fn binding(instance: &Instance, variable: usize, values: &[u64]) -> Binding {
     };
     let any = Facts::any(size);
     let (kind, facts) = if instance.float_variables()[variable] {
-        let [negative, zero, positive, nan] = [-1.0, 0.0, 1.0, f64::NAN].map(|x| allows(Scalar::from_float(size, x)));
+        let [negative, zero, positive, nan] =
+            [-1.0, 0.0, 1.0, f64::NAN].map(|x| allows(Scalar::from_float(size, x)));
         let reach = if has(Property::Finite) { size.float_max() } else { f64::INFINITY };
         let (low, high) = (if negative { -reach } else { 0.0 }, if positive { reach } else { 0.0 });
         let nan = nan && !has(Property::Number) && !has(Property::Finite);
         let (nonzero, integral) = (!zero || has(Property::Nonzero), has(Property::Integral));
         (Kind::Float, Facts { low, high, nan, nonzero, integral, ..any })
     } else {
-        let [negative, zero, positive] = [u64::MAX, 0, 1].map(|bits| allows(Scalar::new(size, bits)));
+        let [negative, zero, positive] =
+            [u64::MAX, 0, 1].map(|bits| allows(Scalar::new(size, bits)));
         let step = i64::from(!zero);
-        let (smin, smax) = (if negative { any.smin } else { step }, if positive { any.smax } else { -step });
+        let (smin, smax) =
+            (if negative { any.smin } else { step }, if positive { any.smax } else { -step });
         (Kind::Int, Facts { smin, smax, umin: step as u64, ..any })
     };
     Binding::Input(Input { facts, ..Input::new(format!("x{variable}"), Type::new(kind, size)) })
@@ -145,10 +158,16 @@ fn program(side: &Pattern, bindings: &[Binding]) -> Option<Program> {
             Part::Variable(variable) => variables[*variable],
             Part::Constant(bits) => builder.constant(Scalar::new(node.size, *bits)),
             Part::Operation { op, n, operands } => {
-                let operands: Vec<Value> = operands.iter().map(|&operand| values[operand]).collect();
-                let constants: Vec<u64> = operands.iter().map_while(|&value| Some(builder.draft.constant(value)?.bits())).collect();
+                let operands: Vec<Value> =
+                    operands.iter().map(|&operand| values[operand]).collect();
+                let constants: Vec<u64> = operands
+                    .iter()
+                    .map_while(|&value| Some(builder.draft.constant(value)?.bits()))
+                    .collect();
                 match (op, constants.first()) {
-                    _ if constants.len() == operands.len() => builder.constant(Scalar::new(node.size, op.eval(*n, &constants))),
+                    _ if constants.len() == operands.len() => {
+                        builder.constant(Scalar::new(node.size, op.eval(*n, &constants)))
+                    }
                     (Op::Bcsel, Some(&condition)) => operands[if condition != 0 { 1 } else { 2 }],
                     _ => builder.op(*op, &operands).ok()?,
                 }
@@ -167,7 +186,8 @@ mod tests {
     /// Whether the rule gains, and whether these rules cover it.
     fn audit(rules: RuleSet, text: &str) -> (bool, bool) {
         let rule = Rule::read("mesa.py", text).unwrap().remove(0);
-        let coverage = Auditor::new(&Options { rules, ..Options::default() }).coverage(&rule).unwrap();
+        let coverage =
+            Auditor::new(&Options { rules, ..Options::default() }).coverage(&rule).unwrap();
         (coverage.gains(), coverage.is_covered())
     }
 
@@ -186,11 +206,17 @@ mod tests {
 
     #[test]
     fn a_lowering_is_covered_for_free() {
-        assert_eq!(audit(RuleSet::empty(), "(('fsat', a), ('fmin', ('fmax', a, 0.0), 1.0)),"), (false, true));
+        assert_eq!(
+            audit(RuleSet::empty(), "(('fsat', a), ('fmin', ('fmax', a, 0.0), 1.0)),"),
+            (false, true)
+        );
     }
 
     #[test]
     fn a_wrong_rule_is_not_covered() {
-        assert_eq!(audit(RuleSet::builtin(), "(('iadd', ('ixor', a, b), c), ('iadd', a, c)),"), (true, false));
+        assert_eq!(
+            audit(RuleSet::builtin(), "(('iadd', ('ixor', a, b), c), ('iadd', a, c)),"),
+            (true, false)
+        );
     }
 }

@@ -221,7 +221,7 @@ impl Pattern {
     }
 
     /// The bits of the whole expression, where `apply` gives those of an operation.
-    pub(super) fn evaluate(
+    pub fn evaluate(
         &self,
         variables: &[u64],
         mut apply: impl FnMut(Op, Size, &[u64]) -> u64,

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use eggshade::proof::{Doubt, MesaRule, MesaTree, Verdict};
+use eggshade::Options;
+use eggshade::proof::{Auditor, Coverage, Doubt, MesaRule, MesaTree, Verdict};
 
 use super::check::{VerdictRecord, tally};
 use super::{Judging, each};
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
+use crate::options::RuleFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,6 +28,8 @@ pub struct Args {
     source: PathBuf,
     #[command(flatten)]
     judging: Judging,
+    #[command(flatten)]
+    rules: RuleFlags,
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: Layout,
@@ -36,6 +40,13 @@ struct Row<'a> {
     mesa: &'a MesaRule,
     /// Or why the rule language cannot say the rule.
     verdict: Result<Verdict, &'a str>,
+    coverage: Option<Coverage>,
+}
+
+impl Row<'_> {
+    fn is_covered(&self) -> bool {
+        self.coverage.as_ref().is_some_and(Coverage::is_covered)
+    }
 }
 
 #[derive(serde::Serialize)]
@@ -47,14 +58,21 @@ struct Record<'a> {
     verdict: Option<VerdictRecord<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     skipped: Option<&'a str>,
+    covered: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cycles: Option<&'a Coverage>,
 }
 
 pub fn run(args: Args) -> Outcome {
     let tree = MesaTree::load(&args.source).map_err(Failure::refused)?;
     let checker = args.judging.checker()?;
+    let mut options = Options::default();
+    options.rules = args.rules.rules()?;
+    let auditor = Auditor::new(&options);
     let rows = each(&tree.rules, |mesa| Row {
         mesa,
         verdict: mesa.rule.as_ref().map(|rule| checker.verdict(rule)).map_err(String::as_str),
+        coverage: mesa.rule.as_ref().ok().and_then(|rule| auditor.coverage(rule)),
     });
     match args.format {
         Layout::Json => console::write(rows.iter().map(json_line).collect::<String>()),
@@ -68,7 +86,15 @@ fn json_line(row: &Row) -> String {
     let MesaRule { name, text, inexact, .. } = row.mesa;
     let (verdict, skipped) =
         (row.verdict.as_ref().ok().map(Into::into), row.verdict.as_ref().err().copied());
-    console::json_line(&Record { name, rule: text, inexact: *inexact, verdict, skipped })
+    console::json_line(&Record {
+        name,
+        rule: text,
+        inexact: *inexact,
+        verdict,
+        skipped,
+        covered: row.is_covered(),
+        cycles: row.coverage.as_ref(),
+    })
 }
 
 fn text_lines(row: &Row) -> String {
@@ -81,7 +107,13 @@ fn text_lines(row: &Row) -> String {
     };
     let remark = remark.map(|remark| format!("{:9}{remark}\n", "")).unwrap_or_default();
     let verdict = row.verdict.as_ref().map_or("skipped", Verdict::name);
-    format!("{verdict:7}  {}  {}\n{remark}", row.mesa.name, row.mesa.text)
+    let coverage = match &row.coverage {
+        None => "unpriced",
+        Some(coverage) if !coverage.is_covered() => "missed",
+        Some(coverage) if coverage.gains() => "covered",
+        Some(_) => "no gain",
+    };
+    format!("{verdict:7}  {coverage:8}  {}  {}\n{remark}", row.mesa.name, row.mesa.text)
 }
 
 fn summary(tree: &MesaTree, rows: &[Row]) -> String {
@@ -108,5 +140,16 @@ fn summary(tree: &MesaTree, rows: &[Row]) -> String {
             differences.iter().map(|(difference, count)| format!("{count:6}  {difference}\n")),
         );
     }
-    text
+    let gaining = rows.iter().filter(|row| row.coverage.as_ref().is_some_and(Coverage::gains));
+    text + &format!(
+        "Under `--float fast`, eggshade matches or beats {}.\nThe left side is dearer than the right in {}; of those, it matches or beats {}.\n",
+        share(rows.iter(), |row| row.is_covered()),
+        share(rows.iter(), |row| row.coverage.as_ref().is_some_and(Coverage::gains)),
+        share(gaining, |row| row.is_covered()),
+    )
+}
+
+fn share<'a>(rows: impl Iterator<Item = &'a Row<'a>> + Clone, test: fn(&&Row) -> bool) -> String {
+    let (part, whole) = (rows.clone().filter(test).count(), rows.count());
+    format!("{part} of {whole} ({:.1}%)", 100.0 * part as f64 / whole.max(1) as f64)
 }

@@ -33,7 +33,7 @@ enum Command {
     List(list::Args),
     /// Prove rules with z3, or find counterexamples
     Check(check::Args),
-    /// Judge the rules of a Mesa source tree. This runs that tree's Python code
+    /// Judge the rules of a Mesa source tree, and see which eggshade's cover. This runs that tree's Python code
     Audit(audit::Args),
 }
 
