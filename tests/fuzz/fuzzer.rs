@@ -2,11 +2,15 @@
 
 #![no_main]
 
+#[path = "../suite/generate.rs"]
+mod generate;
+#[path = "../suite/promises.rs"]
+mod promises;
 mod targets;
 
 use std::sync::LazyLock;
 
-static TARGET: LazyLock<targets::Target> = LazyLock::new(|| {
+static TARGET: LazyLock<targets::Fuzz> = LazyLock::new(|| {
     let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
     let target = targets::ALL.iter().find(|&&(own, _)| own == name);
     target.expect("FUZZ_TARGET names a folder of tests/fuzz/inputs").1

@@ -1,12 +1,27 @@
 //! The fuzz targets. Each takes any bytes, and panics if eggshade breaks a promise on them.
 
+use std::sync::Arc;
+
 use eggshade::{
-    Diagnostic, Error, Machine, Program, Report, ReportOptions, Results, decode_text, read_shaders,
+    Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Report, ReportOptions,
+    Results, Rule, RuleSet, Target, WeightedModel, decode_text, read_shaders,
 };
 
-pub type Target = fn(&[u8]);
+use crate::promises;
 
-pub const ALL: &[(&str, Target)] = &[("text", text), ("nir", shaders), ("results", results)];
+pub type Fuzz = fn(&[u8]);
+
+/// Rules in Mesa's notation have a name of their own so that they get their own seeds and time.
+pub const ALL: &[(&str, Fuzz)] = &[
+    ("text", text),
+    ("nir", shaders),
+    ("rules", rules),
+    ("mesa-rules", rules),
+    ("target", target),
+    ("cost-model", cost_model),
+    ("results", results),
+    ("pipeline", pipeline),
+];
 
 /// A refusal must print, and point into the text.
 fn check_refusal(fault: &Diagnostic, text: &str) {
@@ -52,5 +67,75 @@ fn results(bytes: &[u8]) {
             assert!(!(report.to_string() + &report.to_csv()).is_empty());
         }
         (Err(fault), _) | (_, Err(fault)) => check_refusal(&fault, &text),
+    }
+}
+
+/// A quick optimizer with these rules, whose options `adjust` may change.
+fn optimizer(rules: RuleSet, adjust: impl FnOnce(&mut Options)) -> Optimizer {
+    let mut options = Options::default();
+    (options.effort, options.rules) = (Effort::Quick, rules);
+    adjust(&mut options);
+    Optimizer::new(options)
+}
+
+/// Reads the rules, and applies each to its own left side where that is a program too.
+fn rules(bytes: &[u8]) {
+    let (text, mut set) = (decode_text(bytes), RuleSet::empty());
+    if let Err(error) = set.add("fuzz", &text) {
+        return error.faults.iter().for_each(|fault| check_refusal(fault, &text));
+    }
+    let optimizer = optimizer(set.clone(), |_| {});
+    for rule in set.rules() {
+        let printed = rule.to_string();
+        Rule::read("fuzz", &printed).unwrap_or_else(|error| panic!("{error}"));
+        if let Some(mesa) = rule.to_mesa() {
+            Rule::read("fuzz", &mesa).unwrap_or_else(|error| panic!("{printed}: {error}"));
+        }
+        let left = printed.split_once(rule.name()).and_then(|(_, rest)| rest.split("=>").next());
+        if let Ok(result) = optimizer.optimize_expr(left.unwrap_or_default().trim_end_matches('<'))
+        {
+            assert!(result.after.cycles <= result.before.cycles);
+        }
+    }
+}
+
+/// Reads a target, and compiles for it each opcode that the file mentions, and a few more.
+fn target(bytes: &[u8]) {
+    let text = decode_text(bytes);
+    let target = match Target::from_toml(&text) {
+        Ok(target) => target,
+        Err(fault) => return check_refusal(&fault, &text),
+    };
+    let optimizer = optimizer(RuleSet::empty(), |options| options.target = target);
+    let mentioned = Op::ALL.iter().filter(|op| text.contains(op.name()));
+    let calls =
+        mentioned.map(|op| format!("({op} {})", ["a", "3", "c", "d"][..op.arity()].join(" ")));
+    for program in calls.chain([MIXED.to_owned()]) {
+        if let Ok(result) = optimizer.optimize_expr(program.as_str()) {
+            assert!(optimizer.assembly(&result.program).is_ok());
+        }
+    }
+}
+
+const MIXED: &str = "(bcsel (ilt (imul n 3) m) (fadd (fmul a 0.3) (fneg b)) (fsat (fsqrt a)))";
+
+fn cost_model(bytes: &[u8]) {
+    let text = decode_text(bytes);
+    match WeightedModel::from_toml(&text) {
+        Ok(model) => {
+            let optimizer = optimizer(RuleSet::empty(), |options| options.cost = Arc::new(model));
+            optimizer.optimize_expr(MIXED).unwrap();
+        }
+        Err(fault) => check_refusal(&fault, &text),
+    }
+}
+
+/// A generated program through the optimizer, judged by the interpreter.
+fn pipeline(bytes: &[u8]) {
+    let [check, choices @ ..] = bytes else { return };
+    match check % 4 {
+        1 => promises::loose_keeps_what_is_marked(choices),
+        2 => promises::loose_stays_close(choices),
+        _ => promises::exact_keeps_every_bit(choices),
     }
 }

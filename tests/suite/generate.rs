@@ -99,7 +99,15 @@ pub struct Generated {
     /// The same inputs, with every value as an output.
     pub witness: Program,
     /// The outputs of `witness` that are floats whose bits an integer operation reads.
-    pub punned: Vec<usize>,
+    punned: Vec<usize>,
+}
+
+impl Generated {
+    /// Whether the results depend on which NaN some value is, which nothing promises.
+    pub fn reads_a_nans_bits(&self, inputs: &[Scalar]) -> bool {
+        let values = self.witness.evaluate(inputs).unwrap();
+        self.punned.iter().any(|&index| values[index].float().is_nan())
+    }
 }
 
 /// Any opcodes at any sizes, with facts and marks.
@@ -209,6 +217,11 @@ impl Draft<'_> {
             operands.iter_mut().rev().take(2).for_each(|ty| *ty = result);
         }
         let mut words: Vec<String> = operands.iter().map(|&ty| self.operand(ty)).collect();
+        if op == Op::PackHalf2x16Split {
+            self.punned.extend(
+                words.iter().filter_map(|word| word.strip_prefix('x')?.parse::<usize>().ok()),
+            );
+        }
         if extracts(op) {
             let part = if op.name().ends_with('8') { 8 } else { 16 };
             words[1] = self.below(result.size.bits() as usize / part).to_string();
@@ -294,8 +307,8 @@ impl Draft<'_> {
     fn output(&mut self, stem: &str, index: usize) {
         // An output's name tells how to compare it, since a select has no type of its own.
         let ty = self.values[index].0;
-        let attribute = ["", "", "", " varying", " varying", " precise"][index % 6];
-        writeln!(self.text, "(output {ty}_{stem}{index} x{index}{attribute})").unwrap();
+        let mark = ["", "", "", "varying", "varying", "precise"][index % 6];
+        writeln!(self.text, "(output {ty}_{stem}{index}{mark} x{index} {mark})").unwrap();
     }
 }
 

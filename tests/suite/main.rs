@@ -2,13 +2,19 @@
 //!
 //! Tests that need an outside program are ignored by default; `cargo test -- --ignored` runs them.
 
+mod cases;
 mod cli;
 mod fuzz;
 mod generate;
 mod interpreter;
 #[cfg(unix)]
 mod manual;
+mod opt;
+#[cfg(unix)]
+mod output;
+mod promises;
 mod properties;
 mod report;
+mod saved;
 mod support;
 mod text;

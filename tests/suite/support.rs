@@ -79,3 +79,58 @@ pub fn assert_snapshot(path: &str, actual: &str) {
     }
     assert_eq!(recorded.lines().count(), actual.lines().count(), "{path} has another length");
 }
+
+/// A temporary folder in which the binary runs.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Scratch {
+        Scratch(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with<'a>(files: impl IntoIterator<Item = (&'a str, impl AsRef<[u8]>)>) -> Scratch {
+        let scratch = Scratch::new();
+        for (name, content) in files {
+            std::fs::create_dir_all(scratch.path(name).parent().unwrap()).unwrap();
+            std::fs::write(scratch.path(name), content).unwrap();
+        }
+        scratch
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).expect(name)
+    }
+
+    /// The paths of all that is below one of its folders, in order.
+    pub fn files(&self, folder: &str) -> Vec<String> {
+        let root = self.path(folder);
+        let entries =
+            walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(Result::unwrap);
+        let files = entries.filter(|entry| !entry.file_type().is_dir());
+        files
+            .map(|file| {
+                file.path().strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/")
+            })
+            .collect()
+    }
+
+    pub fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Run {
+        Run::of(command(args).current_dir(&self.0), "")
+    }
+
+    /// Runs the binary in a shell that has run `setup`, such as `ulimit`.
+    #[cfg(unix)]
+    pub fn run_after<S: AsRef<OsStr>>(
+        &self,
+        setup: &str,
+        args: impl IntoIterator<Item = S>,
+    ) -> Run {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", &format!("{setup}; exec \"$0\" \"$@\""), BINARY]).args(args);
+        Run::of(shell.current_dir(&self.0).env("NO_COLOR", "1"), "")
+    }
+}

@@ -15,12 +15,14 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-use super::source::Diagnostic;
+use std::borrow::Cow;
+
+use super::source::{Diagnostic, without_colours};
 use crate::ir::{Op, Shader, Size};
 
 /// Whether the text holds a NIR dump.
 pub(crate) fn is_dump(text: &str) -> bool {
-    log::has_dump(&super::source::without_colours(text))
+    log::has_dump(&plain(text))
 }
 
 /// Every shader of a dump or a log. An operation that fails `supported(op, n)` is opaque.
@@ -28,10 +30,16 @@ pub(crate) fn read(
     text: &str,
     supported: &dyn Fn(Op, Size) -> bool,
 ) -> Result<Vec<Shader>, Diagnostic> {
-    let text = super::source::without_colours(text);
+    let text = plain(text);
     let shaders = log::shaders(&text)
         .and_then(|dumps| dumps.iter().map(|dump| shader(dump, supported)).collect());
     shaders.map_err(|fault| fault.within(&text))
+}
+
+/// The text without colours, and with spaces for tabs. Lines keep their numbers.
+fn plain(text: &str) -> Cow<'_, str> {
+    let text = without_colours(text);
+    if text.contains('\t') { text.replace('\t', " ").into() } else { text }
 }
 
 fn shader<'a>(
