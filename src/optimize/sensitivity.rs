@@ -214,6 +214,7 @@ fn on_steps(regions: &[Program], sources: &Sources) -> Vec<(usize, Value)> {
     let mut discrete: Vec<Vec<bool>> = Vec::with_capacity(regions.len());
     for (index, region) in regions.iter().enumerate() {
         let mut here: Vec<bool> = Vec::with_capacity(region.len());
+        let rounds = may_round(region);
         for (value, node) in region.nodes() {
             here.push(match node {
                 Node::Const(_) => true,
@@ -234,11 +235,7 @@ fn on_steps(regions: &[Program], sources: &Sources) -> Vec<(usize, Value)> {
                     if all_discrete
                         && (is_step(op) || matches!(op, Op::Ffract | Op::Fmod | Op::Frem))
                     {
-                        let can_round = |arg: &&Value| {
-                            region.node(**arg).operation().is_none_or(|maker| {
-                                maker.op.operands()[0].kind == Kind::Float || maker.op.copies(1)
-                            })
-                        };
+                        let can_round = |arg: &&Value| rounds[arg.index()];
                         found.extend(args.iter().filter(can_round).map(|&arg| (index, arg)));
                         found.extend(matches!(op, Op::Fmod | Op::Frem).then_some((index, value)));
                     }
@@ -249,4 +246,33 @@ fn on_steps(regions: &[Program], sources: &Sources) -> Vec<(usize, Value)> {
         discrete.push(here);
     }
     found
+}
+
+/// For each value, whether some rewrite could make it round differently. Pinning one that cannot
+/// would only hide it from its users.
+fn may_round(region: &Program) -> Vec<bool> {
+    let mut rounds: Vec<bool> = Vec::with_capacity(region.len());
+    // Sums and products of truths, which stay small and whole in any order.
+    let mut counts: Vec<bool> = Vec::with_capacity(region.len());
+    for (value, node) in region.nodes() {
+        let any_rounds = node.args().iter().any(|arg| rounds[arg.index()]);
+        let all_count = node.args().iter().all(|arg| counts[arg.index()]);
+        let (may_round, is_count) = match node.operation().map(|operation| operation.op) {
+            _ if region.size(value) == Size::B1 => (false, true),
+            None => match region.constant(value) {
+                Some(constant) => (false, [0.0, 1.0].contains(&constant.float().abs())),
+                None => (true, false),
+            },
+            Some(Op::Fadd | Op::Fsub | Op::Fmul) => (!all_count, all_count),
+            Some(Op::Fneg | Op::Fabs | Op::Fsat | Op::Fmin | Op::Fmax) => (any_rounds, all_count),
+            Some(op) if op.copies(1) => (any_rounds, all_count),
+            Some(op) => (
+                op.operands()[0].kind == Kind::Float && !is_step(op),
+                op.operands()[0].kind == Kind::Bool,
+            ),
+        };
+        rounds.push(may_round);
+        counts.push(is_count);
+    }
+    rounds
 }
