@@ -50,7 +50,7 @@ pub use formats::{Format, MAX_FILE_BYTES};
 pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };
-pub use isa::Unsupported;
+pub use isa::{Assembly, Unsupported};
 pub use lab::{Equality, Example, Explanation, MissedRule, Proof, ProofStep};
 pub use names::UnknownName;
 pub use optimize::{

@@ -1,7 +1,7 @@
 //! Mesa's cycle model: one thread that issues in order and stalls on operands and busy units.
 
 use super::flags::FLAGS;
-use super::syntax::{ACCUMULATOR, Line, Operand, Register, Statement};
+use super::syntax::{ACCUMULATOR, Line, Message, Operand, Register, Service, Statement};
 use crate::cost::target::{REGISTER_BYTES, Target, TimingClass};
 
 /// What can be waited for: registers, the accumulator, and flags in groups of eight lanes.
@@ -12,16 +12,19 @@ const FIRST_FLAG: u32 = ACCUMULATOR + 1;
 enum Unit {
     Alu,
     Math,
+    Shared(Service),
 }
+
+const UNITS: usize = 3 + Service::RenderTarget as usize;
 
 struct Clock {
     now: u64,
-    free: [u64; 2],
+    free: [u64; UNITS],
     ready: [u64; RESOURCES],
 }
 
 pub(super) fn latency(lines: &[Line], target: &Target) -> u64 {
-    let mut clock = Clock { now: 0, free: [0; 2], ready: [0; RESOURCES] };
+    let mut clock = Clock { now: 0, free: [0; UNITS], ready: [0; RESOURCES] };
     let simple = target.timing_of(TimingClass::Simple);
     for line in lines {
         match line {
@@ -29,6 +32,7 @@ pub(super) fn latency(lines: &[Line], target: &Target) -> u64 {
             Line::Sync(_) | Line::Nop => {
                 clock.issue(Unit::Alu, simple.issue.at(1), simple.busy.at(1))
             }
+            Line::Message(message) => clock.send(message),
             Line::Mark(_) => {}
         }
     }
@@ -66,13 +70,38 @@ impl Clock {
         written_flags().for_each(|group| self.ready[group as usize] = self.now + flag);
     }
 
+    fn send(&mut self, message: &Message) {
+        let payload = || message.payload.iter().cloned().flatten();
+        self.wait(payload().chain(message.response.clone()));
+        let length = 2 * payload().count() as u64;
+        // Busy cycles for each eight lanes, and the cycles until the response and the payload are free.
+        let (busy, answered, sent) = match message.service {
+            Service::Sampler => (16, 750 + length, 8 + length),
+            Service::Constants => (16, 100, 10),
+            Service::Data => (20, 100, 10),
+            Service::Urb => (6, 200, 32),
+            Service::RenderTarget => (450, 300, 10),
+        };
+        self.issue(Unit::Shared(message.service), 2, busy * u32::from(message.lanes).div_ceil(8));
+        payload().for_each(|register| self.ready[register as usize] = self.now + sent);
+        message
+            .response
+            .clone()
+            .for_each(|register| self.ready[register as usize] = self.now + answered);
+    }
+
     fn wait(&mut self, resources: impl Iterator<Item = u32>) {
         self.now = resources.map(|resource| self.ready[resource as usize]).fold(self.now, u64::max);
     }
 
     fn issue(&mut self, unit: Unit, issue: u32, busy: u32) {
-        self.now = (self.now + u64::from(issue)).max(self.free[unit as usize]);
-        self.free[unit as usize] = self.now + u64::from(busy);
+        let free = &mut self.free[match unit {
+            Unit::Alu => 0,
+            Unit::Math => 1,
+            Unit::Shared(service) => 2 + service as usize,
+        }];
+        self.now = (self.now + u64::from(issue)).max(*free);
+        *free = self.now + u64::from(busy);
     }
 }
 

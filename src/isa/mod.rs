@@ -3,6 +3,7 @@
 //! [`compile`] lists the passes. Only selection creates instructions, so [`cycles`] can stop there.
 
 mod allocate;
+mod assembly;
 mod constants;
 mod emit;
 mod flags;
@@ -13,6 +14,8 @@ mod schedule;
 mod scoreboard;
 mod select;
 mod syntax;
+
+pub use assembly::Assembly;
 
 use crate::cost::Cost;
 use crate::cost::target::Machine;

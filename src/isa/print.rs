@@ -38,6 +38,7 @@ impl Display for Listing<'_> {
                 Line::Sync(annotation) => write!(f, "sync.nop null {{{annotation}}}")?,
                 Line::Nop => f.write_str("nop")?,
                 Line::Mark(mark) => self.mark(mark, f)?,
+                Line::Message(_) => unreachable!("no message is emitted"),
             }
             f.write_char('\n')?;
         }
@@ -54,7 +55,8 @@ impl Listing<'_> {
                 Kind::Int | Kind::Bool => Class::Signed,
             };
             let ty = class.sized(region.ty.bytes()).unwrap_or(region.ty);
-            Spelt(Region { ty, ..region }, Form::Source)
+            let note = if kind == Kind::Bool { " bool" } else { "" };
+            format!("{}{note}", Spelt(Region { ty, ..region }, Form::Source))
         };
         match *mark {
             Mark::In(index, region) => {

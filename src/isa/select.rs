@@ -9,7 +9,7 @@ use crate::cost::target::{
     Graph, Id, Instruction, Lowering, Machine, Opcode, REGISTER_BYTES, Term, Ty, stored_bytes,
 };
 use crate::hash::Map;
-use crate::ir::{Facts, Node, Op, Program, Size, Value};
+use crate::ir::{Node, Op, Program, Size, Value};
 
 /// What an instruction is there for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,7 +156,7 @@ fn narrow_factors(program: &Program) -> Map<Value, SmallVec<[Ty; 2]>> {
     if factors.peek().is_none() {
         return Map::default();
     }
-    let facts = facts_of(program);
+    let facts = crate::analysis::facts(program);
     let types = |factor: &Value| {
         let facts = &facts[factor.index()];
         let unsigned = u16::try_from(facts.umax).is_ok();
@@ -164,22 +164,4 @@ fn narrow_factors(program: &Program) -> Map<Value, SmallVec<[Ty; 2]>> {
         (*factor, unsigned.then_some(Ty::Uw).into_iter().chain(signed.then_some(Ty::W)).collect())
     };
     factors.map(types).collect()
-}
-
-fn facts_of(program: &Program) -> Vec<Facts> {
-    let mut facts: Vec<Facts> = Vec::with_capacity(program.len());
-    for (value, node) in program.nodes() {
-        facts.push(match node {
-            Node::Input(index) => program.inputs[*index].facts.clone(),
-            Node::Const(bits) => {
-                Facts::constant(crate::ir::Scalar::new(program.size(value), *bits))
-            }
-            Node::Op(operation) => {
-                let operands: SmallVec<[&Facts; 4]> =
-                    operation.args().iter().map(|arg| &facts[arg.index()]).collect();
-                crate::analysis::transfer(operation.op, program.shared_size(operation), &operands)
-            }
-        });
-    }
-    facts
 }

@@ -17,6 +17,26 @@ pub(super) enum Line {
     Sync(Annotation),
     Nop,
     Mark(Mark),
+    /// A `send`. None is ever emitted, but a driver's code can be timed.
+    Message(Message),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Message {
+    pub service: Service,
+    pub lanes: u8,
+    pub payload: [Range<u32>; 2],
+    pub response: Range<u32>,
+}
+
+/// The shared unit that a message goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Service {
+    Sampler,
+    Constants,
+    Data,
+    Urb,
+    RenderTarget,
 }
 
 /// A comment that says where something outside the code reads or writes registers.

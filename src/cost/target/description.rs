@@ -35,6 +35,8 @@ pub(crate) struct Hardware {
     pub free_three_source: bool,
     /// Whether the sources of a float result may lie otherwise than the result does.
     pub unaligned_floats: bool,
+    /// Whether one arithmetic instruction may have both `f` and `hf` registers.
+    pub mixed_floats: bool,
     /// How many immediates one instruction may have.
     pub immediates: usize,
     /// Whether a write of two registers has to be kept from following `math.pow` directly.
