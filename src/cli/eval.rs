@@ -1,18 +1,22 @@
-//! `eggshade eval`: runs a program in the bit-exact interpreter.
+//! `eggshade eval`: runs a program in the bit-exact interpreter, or Gen code in the simulator.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use eggshade::{Machine, Program, Scalar, Type, UnknownName};
+use eggshade::{Assembly, Diagnostic, Machine, Program, Scalar, Type, UnknownName, decode_text};
 
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
 use crate::input::Input;
+use crate::options::MachineFlags;
 
 const EXAMPLES: &str = "\
 Examples:
   eggshade eval -e '(ffma a b 1.0)' a=2 b=0.5
   eggshade eval -e '(fmin a b)' a=nan b=0x80000000
-  eggshade eval light.sexp n=0.5 l=-1 --format json";
+  eggshade eval light.sexp n=0.5 l=-1 --format json
+  eggshade eval -e '(udiv a b)' a=100 b=7 --simulate --target dg2
+  eggshade eval --assembly light.asm n=0.5 l=-1";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -30,6 +34,14 @@ pub struct Args {
     /// How to print the outputs
     #[arg(long, value_enum, default_value_t)]
     format: Layout,
+    /// Compile the program as it stands, then validate and simulate its Gen code
+    #[arg(long)]
+    simulate: bool,
+    /// The input is Gen code, as `opt --emit asm` writes it: validate and simulate it
+    #[arg(long, conflicts_with_all = ["simulate", "region"])]
+    assembly: bool,
+    #[command(flatten)]
+    machine: MachineFlags,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -38,14 +50,45 @@ pub fn run(args: Args) -> Outcome {
         (None, [file, bindings @ ..]) => (Input::file(Path::new(file)), bindings),
         (None, []) => return Err(Failure::usage("no program: name a file, `-`, or use `-e EXPR`")),
     };
-    let program = choose_region(&input, args.region)?;
+    let machine = args.machine.machine()?;
+    if args.assembly {
+        let code = Assembly::parse(&decode_text(&input.bytes()?), &machine)
+            .map_err(|fault| input.refuse(fault))?;
+        let values = bind(&code.inputs().collect::<Vec<_>>(), bindings)?;
+        let results = simulate(&code, values).map_err(|fault| input.refuse(fault))?;
+        return print_outputs(code.outputs().zip(results), args.format);
+    }
+    let program = choose_region(&input, args.region, &machine)?;
     let values = bind(&program.inputs().collect::<Vec<_>>(), bindings)?;
-    let results = program.evaluate(&values).map_err(Failure::refused)?;
+    // This also refuses values that break the facts, on which the code may rely.
+    let mut results = program.evaluate(&values).map_err(Failure::refused)?;
+    if args.simulate {
+        let code = Assembly::compile(&program, &machine).map_err(|fault| input.refuse(fault))?;
+        let values = reordered(program.inputs(), values, code.inputs());
+        let outputs = simulate(&code, values).map_err(|fault| input.refuse(fault))?;
+        results = reordered(code.outputs(), outputs, program.outputs());
+    }
     print_outputs(program.outputs().zip(results), args.format)
 }
 
-fn choose_region(input: &Input, number: Option<usize>) -> Outcome<Program> {
-    let shaders = input.shaders(&Machine::default())?;
+/// The outputs of one lane.
+fn simulate(code: &Assembly, inputs: Vec<Scalar>) -> Result<Vec<Scalar>, Diagnostic> {
+    code.validate()?;
+    Ok(code.simulate(&[inputs])?.concat())
+}
+
+/// The `values` of the ports in `given`, for the ports in `wanted`.
+fn reordered<'a>(
+    given: impl Iterator<Item = (&'a str, Type)>,
+    values: Vec<Scalar>,
+    wanted: impl Iterator<Item = (&'a str, Type)>,
+) -> Vec<Scalar> {
+    let by_name: BTreeMap<&str, Scalar> = given.map(|(name, _)| name).zip(values).collect();
+    wanted.map(|(name, _)| by_name[name]).collect()
+}
+
+fn choose_region(input: &Input, number: Option<usize>, machine: &Machine) -> Outcome<Program> {
+    let shaders = input.shaders(machine)?;
     let regions: Vec<_> = shaders.iter().flat_map(|(_, shader)| shader.regions()).collect();
     match (number.or((regions.len() == 1).then_some(0)), regions.len()) {
         (_, 0) => Err(input.refuse("it has no arithmetic")),

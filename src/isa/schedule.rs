@@ -1,5 +1,4 @@
-//! A list scheduler. It starts the instruction with the longest path after it among those that
-//! would not stall, and falls back on the order of selection while too many registers are live.
+//! A list scheduler that hides latency, and gives that up by degrees as registers fill.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -21,6 +20,18 @@ struct Node {
     math_busy: Option<u32>,
     /// The cycles from its start to the end of the program, if nothing else were in the way.
     height: u64,
+}
+
+/// Which instruction comes next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Policy {
+    /// Of those that would not stall, the one with the longest path after it.
+    Urgent,
+    /// Of those that would not stall, the first in the order of selection, which finishes what
+    /// has been begun.
+    Thrifty,
+    /// The first in the order of selection.
+    InOrder,
 }
 
 pub(super) struct Dependences<'c> {
@@ -95,7 +106,12 @@ impl<'c> Dependences<'c> {
         let mut queue = Queue::new(&self.nodes);
         let (mut touches, mut live) = (self.touches.clone(), 0);
         let mut order = Vec::with_capacity(self.nodes.len());
-        while let Some(place) = queue.next(live >= limit) {
+        let policy = |live: u32| match live {
+            _ if live >= limit => Policy::InOrder,
+            _ if live >= limit / 2 => Policy::Thrifty,
+            _ => Policy::Urgent,
+        };
+        while let Some(place) = queue.next(policy(live)) {
             let id = self.code.order[place];
             for home in self.touched(id) {
                 let left = &mut touches[home.index()];
@@ -145,6 +161,8 @@ struct Queue<'n> {
     waiting: BinaryHeap<Reverse<(u64, usize)>>,
     /// Those that can start now, by height: ordinary instructions, and extended math.
     ready: [BinaryHeap<(u64, Reverse<usize>)>; 2],
+    /// The same, by place. What is taken from one heap stays in the other until it is met.
+    ready_by_age: BinaryHeap<Reverse<usize>>,
     clock: u64,
     math_free: u64,
 }
@@ -160,6 +178,7 @@ impl<'n> Queue<'n> {
             marks: Vec::new(),
             waiting: BinaryHeap::new(),
             ready: Default::default(),
+            ready_by_age: BinaryHeap::new(),
             clock: 0,
             math_free: 0,
         };
@@ -178,14 +197,15 @@ impl<'n> Queue<'n> {
         }
     }
 
-    fn next(&mut self, crowded: bool) -> Option<usize> {
+    fn next(&mut self, policy: Policy) -> Option<usize> {
         while *self.done.get(self.oldest)? {
             self.oldest += 1;
         }
-        let place = self
-            .marks
-            .pop()
-            .unwrap_or_else(|| if crowded { self.oldest } else { self.most_urgent() });
+        let place = match (self.marks.pop(), policy) {
+            (Some(mark), _) => mark,
+            (None, Policy::InOrder) => self.oldest,
+            (None, _) => self.without_stall(policy),
+        };
         let node = &self.nodes[place];
         self.done[place] = true;
         if node.issue > 0 {
@@ -206,30 +226,37 @@ impl<'n> Queue<'n> {
         Some(place)
     }
 
-    fn most_urgent(&mut self) -> usize {
+    /// Takes an instruction that can start now, or else one of those that can start first.
+    fn without_stall(&mut self, policy: Policy) -> usize {
         loop {
             while let Some(&Reverse((start, place))) = self.waiting.peek()
-                && (start <= self.clock || self.ready.iter().all(BinaryHeap::is_empty))
+                && start <= self.clock
             {
                 self.waiting.pop();
                 let node = &self.nodes[place];
-                if !self.done[place] {
-                    self.clock = self.clock.max(start);
-                    self.ready[usize::from(node.math_busy.is_some())]
-                        .push((node.height, Reverse(place)));
-                }
+                self.ready[usize::from(node.math_busy.is_some())]
+                    .push((node.height, Reverse(place)));
+                self.ready_by_age.push(Reverse(place));
             }
-            let [plain, math] = &mut self.ready;
-            let stalls = |&(_, Reverse(place)): &(u64, Reverse<usize>)| {
-                self.math_free > self.clock + u64::from(self.nodes[place].issue)
+            let taken = match policy {
+                Policy::Urgent => self.most_urgent(),
+                _ => self.ready_by_age.pop(),
             };
-            let math_first = math.peek() > plain.peek() && !math.peek().is_some_and(stalls);
-            let heap = if math_first || plain.is_empty() { math } else { plain };
-            let (_, Reverse(place)) =
-                heap.pop().expect("the oldest instruction is always on offer");
-            if !self.done[place] {
-                return place;
+            match taken {
+                Some(Reverse(place)) if !self.done[place] => return place,
+                Some(_) => {}
+                None => self.clock = self.waiting.peek().expect("the oldest is on offer").0.0,
             }
         }
+    }
+
+    fn most_urgent(&mut self) -> Option<Reverse<usize>> {
+        let [plain, math] = &mut self.ready;
+        let stalls = |&(_, Reverse(place)): &(u64, Reverse<usize>)| {
+            self.math_free > self.clock + u64::from(self.nodes[place].issue)
+        };
+        let math_first = math.peek() > plain.peek() && !math.peek().is_some_and(stalls);
+        let heap = if math_first || plain.is_empty() { math } else { plain };
+        heap.pop().map(|(_, place)| place)
     }
 }

@@ -9,7 +9,7 @@ use super::machines;
 use super::programs::{Grower, operations, wide};
 use crate::cost::target::Machine;
 use crate::ir::Program;
-use crate::isa::{compile, cycles};
+use crate::isa::compile;
 
 fn iga64(machine: &Machine, arguments: &[&str], folder: &Path) -> String {
     let mut command = Command::new("iga64");
@@ -81,21 +81,18 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 #[test]
 #[ignore = "needs iga64"]
 fn every_region_of_real_shaders_survives_iga64() {
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples");
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/shaders");
     let folder = std::env::var_os("EGGSHADE_SHADERS").map_or(samples, PathBuf::from);
-    let shaders = files(&folder)
-        .into_iter()
-        .flat_map(|path| crate::read_shaders(&std::fs::read(path).unwrap()).unwrap());
-    let regions: Vec<Program> = shaders.flat_map(|shader| shader.regions().to_vec()).collect();
+    let files: Vec<Vec<u8>> =
+        files(&folder).iter().map(|path| std::fs::read(path).unwrap()).collect();
     for machine in machines() {
-        let fit: Vec<Program> =
-            regions.iter().filter(|region| cycles(region, &machine).is_ok()).cloned().collect();
-        let compared = round_trip(&fit, &machine);
+        let shaders = files.iter().flat_map(|bytes| crate::read_shaders(bytes, &machine).unwrap());
+        let regions: Vec<Program> = shaders.flat_map(|shader| shader.regions().to_vec()).collect();
+        let compared = round_trip(&regions, &machine);
         println!(
-            "{} SIMD{}: {} of {} regions, {compared} results",
+            "{} SIMD{}: {} regions, {compared} results",
             machine.target(),
             machine.simd(),
-            fit.len(),
             regions.len()
         );
         assert!(compared > 0);
