@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import mesa, synthetic
+from . import codegen, mesa, synthetic
 from .bench import GROUPS, NIR_TARGET, Bench
 from .process import Failure, Measured, Word, children_cpu_seconds, measure, progress, run
 
@@ -189,7 +189,21 @@ def startup(bench: Bench) -> str:
     return markdown(["Call", "Median"], rows)
 
 
+def back_end(bench: Bench) -> str:
+    """Our code against Mesa's for the corpus's regions, without rewriting and with it."""
+    header = ["Target", "Mesa's instructions", "`none`", "`default`"]
+    header += ["Mesa's cycles", "`none`", "`default`"]
+    rows, note = codegen.codegen_rows(bench)
+    return f"{markdown(header, rows)}\n\n{note}"
+
+
+def latency(bench: Bench) -> str:
+    """The latency model on Mesa's own straight-line code, against Mesa's figure."""
+    header = ["Target", "Programs", "Not read", "Exact", "Median error", "90th percentile", "Worst"]
+    return markdown(header, codegen.latency_rows(bench))
+
+
 ALL: dict[str, Callable[[Bench], str]] = {
     table.__name__.replace("_", "-"): table
-    for table in (efforts, vello, plain_egg, spirv, scaling, threads, startup)
+    for table in (efforts, vello, plain_egg, spirv, scaling, threads, startup, back_end, latency)
 }

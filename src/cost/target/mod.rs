@@ -21,7 +21,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use description::{Ability, Hardware, Scoreboard, Spec, Timing, TimingClass};
 pub(crate) use file::toml_diagnostic;
 pub(crate) use graph::{Graph, Term};
-pub(crate) use instruction::{Id, Instruction, Layout, Modifiers, Place, Predicate, Source};
+pub(crate) use instruction::{Id, Instruction, Layout, Modifiers, Place, Source};
 pub(crate) use lower::{Lowering, stored_bytes};
 pub(crate) use price::{Absorbs, Arg, Load, Price, Traits};
 pub(crate) use vocabulary::{Class, Condition, Opcode, REGISTER_BYTES, REGISTERS, Ty};
