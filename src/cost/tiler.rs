@@ -369,7 +369,16 @@ impl<'t> Work<'t, '_> {
 
     fn step(&mut self, step: Step, needs: &[Goal], node: Option<u32>) {
         let price = self.tiler.model.price(&step).saturating_mul(Tiling::PRICE_UNIT);
-        self.push(price.saturating_add(step.op.is_some().into()), needs, node);
+        // Of equal forms, prefer few operations, plain ones that later rules can see into, and shifts.
+        let tie_break = match step.op {
+            None => 0,
+            Some(Op::Imul | Op::Imul32x16 | Op::Umul32x16) => 2,
+            Some(Op::Flrp | Op::Fpow | Op::Fmod | Op::Frem) if step.instructions > 1 => {
+                2 * step.instructions
+            }
+            Some(_) => 1,
+        };
+        self.push(price.saturating_add(tie_break), needs, node);
     }
 
     fn push(&mut self, cost: u32, needs: &[Goal], node: Option<u32>) {

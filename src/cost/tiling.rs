@@ -49,7 +49,7 @@ pub(crate) struct Extracted {
 }
 
 impl Tiling {
-    /// A cost model's price is scaled by this, and each operation adds one, to break ties.
+    /// A cost model's price is scaled by this, and each operation adds a little, to break ties.
     pub const PRICE_UNIT: u32 = 32;
 
     pub fn tiles_of(&self, goal: Goal) -> Range<TileId> {

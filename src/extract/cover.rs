@@ -19,7 +19,7 @@ pub(super) struct Cover<'a> {
     ranks: Vec<u64>,
     /// What waking each goal would add, as of the last [`Cover::estimate`].
     estimates: Vec<u32>,
-    /// The goals whose tiles are being chosen, which those tiles must not need.
+    /// The goals that no new tile may need: those whose tiles are being chosen, and forbidden ones.
     open: Vec<bool>,
     visits: Vec<u32>,
     visit: u32,
@@ -126,6 +126,19 @@ impl<'a> Cover<'a> {
             }
         }
         self.cost = checkpoint.cost;
+    }
+
+    /// The goals that have been switched or woken.
+    pub fn chosen_since(&self, checkpoint: Checkpoint) -> impl Iterator<Item = Goal> {
+        self.journal[checkpoint.entries..].iter().filter_map(|entry| match *entry {
+            Entry::Chose(goal, _) => Some(goal),
+            _ => None,
+        })
+    }
+
+    /// Keeps new tiles from needing a goal, or lets them again.
+    pub fn forbid(&mut self, goal: Goal, forbidden: bool) {
+        self.open[goal as usize] = forbidden;
     }
 
     /// Forgets every checkpoint.

@@ -1,11 +1,14 @@
 //! Extraction by annealing. It starts from the input program and returns the best that it has
 //! seen, so it cannot lose to the input.
 
+use std::ops::Range;
+
 use fastrand::Rng;
+use smallvec::SmallVec;
 
 use super::Extract;
-use super::cover::Cover;
-use crate::cost::{Goal, Selection, Tiling};
+use super::cover::{Checkpoint, Cover};
+use crate::cost::{Goal, Selection, TileId, Tiling};
 
 pub(crate) struct LocalSearch {
     /// The passes over the live goals.
@@ -14,64 +17,190 @@ pub(crate) struct LocalSearch {
 
 impl Extract for LocalSearch {
     fn extract(&self, tiling: &Tiling, rng: &mut Rng) -> Selection {
-        let mut cover = Cover::new(tiling);
-        let mut best = (cover.cost, cover.selection.clone());
-        let costs = tiling.tiles.iter().map(|tile| tile.cost / Tiling::PRICE_UNIT);
-        let instruction = costs.filter(|&price| price > 0).min().unwrap_or(1) * Tiling::PRICE_UNIT;
+        let prices = tiling.tiles.iter().map(|tile| tile.cost / Tiling::PRICE_UNIT);
+        let instruction = prices.filter(|&price| price > 0).min().unwrap_or(1) * Tiling::PRICE_UNIT;
+        let mut walk = Walk {
+            tiling,
+            cover: Cover::new(tiling),
+            users: Users::of(tiling),
+            instruction,
+            noise: 0,
+            rng,
+        };
+        let mut best = (walk.cover.cost, walk.cover.selection.clone());
         for sweep in 0..self.sweeps {
             if sweep % tune!("EST", 4) as u32 == 0 {
-                cover.estimate();
+                walk.cover.estimate();
             }
             // From noise that now and then hides an instruction, to none.
-            let left = self.sweeps - 1 - sweep;
-            let noise = if left == 0 {
-                0
-            } else {
-                4 + u64::from(instruction) * tune!("NOISE", 120) as u64 / 100 * u64::from(left)
-                    / u64::from(self.sweeps - 1)
-            };
-            for goal in cover.rerank() {
-                if cover.references(goal) > 0 && tiling.tiles_of(goal).len() > 1 {
-                    revisit(&mut cover, tiling, goal, noise, instruction, rng);
+            let left = u64::from(self.sweeps - 1 - sweep);
+            walk.noise = match left {
+                0 => 0,
+                _ => {
+                    4 + u64::from(instruction) * tune!("NOISE", 120) as u64 / 100 * left
+                        / u64::from(self.sweeps - 1)
                 }
-            }
-            if cover.cost <= best.0 {
-                best.0 = cover.cost;
-                best.1.clone_from(&cover.selection);
+            };
+            walk.sweep(sweep % tune!("EVERY", 2) as u32 == 1 % tune!("EVERY", 2) as u32);
+            if walk.cover.cost <= best.0 {
+                best.0 = walk.cover.cost;
+                best.1.clone_from(&walk.cover.selection);
             }
         }
         best.1
     }
 }
 
-/// Gives a goal the tile that makes the whole cover cheapest, give or take `noise`.
-fn revisit(
-    cover: &mut Cover,
-    tiling: &Tiling,
-    goal: Goal,
-    noise: u64,
+struct Walk<'a> {
+    tiling: &'a Tiling,
+    cover: Cover<'a>,
+    users: Users,
+    /// The cost of the cheapest instruction.
     instruction: u32,
-    rng: &mut Rng,
-) {
-    let start = cover.checkpoint();
-    let current = cover.selection[goal as usize];
-    // The low bits break ties at random.
-    let mut perturbed = |cost: i64| (cost << 8) + rng.u64(..=noise << 8 | 0xff) as i64;
-    let mut best = (perturbed(start.cost), current);
-    let reach = instruction.saturating_mul(tune!("REACH", 6) as u32);
-    for tile in tiling.tiles_of(goal).filter(|&tile| tile != current) {
-        if cover.price(tile) <= reach.saturating_add(tiling.cost(current))
-            && cover.switch(goal, tile)
-        {
-            let cost = perturbed(cover.cost);
-            if cost < best.0 && cover.settle(goal) {
-                best = (cost, tile);
+    /// The most that is added at random to each cost before they are compared.
+    noise: u64,
+    rng: &'a mut Rng,
+}
+
+impl Walk<'_> {
+    fn sweep(&mut self, with_compound_moves: bool) {
+        for goal in self.cover.rerank() {
+            if self.cover.references(goal) > 0 && self.tiling.tiles_of(goal).len() > 1 {
+                self.reconsider(goal, self.noise, true);
+                if with_compound_moves && tune!("INVEST", 1) == 1 {
+                    self.invest(goal);
+                }
+            }
+            let is_paid = self.tiling.cost(self.cover.selection[goal as usize]) >= self.instruction;
+            if with_compound_moves
+                && tune!("EVICT", 1) == 1
+                && is_paid
+                && (2..=tune!("REFS", 6) as u32).contains(&self.cover.references(goal))
+            {
+                let start = self.cover.checkpoint();
+                if !self.evict(goal, 0) || !self.is_worth_it(start) {
+                    self.cover.undo(start);
+                }
+            }
+            self.cover.commit();
+        }
+    }
+
+    /// The low bits break ties at random.
+    fn perturbed(&mut self, cost: i64, noise: u64) -> i64 {
+        (cost << 8) + self.rng.u64(..=noise << 8 | 0xff) as i64
+    }
+
+    fn is_worth_it(&mut self, start: Checkpoint) -> bool {
+        self.perturbed(self.cover.cost, self.noise) < self.perturbed(start.cost, self.noise)
+    }
+
+    /// The tiles that are not obviously too dear to try.
+    fn is_in_reach(&self, goal: Goal, tile: TileId) -> bool {
+        let current = self.cover.selection[goal as usize];
+        let reach = self
+            .instruction
+            .saturating_mul(tune!("REACH", 4) as u32)
+            .saturating_add(self.tiling.cost(current));
+        tile != current && self.cover.price(tile) <= reach
+    }
+
+    /// Gives a goal the tile that makes the whole cover cheapest, and returns whether that is a new one.
+    fn reconsider(&mut self, goal: Goal, noise: u64, may_stay: bool) -> bool {
+        let start = self.cover.checkpoint();
+        let mut best = (if may_stay { self.perturbed(start.cost, noise) } else { i64::MAX }, None);
+        for tile in self.tiling.tiles_of(goal) {
+            if !self.is_in_reach(goal, tile) {
+                continue;
+            }
+            if self.cover.switch(goal, tile) {
+                let cost = self.perturbed(self.cover.cost, noise);
+                if cost < best.0 && self.cover.settle(goal) {
+                    best = (cost, Some(tile));
+                }
+            }
+            self.cover.undo(start);
+        }
+        best.1.is_some_and(|tile| self.cover.switch(goal, tile) && self.cover.settle(goal))
+    }
+
+    /// Moves all users off a shared goal. No one of them gains by leaving, but the last frees it.
+    fn evict(&mut self, goal: Goal, depth: u32) -> bool {
+        self.cover.forbid(goal, true);
+        let has_left = self.users.range(goal).all(|index| {
+            let (user, tile) = self.users.entries[index];
+            let is_using =
+                self.cover.references(user) > 0 && self.cover.selection[user as usize] == tile;
+            !is_using
+                || self.reconsider(user, 0, false)
+                || (depth == 0 && self.cover.references(user) < 4 && self.evict(user, 1))
+        });
+        self.cover.forbid(goal, false);
+        has_left && self.cover.references(goal) == 0
+    }
+
+    /// Pays for a dearer tile, in case the goals that it wakes help others too.
+    fn invest(&mut self, goal: Goal) {
+        let start = self.cover.checkpoint();
+        let tile = self.rng.u32(self.tiling.tiles_of(goal));
+        let is_affordable = self.is_in_reach(goal, tile)
+            && self.cover.switch(goal, tile)
+            && self.cover.cost - start.cost < i64::from(self.instruction) * 3 / 2
+            && self.cover.settle(goal);
+        if is_affordable {
+            let mut others: SmallVec<[Goal; 16]> = SmallVec::new();
+            for woken in self.cover.chosen_since(start).filter(|&woken| woken != goal) {
+                for &(user, _) in &self.users.entries[self.users.range(woken)] {
+                    let above =
+                        self.users.entries[self.users.range(user)].iter().map(|&(above, _)| above);
+                    let is_live = self.cover.references(user) > 0;
+                    others.extend(
+                        std::iter::once(user)
+                            .chain(above.take(if is_live { 0 } else { 8 }))
+                            .filter(|&other| other != goal && self.cover.references(other) > 0),
+                    );
+                }
+            }
+            others.sort_unstable();
+            others.dedup();
+            for &other in others.iter().take(tune!("OTHERS", 8)) {
+                if self.cover.references(other) > 0 {
+                    self.reconsider(other, 0, true);
+                }
             }
         }
-        cover.undo(start);
+        if !is_affordable || !self.is_worth_it(start) {
+            self.cover.undo(start);
+        }
     }
-    if best.1 != current && !(cover.switch(goal, best.1) && cover.settle(goal)) {
-        cover.undo(start);
+}
+
+/// For each goal, the tiles that need it, with their own goals.
+struct Users {
+    starts: Vec<u32>,
+    entries: Vec<(Goal, TileId)>,
+}
+
+impl Users {
+    fn of(tiling: &Tiling) -> Users {
+        let mut starts = vec![0; tiling.goals.len() + 1];
+        tiling.needs.iter().for_each(|&need| starts[need as usize] += 1);
+        for goal in 1..starts.len() {
+            starts[goal] += starts[goal - 1];
+        }
+        let mut entries = vec![(0, 0); tiling.needs.len()];
+        for (goal, tiles) in (0..).zip(&tiling.goals) {
+            for tile in tiles.clone() {
+                for &need in tiling.needs(tile) {
+                    starts[need as usize] -= 1;
+                    entries[starts[need as usize] as usize] = (goal, tile);
+                }
+            }
+        }
+        Users { starts, entries }
     }
-    cover.commit();
+
+    fn range(&self, goal: Goal) -> Range<usize> {
+        self.starts[goal as usize] as usize..self.starts[goal as usize + 1] as usize
+    }
 }

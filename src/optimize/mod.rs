@@ -5,6 +5,7 @@ mod expr;
 mod flow;
 mod guard;
 mod options;
+mod plan;
 mod result;
 mod rounds;
 mod sample;

@@ -68,7 +68,7 @@ pub struct Statistics {
     pub rewrites: u64,
     /// The rounds whose result was dropped because it computed something else.
     pub rejected: u64,
-    /// The rules that were found to be wrong in those rounds, and were not used again.
+    /// The added rules that matched but were found to be wrong, and so were not used.
     pub unsound_rules: Vec<String>,
 }
 

@@ -4,17 +4,18 @@
 //! forms of the few values that happened to match first. So the search runs in short rounds: grow
 //! the graph a little, extract, check, and start again from the result.
 
-use std::cell::OnceCell;
 use std::time::Instant;
 
 use fastrand::Rng;
 
 use super::guard::Guard;
+use super::plan::Plan;
 use super::{Effort, Optimized, Options, Statistics, Stop, windows};
 use crate::cost::target::Machine;
 use crate::cost::{Cost, CostModel, Extracted, Tiler};
+use crate::hash::Set;
 use crate::ir::{Program, Value};
-use crate::saturate::{Budget, Matcher, Progress, Saturation, Scope};
+use crate::saturate::{Matcher, Progress, RuleCount, Saturation};
 use crate::{Error, isa};
 
 /// Everything that a search needs but the region.
@@ -37,33 +38,6 @@ pub(crate) struct Round<'r> {
     pub before: &'r Program,
     pub after: &'r Program,
     pub window: Option<&'r [Value]>,
-}
-
-/// What an effort may spend on a region.
-struct Plan {
-    rounds: usize,
-    /// The rounds in a row without a gain after which a region is given up, for each doubling of its size.
-    patience: f64,
-    /// How many times its size a graph may grow.
-    growth: usize,
-    sweeps: u32,
-}
-
-impl Plan {
-    fn of(effort: Effort) -> Plan {
-        let plan = match effort {
-            Effort::None => Plan { rounds: 0, patience: 0.0, growth: 1, sweeps: 0 },
-            Effort::Quick => Plan { rounds: 3, patience: 0.0, growth: 4, sweeps: 4 },
-            Effort::Default => Plan { rounds: 14, patience: 0.6, growth: 6, sweeps: 6 },
-            Effort::Max => Plan { rounds: 200, patience: 8.0, growth: 8, sweeps: 12 },
-        };
-        Plan {
-            rounds: tune!("ROUNDS", plan.rounds),
-            patience: tune!("PATIENCE", (plan.patience * 10.0) as usize) as f64 / 10.0,
-            growth: tune!("GROWTH", plan.growth),
-            sweeps: tune!("SWEEPS", plan.sweeps as usize) as u32,
-        }
-    }
 }
 
 /// A program, and what the back end makes of it.
@@ -113,140 +87,142 @@ impl Search<'_> {
     }
 
     pub(super) fn rounds(&self, input: &Scored) -> Outcome {
-        let plan = Plan::of(self.options.effort);
-        let patience =
-            1 + (plan.patience * f64::from(input.program.len().max(4).ilog2() - 2)) as usize;
         let mut rounds = Rounds {
             search: self,
+            plan: Plan::of(self.options.effort),
+            input: &input.program,
+            guard: None,
             tiler: Tiler::new(self.machine, self.model),
             rng: Rng::with_seed(self.options.seed),
             statistics: Statistics::default(),
-            plan,
+            current: input.program.clone(),
+            best: input.clone(),
         };
-        let guard = OnceCell::new();
-        let (mut best, mut current) = (input.clone(), input.clone());
-        let (mut stop, mut idle) = (Stop::RoundLimit, 0);
-        for _ in 0..rounds.plan.rounds {
-            if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                stop = Stop::TimeLimit;
-                break;
-            }
-            idle += 1;
-            let Some((Extracted { program, counterparts }, saturated)) =
-                rounds.propose(&current.program)
-            else {
-                rounds.statistics.rejected += 1;
-                continue;
-            };
-            // Ties are taken too: the next round starts from another corner of the plateau.
-            let candidate = Some(program)
-                .filter(|program| *program != current.program)
-                .and_then(|program| self.score(program).ok());
-            if tune!("TRACE", 0) == 1 {
-                eprintln!(
-                    "n={} cur={} cand={:?}",
-                    current.program.len(),
-                    current.score,
-                    candidate.as_ref().map(|c| c.score)
-                );
-            }
-            if let Some(candidate) = candidate.filter(|candidate| {
-                candidate.score <= best.score + best.score * tune!("SLACK", 0) as u64 / 1000
-            }) {
-                let guard = guard.get_or_init(|| Guard::new(&input.program, self.options.float));
-                let breaches = if tune!("NOGUARD", 0) == 1 {
-                    Vec::new()
-                } else {
-                    guard.breaches(&candidate.program)
-                };
-                if !breaches.is_empty() {
-                    rounds.statistics.rejected += 1;
-                    let mut blamed = vec![false; current.program.len()];
-                    for breach in &breaches {
-                        let values = guard.blame(
-                            breach,
-                            &current.program,
-                            &candidate.program,
-                            &counterparts,
-                        );
-                        values.iter().for_each(|value| blamed[value.index()] = true);
-                    }
-                    current.program.mark(|value, operation| {
-                        (operation.exact, operation.pinned || blamed[value.index()])
-                    });
-                    idle -= 1;
-                    continue;
-                }
-                if candidate.score < best.score {
-                    idle = 0;
-                }
-                if candidate.rank() < best.rank() {
-                    best = candidate.clone();
-                }
-                current = candidate;
-            }
-            if (saturated && (idle > 0 || current.program.len() < 8)) || idle >= patience {
-                stop = if saturated { Stop::Saturated } else { Stop::Converged };
-                break;
-            }
-        }
-        Outcome { best, statistics: rounds.statistics, stop }
+        let stop = rounds.run();
+        Outcome { best: rounds.best, statistics: rounds.statistics, stop }
     }
 }
 
 struct Rounds<'a> {
     search: &'a Search<'a>,
     plan: Plan,
+    input: &'a Program,
+    /// Made when the first candidate needs it.
+    guard: Option<Guard<'a>>,
     tiler: Tiler<'a>,
     rng: Rng,
     statistics: Statistics,
+    /// Where the next round starts.
+    current: Program,
+    best: Scored,
+}
+
+/// What became of a round's candidate.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Better,
+    NoBetter,
+    /// It computed something else, and the cause has been pinned.
+    Wrong,
 }
 
 impl Rounds<'_> {
-    /// One round's candidate, and whether the graph saturated. `None` if the graph was poisoned.
-    fn propose(&mut self, program: &Program) -> Option<(Extracted, bool)> {
-        let options = self.search.options;
-        let load =
-            if self.search.observer.is_some() { Saturation::with_journal } else { Saturation::new };
-        let mut graph = load(program, self.search.matcher, options.float);
-        let loaded = graph.nodes();
-        let limit = |nodes: usize| Budget { nodes: nodes.min(options.node_limit) };
-        let grown = loaded * self.plan.growth + tune!("FLOOR", 60);
-        graph.iterate(Scope::Definitions, limit(4 * grown), &mut self.rng);
-        let mut progress = Progress::Grew;
-        for _ in 0..tune!("ITERS", 8) {
-            if progress == Progress::Grew {
-                progress = graph.iterate(Scope::All, limit(grown), &mut self.rng);
-                self.statistics.iterations += 1;
+    fn run(&mut self) -> Stop {
+        let doublings = self.input.len().max(4).ilog2() - 2;
+        let patience = 1 + (self.plan.patience * f64::from(doublings)) as usize;
+        let mut idle = 0;
+        for _ in 0..self.plan.rounds {
+            if self.search.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Stop::TimeLimit;
+            }
+            let (candidate, progress) = self.propose();
+            match candidate.map_or(Verdict::NoBetter, |candidate| self.judge(candidate)) {
+                Verdict::Wrong => continue,
+                Verdict::Better => idle = 0,
+                Verdict::NoBetter => idle += 1,
+            }
+            // A new form may have tighter facts, so a large program gets one more look.
+            if progress == Progress::Saturated && (idle > 0 || doublings == 0) {
+                return Stop::Saturated;
+            } else if idle >= patience {
+                return Stop::Converged;
             }
         }
-        for _ in 0..tune!("FRUGAL", 1) {
-            if progress != Progress::Saturated {
-                graph.iterate(Scope::Frugal, limit(2 * grown), &mut self.rng);
-                self.statistics.iterations += 1;
-            }
-        }
-        self.statistics.rounds += 1;
-        self.statistics.nodes = self.statistics.nodes.max(graph.nodes() as u64);
-        self.statistics.rewrites += graph.counts().iter().map(|count| count.unions).sum::<u64>();
+        Stop::RoundLimit
+    }
+
+    /// Grows an e-graph from the current program, and extracts from it unless it is poisoned.
+    fn propose(&mut self) -> (Option<Extracted>, Progress) {
+        let Search { options, matcher, observer, window, .. } = *self.search;
+        let load = if observer.is_some() { Saturation::with_journal } else { Saturation::new };
+        let mut graph = load(&self.current, matcher, options.float);
+        let (iterations, progress) = self.plan.grow(&mut graph, options.node_limit, &mut self.rng);
+        let is_unsound =
+            |&(rule, count): &(usize, &RuleCount)| count.matches > 0 && matcher.is_unsound(rule);
+        let unsound = graph.counts().iter().enumerate().filter(is_unsound);
+        self.statistics.absorb(Statistics {
+            rounds: 1,
+            iterations,
+            nodes: graph.nodes() as u64,
+            rewrites: graph.counts().iter().map(|count| count.unions).sum(),
+            rejected: graph.is_poisoned().into(),
+            unsound_rules: unsound
+                .map(|(rule, _)| matcher.rules().rules()[rule].name().to_owned())
+                .collect(),
+        });
         if graph.is_poisoned() {
-            if tune!("TRACE", 0) == 1 {
-                eprintln!("poisoned");
-            }
-            return None;
+            return (None, Progress::OutOfBudget);
         }
         let forms = graph.forms();
         let tiling = self.tiler.tile(&forms);
         let selection = options.extractor.run(&tiling, self.plan.sweeps, &mut self.rng);
-        let extracted = tiling.program(&forms, &selection)?;
-        if let Some(observer) = self.search.observer {
+        let extracted = tiling.program(&forms, &selection);
+        if let (Some(observer), Some(extracted)) = (observer, &extracted) {
             observer(Round {
                 graph: &graph,
-                before: program,
+                before: &self.current,
                 after: &extracted.program,
-                window: self.search.window,
+                window,
             });
         }
-        Some((extracted, progress == Progress::Saturated))
+        (extracted, progress)
+    }
+
+    /// Moves on to the candidate if it is right and about as cheap as the best. Taking ties lets
+    /// the next round start from another corner of the plateau.
+    fn judge(&mut self, Extracted { program, counterparts }: Extracted) -> Verdict {
+        if program == self.current {
+            return Verdict::NoBetter;
+        }
+        // The tiles only approximate the back end, so a large program needs some slack to move at all.
+        let slack = self.best.score * tune!("SLACK", 5) as u64 / 1000;
+        let Some(candidate) = self
+            .search
+            .score(program)
+            .ok()
+            .filter(|candidate| candidate.score <= self.best.score.saturating_add(slack))
+        else {
+            return Verdict::NoBetter;
+        };
+        let guard =
+            self.guard.get_or_insert_with(|| Guard::new(self.input, self.search.options.float));
+        let breaches = guard.breaches(&candidate.program);
+        if !breaches.is_empty() {
+            let blame =
+                |breach| guard.blame(breach, &self.current, &candidate.program, &counterparts);
+            let blamed: Set<Value> = breaches.iter().flat_map(blame).collect();
+            self.current.mark(|value, operation| {
+                (operation.exact, operation.pinned || blamed.contains(&value))
+            });
+            self.statistics.rejected += 1;
+            return Verdict::Wrong;
+        }
+        let verdict =
+            if candidate.score < self.best.score { Verdict::Better } else { Verdict::NoBetter };
+        self.current = candidate.program.clone();
+        if candidate.rank() < self.best.rank() {
+            self.best = candidate;
+        }
+        verdict
     }
 }

@@ -90,11 +90,28 @@ fn run(regions: &[Program], sources: &Sources, style: Style, rng: &mut Rng) -> V
             };
             linked.filter(is_usable).or_else(|| draw(input, style, rng)).map_or(0, Scalar::bits)
         };
-        let trace =
-            region.trace_with(input, |_, operation, n, operands| operation.op.eval(n, operands));
+        let trace = region.trace_with(input, |_, operation, n, operands| {
+            match off_pole(region, operation, Scalar::new(n, operands[0])) {
+                Some(moved) => operation.op.eval(n, &[Scalar::from_float(n, moved).bits()]),
+                None => operation.op.eval(n, operands),
+            }
+        });
         traces.push(trace);
     }
     traces
+}
+
+/// The operand to use instead, if a computed one is near a pole of the operation. Runs ignore the
+/// branches that keep a shader away from those, and one pole would make all before it look sensitive.
+fn off_pole(region: &Program, operation: &Operation, operand: Scalar) -> Option<f64> {
+    let nearest = match operation.op {
+        Op::Frcp => 1.0 / tune!("POLE", 16) as f64,
+        Op::Frsq | Op::Fsqrt | Op::Flog2 => 1.0 / (tune!("POLE", 16) * tune!("POLE", 16)) as f64,
+        _ => return None,
+    };
+    let is_difference =
+        region.node(operation.args()[0]).operation().is_some_and(|maker| maker.op != Op::Fmul);
+    (is_difference && operand.float().abs() < nearest).then_some(nearest)
 }
 
 /// By region and value.
@@ -157,7 +174,8 @@ fn operand_gain(
     gain: f64,
 ) -> f64 {
     let (op, args) = (operation.op, operation.args());
-    let float = |slot: usize| region.scalar(args[slot], trace).float();
+    let moved = off_pole(region, operation, region.scalar(args[0], trace));
+    let float = |slot: usize| moved.unwrap_or_else(|| region.scalar(args[slot], trace).float());
     let is_sign_mask = |&arg: &Value| {
         region
             .constant(arg)
@@ -174,7 +192,7 @@ fn operand_gain(
         | Op::Fadd
         | Op::Fsub
         | Op::Fquantize2f16 => gain,
-        Op::Iand | Op::Ior | Op::Ixor if args.iter().any(is_sign_mask) => {
+        Op::Iand | Op::Ior | Op::Ixor | Op::Bfi if args.iter().any(is_sign_mask) => {
             gain.min(f64::from(f32::MAX))
         }
         // A float that is read as an integer shows every bit.

@@ -29,7 +29,9 @@ pub(crate) enum Term {
 impl Term {
     pub fn operation(op: Op, exact: bool, children: impl IntoIterator<Item = Id>) -> Term {
         let mut operands = [Id::from(0); MAX_OPERANDS];
-        operands.iter_mut().zip(children).for_each(|(operand, child)| *operand = child);
+        for (slot, child) in children.into_iter().enumerate() {
+            operands[slot] = child;
+        }
         Term::Op { op, exact, operands }
     }
 }

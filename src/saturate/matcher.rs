@@ -17,16 +17,38 @@ pub(super) const UNFUSE: &str = "unfuse";
 pub(crate) struct Matcher {
     rules: RuleSet,
     /// By root opcode and shared size.
-    searches: Vec<OnceLock<Vec<Search>>>,
+    searches: Vec<OnceLock<Searches>>,
+    /// By rule: whether sampling refutes it.
+    refuted: Vec<OnceLock<bool>>,
     pub(super) fuses: bool,
+}
+
+/// The searches that start at one opcode.
+pub(super) struct Searches {
+    /// For each, what the classes of the root's first operands must hold. Apart, to be scanned quickly.
+    needs: Vec<[Heads; 3]>,
+    searches: Vec<Search>,
+}
+
+impl Searches {
+    /// Those that can match at `root`.
+    pub fn at(&self, view: &View, root: &ViewNode) -> impl Iterator<Item = &Search> {
+        let heads = [0, 1, 2].map(|slot| view.heads(root.operands[slot]));
+        let fits = move |needs: &[Heads; 3]| {
+            (0..3).fold(true, |fits, slot| fits & heads[slot].includes(needs[slot]))
+        };
+        self.needs
+            .iter()
+            .zip(&self.searches)
+            .filter(move |(needs, _)| fits(needs))
+            .map(|(_, search)| search)
+    }
 }
 
 /// One ordering of one instance.
 pub(super) struct Search {
     /// An index into the instances of the root opcode.
     pub instance: usize,
-    /// What the classes of the root's first operands must hold.
-    needs: [Heads; 3],
     /// The registers start with the root's operands.
     steps: Vec<Step>,
     registers: usize,
@@ -34,6 +56,8 @@ pub(super) struct Search {
     variables: SmallVec<[usize; 8]>,
     /// Whether it says what its root means for all operands.
     pub is_definition: bool,
+    /// Whether the right side has fewer operations than the left.
+    pub is_shrinking: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,14 +104,22 @@ impl Matcher {
         let searches =
             std::iter::repeat_with(OnceLock::new).take(Op::ALL.len() * Size::ALL.len()).collect();
         let fuses = rules.rules().iter().any(|rule| rule.name() == UNFUSE);
-        Matcher { rules, searches, fuses }
+        Matcher { refuted: vec![OnceLock::new(); rules.rules().len()], rules, searches, fuses }
     }
 
     pub fn rules(&self) -> &RuleSet {
         &self.rules
     }
 
-    pub(super) fn searches(&self, op: Op, n: Size) -> &[Search] {
+    /// Whether a rule is known to be wrong. The built-in ones are proved; a user's is sampled the
+    /// first time that it matches, which finds more than the guard's few inputs could.
+    pub fn is_unsound(&self, rule: usize) -> bool {
+        let written = &self.rules.rules()[rule];
+        *self.refuted[rule]
+            .get_or_init(|| !written.is_builtin() && written.is_refuted_by_sampling())
+    }
+
+    pub(super) fn searches(&self, op: Op, n: Size) -> &Searches {
         let size = Size::ALL.iter().take_while(|&&size| size != n).count();
         self.searches[op as usize * Size::ALL.len() + size].get_or_init(|| {
             let instances = self.rules.instances(op, n).iter().enumerate();
@@ -96,13 +128,14 @@ impl Matcher {
                     .iter()
                     .map(move |left| Search::new(index, instance, left))
             };
-            instances.flat_map(compile).collect()
+            let (needs, searches) = instances.flat_map(compile).unzip();
+            Searches { needs, searches }
         })
     }
 }
 
 impl Search {
-    fn new(index: usize, instance: &Instance, left: &Pattern) -> Search {
+    fn new(index: usize, instance: &Instance, left: &Pattern) -> ([Heads; 3], Search) {
         let Part::Operation { operands, .. } = &left.nodes[left.root()].part else {
             unreachable!("the root of a left side is an operation")
         };
@@ -121,7 +154,7 @@ impl Search {
             let need = match (&left.nodes[registers[register]].part, is_check) {
                 (&Part::Constant(bits), true) => {
                     steps.push(Step::Literal(register, bits));
-                    Heads::CONSTANT
+                    Heads::literal(bits)
                 }
                 (&Part::Variable(variable), true) => {
                     let first = *variables[variable].get_or_insert(register);
@@ -145,32 +178,55 @@ impl Search {
                 needs[register] = need;
             }
         }
-        Search {
+        let search = Search {
             instance: index,
-            needs,
+            is_shrinking: operations(instance, &instance.right) < operations(instance, left),
             is_definition: steps.is_empty() && instance.conditions.is_empty(),
             steps,
-            registers: registers.len().max(MAX_OPERANDS),
+            registers: registers.len(),
             variables: variables
                 .iter()
                 .map(|register| register.expect("the left side binds every variable"))
                 .collect(),
+        };
+        (needs, search)
+    }
+
+    /// Adds the matches at `root` to `scratch.found`.
+    pub fn run(&self, view: &View, root: &ViewNode, scratch: &mut Scratch) {
+        if scratch.registers.len() < self.registers + MAX_OPERANDS {
+            scratch.registers.resize(self.registers + MAX_OPERANDS, root.class);
         }
+        scratch.registers[..MAX_OPERANDS].copy_from_slice(&root.operands);
+        Run { search: self, view, scratch }.from(0, Marks::of(root));
     }
+}
 
-    /// Whether it can match a root whose operands hold these heads.
-    pub fn may_match(&self, heads: &[Heads; 3]) -> bool {
-        heads[0].includes(self.needs[0])
-            & heads[1].includes(self.needs[1])
-            & heads[2].includes(self.needs[2])
-    }
+/// What the searches of one iteration share.
+#[derive(Default)]
+pub(super) struct Scratch {
+    registers: Vec<Id>,
+    /// How many more nodes they may look at.
+    pub work: i64,
+    pub found: Vec<Match>,
+}
 
-    /// Adds the matches at `root` to `found`. Each node that it looks at takes one unit of `work`.
-    pub fn run(&self, view: &View, root: &ViewNode, work: &mut i64, found: &mut Vec<Match>) {
-        let mut registers: SmallVec<[Id; 16]> = smallvec::smallvec![root.class; self.registers];
-        registers[..MAX_OPERANDS].copy_from_slice(&root.operands);
-        Run { search: self, view, registers: &mut registers, work, found }.from(0, Marks::of(root));
+/// The operations of a side that are not free and do not fold.
+fn operations(instance: &Instance, side: &Pattern) -> usize {
+    let mut is_constant: Vec<bool> = Vec::with_capacity(side.nodes.len());
+    let mut count = 0;
+    for node in &side.nodes {
+        is_constant.push(match &node.part {
+            Part::Constant(_) => true,
+            &Part::Variable(variable) => demanded_constness(instance, variable) == Some(true),
+            Part::Operation { op, operands, .. } => {
+                let folds = operands.iter().all(|&operand| is_constant[operand]);
+                count += usize::from(!folds && !matches!(op, Op::Fneg | Op::Fabs));
+                folds
+            }
+        });
     }
+    count
 }
 
 /// Whether a condition says that this variable is a constant, or that it is not.
@@ -188,9 +244,7 @@ fn demanded_constness(instance: &Instance, variable: usize) -> Option<bool> {
 struct Run<'a> {
     search: &'a Search,
     view: &'a View,
-    registers: &'a mut [Id],
-    work: &'a mut i64,
-    found: &'a mut Vec<Match>,
+    scratch: &'a mut Scratch,
 }
 
 impl Run<'_> {
@@ -199,25 +253,29 @@ impl Run<'_> {
         const MOST_MATCHES: usize = 64;
         for (index, step) in self.search.steps.iter().enumerate().skip(first) {
             let holds = match *step {
-                Step::Same(a, b) => self.registers[a] == self.registers[b],
+                Step::Same(a, b) => self.scratch.registers[a] == self.scratch.registers[b],
                 Step::Literal(class, bits) => {
-                    self.view.constant(self.registers[class]) == Some(bits)
+                    self.view.constant(self.scratch.registers[class]) == Some(bits)
                 }
                 Step::IsConstant(class, constant) => {
-                    self.view.constant(self.registers[class]).is_some() == constant
+                    self.view.constant(self.scratch.registers[class]).is_some() == constant
                 }
                 Step::Open { class, op, n, into } => {
-                    if !self.view.heads(self.registers[class]).includes(Heads::of(op)) {
+                    if !self.view.heads(self.scratch.registers[class]).includes(Heads::of(op)) {
                         return;
                     }
-                    for node in self.view.members(self.registers[class]) {
-                        *self.work -= 1;
-                        if node.op > op || *self.work < 0 || self.found.len() >= MOST_MATCHES {
+                    for node in self.view.members(self.scratch.registers[class]) {
+                        self.scratch.work -= 1;
+                        if node.op > op
+                            || self.scratch.work < 0
+                            || self.scratch.found.len() >= MOST_MATCHES
+                        {
                             break;
                         }
                         if (node.op, node.n) == (op, n) {
-                            self.registers[into..into + op.arity()]
-                                .copy_from_slice(&node.operands[..op.arity()]);
+                            // Whatever follows these registers is filled by a later step.
+                            self.scratch.registers[into..into + MAX_OPERANDS]
+                                .copy_from_slice(&node.operands);
                             self.from(index + 1, marks.max(Marks::of(node)));
                         }
                     }
@@ -228,8 +286,12 @@ impl Run<'_> {
                 return;
             }
         }
-        let variables =
-            self.search.variables.iter().map(|&register| self.registers[register]).collect();
-        self.found.push(Match { variables, marks });
+        let variables = self
+            .search
+            .variables
+            .iter()
+            .map(|&register| self.scratch.registers[register])
+            .collect();
+        self.scratch.found.push(Match { variables, marks });
     }
 }

@@ -5,8 +5,8 @@ use fastrand::Rng;
 use smallvec::SmallVec;
 
 use super::analysis::fold;
-use super::matcher::{Marks, Match};
-use super::view::{Heads, View, ViewNode};
+use super::matcher::{Marks, Match, Scratch};
+use super::view::{View, ViewNode};
 use super::{Saturation, Term};
 use crate::ir::{Kind, MAX_OPERANDS, Op};
 use crate::rules::{Instance, Part};
@@ -17,6 +17,8 @@ pub(crate) enum Scope {
     /// Those of rules that spell out an opcode, such as `fsub` or `ffma`, for the others to work on.
     Definitions,
     All,
+    /// So many of each hundred, at random. The graph grows deep rather than wide.
+    Share(u32),
     /// Those whose right side is built from values that the graph already has. They are the ones
     /// that find sharing, and add a node each at most.
     Frugal,
@@ -51,27 +53,38 @@ impl Saturation<'_> {
             // `Rng::shuffle` draws differently on 32-bit hosts.
             roots.swap(index, rng.u32(..=index as u32) as usize);
         }
-        let mut work = WORK_PER_NODE.saturating_mul(budget.nodes.try_into().unwrap_or(i64::MAX));
+        let work = WORK_PER_NODE.saturating_mul(budget.nodes.try_into().unwrap_or(i64::MAX));
+        let mut scratch = Scratch::default();
+        scratch.work = work;
         let mut progress = Progress::Saturated;
-        let mut found = Vec::new();
         'roots: for root in roots {
+            if let Scope::Share(percent) = scope
+                && tune!("BYROOT", 0) == 1
+                && rng.u32(..100) >= percent
+            {
+                continue;
+            }
             let instances = self.matcher.rules().instances(root.op, root.n);
-            let heads = [0, 1, 2].map(|i| {
-                if i < root.op.arity() { view.heads(root.operands[i]) } else { Heads::default() }
-            });
-            for search in self.matcher.searches(root.op, root.n) {
-                if !search.may_match(&heads)
-                    || (scope == Scope::Definitions && !search.is_definition)
-                {
+            for search in self.matcher.searches(root.op, root.n).at(&view, root) {
+                let is_wanted = match scope {
+                    Scope::Definitions => search.is_definition,
+                    Scope::Share(percent) => {
+                        tune!("BYROOT", 0) == 1 || search.is_shrinking || rng.u32(..100) < percent
+                    }
+                    Scope::All | Scope::Frugal => true,
+                };
+                if !is_wanted {
                     continue;
                 }
                 let instance = &instances[search.instance];
                 let start = self.start_clock();
                 if self.permits(instance.liberties, root.pinned) && !self.is_capped(instance.rule) {
-                    search.run(&view, root, &mut work, &mut found);
+                    search.run(&view, root, &mut scratch);
                 }
-                for found in found.drain(..) {
-                    work -= WORK_PER_MATCH;
+                let scope =
+                    if search.is_shrinking && tune!("SHRINK", 1) == 1 { Scope::All } else { scope };
+                for found in scratch.found.drain(..) {
+                    scratch.work -= WORK_PER_MATCH;
                     if self.nodes() >= budget.nodes {
                         progress = Progress::OutOfBudget;
                         break 'roots;
@@ -85,7 +98,7 @@ impl Saturation<'_> {
                 }
                 self.stop_clock(start, instance.rule);
             }
-            if work < 0 {
+            if scratch.work < 0 {
                 progress = Progress::OutOfBudget;
                 break;
             }
@@ -104,6 +117,9 @@ impl Saturation<'_> {
         scope: Scope,
     ) -> bool {
         self.counts[instance.rule].matches += 1;
+        if self.matcher.is_unsound(instance.rule) {
+            return false;
+        }
         let nodes = self.nodes();
         let right = self.instantiate(instance, found, root.pinned, view, scope);
         self.counts[instance.rule].new_nodes += (self.nodes() - nodes) as u64;

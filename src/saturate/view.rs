@@ -16,7 +16,12 @@ impl Heads {
     pub const CONSTANT: Heads = Heads(1 << 63);
 
     pub fn of(op: Op) -> Heads {
-        Heads(1 << (op as usize % 63))
+        Heads(1 << (op as usize % 53))
+    }
+
+    /// The one constant that has these bits.
+    pub fn literal(bits: u64) -> Heads {
+        Heads(Heads::CONSTANT.0 | 1 << (53 + (crate::hash::hash64(&bits) >> 32) % 10))
     }
 
     pub fn includes(self, other: Heads) -> bool {
@@ -56,7 +61,7 @@ impl View {
         for class in egraph.classes() {
             let view = &mut classes[usize::from(class.id)];
             view.constant = class.data.facts.as_constant().map(|constant| constant.bits());
-            view.heads = view.constant.map_or(Heads::default(), |_| Heads::CONSTANT);
+            view.heads = view.constant.map_or(Heads::default(), Heads::literal);
             let start = nodes.len() as u32;
             // Nothing beats a leaf, so the other forms of one are only noise.
             for term in &class.nodes {
