@@ -61,6 +61,26 @@ pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<(u
             }
         }
     }
+    if tune!("TRACE", 0) == 1 {
+        for (r, v) in votes.iter().enumerate() {
+            for (i, &v) in v.iter().enumerate() {
+                if v >= RUNS_NEEDED {
+                    eprintln!(
+                        "r{r} v{i} {v} {:?}",
+                        regions[r].node(Value::new(i)).operation().map(|o| (
+                            o.op,
+                            o.args()
+                                .iter()
+                                .map(|a| regions[r]
+                                    .constant(*a)
+                                    .map_or(format!("v{}", a.index()), |c| c.float().to_string()))
+                                .collect::<Vec<_>>()
+                        ))
+                    );
+                }
+            }
+        }
+    }
     let voted = votes.iter().enumerate().flat_map(|(region, votes)| {
         (0..votes.len())
             .filter(|&value| votes[value] >= RUNS_NEEDED)
@@ -138,17 +158,23 @@ fn gains(regions: &[Program], sources: &Sources, traces: &[Vec<u64>]) -> Vec<Vec
                             .filter(|(_, arg)| region.constant(**arg).is_none())
                         {
                             let passed =
-                                operand_gain(region, &traces[index], operation, slot, gain);
+                                operand_gain(region, &traces[index], value, operation, slot, gain);
                             gains[index][arg.index()] = gains[index][arg.index()].max(passed);
                         }
                     }
                     Node::Input(input) => {
                         for &(from, kind) in &sources[index][*input] {
                             let source = regions[from.region].outputs[from.index].value;
-                            let passed = if kind == LinkKind::Through && gain.is_infinite() {
-                                1.0
-                            } else {
-                                gain
+                            let sent =
+                                regions[from.region].scalar(source, &traces[from.region]).float();
+                            let passed = match kind {
+                                LinkKind::Through if gain.is_infinite() => 1.0,
+                                _ => {
+                                    gain * in_place_of(
+                                        sent,
+                                        region.scalar(value, &traces[index]).float(),
+                                    )
+                                }
                             };
                             let known = &mut gains[from.region][source.index()];
                             went_back |= passed > *known && (from.region, source) > (index, value);
@@ -165,14 +191,22 @@ fn gains(regions: &[Program], sources: &Sources, traces: &[Vec<u64>]) -> Vec<Vec
     gains
 }
 
+/// The share of a result's gain that goes to a value that could have been the result, but may not be.
+/// It must not look sensitive merely for being larger.
+fn in_place_of(value: f64, result: f64) -> f64 {
+    (result.abs().max(1.0) / value.abs()).min(1.0)
+}
+
 /// The gain of one operand, given that of the result. NaN stands for none.
 fn operand_gain(
     region: &Program,
     trace: &[u64],
+    value: Value,
     operation: &Operation,
     slot: usize,
     gain: f64,
 ) -> f64 {
+    let result = region.scalar(value, trace).float();
     let (op, args) = (operation.op, operation.args());
     let moved = off_pole(region, operation, region.scalar(args[0], trace));
     let float = |slot: usize| moved.unwrap_or_else(|| region.scalar(args[slot], trace).float());
@@ -183,15 +217,10 @@ fn operand_gain(
     };
     match op {
         // A run may take the other arm, or be clamped, where many real inputs are not.
-        _ if op.copies(slot) => gain,
-        Op::Fmin
-        | Op::Fmax
-        | Op::Fsat
-        | Op::Fneg
-        | Op::Fabs
-        | Op::Fadd
-        | Op::Fsub
-        | Op::Fquantize2f16 => gain,
+        _ if op.copies(slot) || matches!(op, Op::Fmin | Op::Fmax | Op::Fsat) => {
+            gain * in_place_of(float(slot), result)
+        }
+        Op::Fneg | Op::Fabs | Op::Fadd | Op::Fsub | Op::Fquantize2f16 => gain,
         Op::Iand | Op::Ior | Op::Ixor | Op::Bfi if args.iter().any(is_sign_mask) => {
             gain.min(f64::from(f32::MAX))
         }
