@@ -51,7 +51,11 @@ pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };
 pub use isa::{Assembly, Unsupported};
-pub use lab::{Equality, Example, Explanation, MissedRule, Proof, ProofStep};
+pub use lab::{
+    CompareExperiment, Comparison, Entry, Equality, Example, Explanation, ExportedGraph, Growth,
+    GrowthRun, Iteration, MissedRule, Proof, ProofStep, RuleUse, SaturateExperiment, Schedule,
+    Scheduler, Tally,
+};
 pub use names::UnknownName;
 pub use optimize::{
     Effort, IntoProgram, Optimized, OptimizedShader, Optimizer, Options, Statistics, Stop,

@@ -1,8 +1,10 @@
 //! The `eggshade` command: a file per subcommand, each thin over the library.
 
 mod batch;
+mod compare;
 mod console;
 mod eval;
+mod experiment;
 mod explain;
 mod failure;
 mod input;
@@ -12,6 +14,7 @@ mod output;
 mod present;
 mod report;
 mod rules;
+mod saturate;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -46,6 +49,10 @@ enum Command {
     Opt(opt::Args),
     /// Run a program on given inputs
     Eval(eval::Args),
+    /// Watch the e-graph grow, iteration by iteration and rule by rule
+    Saturate(saturate::Args),
+    /// Set cost models and extractors against each other
+    Compare(compare::Args),
     /// Show why a result equals its input, or whether two programs are equal
     Explain(explain::Args),
     /// Say which shaders a change helped and hurt, as shader-db does
@@ -72,6 +79,8 @@ fn run(cli: Cli) -> Outcome {
     match cli.command {
         Command::Opt(args) => opt::run(args),
         Command::Eval(args) => eval::run(args),
+        Command::Saturate(args) => saturate::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Report(args) => report::run(args),
         Command::Rules(args) => rules::run(args),

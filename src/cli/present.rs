@@ -32,6 +32,10 @@ pub struct Presentation {
 }
 
 impl Presentation {
+    pub fn write_page<T>(&self, findings: &T, to_html: fn(&T) -> String) -> Outcome {
+        self.html.as_deref().map_or(Ok(()), |path| export(path, "html", &to_html(findings)))
+    }
+
     pub fn show<T: Display + serde::Serialize>(
         &self,
         findings: &T,
@@ -39,8 +43,7 @@ impl Presentation {
         to_html: fn(&T) -> String,
     ) -> Outcome {
         // The page comes first, so that a closed pipe does not lose it.
-        let page =
-            self.html.as_deref().map_or(Ok(()), |path| export(path, "html", &to_html(findings)));
+        let page = self.write_page(findings, to_html);
         if self.html.as_deref().is_some_and(is_standard_stream) {
             return page;
         }

@@ -23,7 +23,7 @@ const SAMPLES: [(Style, usize); 10] = [
     (Style::Edges, 16),
 ];
 
-pub(super) struct Guard<'a> {
+pub(crate) struct Guard<'a> {
     original: &'a Program,
     samples: Vec<Sample>,
     /// For each value of the original, whether it has to keep its bits.
@@ -57,7 +57,7 @@ enum Taint {
 }
 
 /// A sample on which a candidate breaks the promise, and the outputs where it does.
-pub(super) struct Breach {
+pub(crate) struct Breach {
     sample: usize,
     outputs: Vec<usize>,
 }

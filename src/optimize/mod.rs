@@ -23,6 +23,7 @@ use crate::saturate::Matcher;
 use crate::{Error, isa};
 pub use expr::IntoProgram;
 pub(crate) use flow::prepare;
+pub(crate) use guard::Guard;
 pub use options::{Effort, Options};
 pub use result::{Optimized, OptimizedShader, Statistics, Stop};
 pub(crate) use rounds::{Round, Search};

@@ -17,7 +17,7 @@ pub(crate) use chart::Chart;
 pub(crate) use document::{Document, Listing};
 pub use metric::{Change, Metric, Verdict};
 pub use results::Results;
-pub(crate) use table::{Cell, Table, percent, percent_change};
+pub(crate) use table::{Cell, Table, percent_change, printable};
 
 use crate::UnknownName;
 use results::Record;

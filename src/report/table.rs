@@ -104,7 +104,7 @@ impl Display for Table {
 }
 
 /// One line without control characters, which in a name could otherwise command a terminal.
-pub(super) fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 

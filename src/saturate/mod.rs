@@ -53,7 +53,7 @@ pub(crate) struct Saturation<'a> {
     classes: Vec<Id>,
     /// By index into the rule set.
     counts: Vec<RuleCount>,
-    observer: Option<observe::Observer<'a>>,
+    observer: Option<observe::Observer>,
 }
 
 impl<'a> Saturation<'a> {

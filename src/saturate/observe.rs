@@ -2,37 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use egg::Id;
-use smallvec::SmallVec;
-
 use super::Saturation;
-use super::matcher::Match;
-use crate::rules::Instance;
 
-pub(crate) struct Observer<'a> {
+pub(crate) struct Observer {
     /// By rule, the count of matches from which it is no longer searched for.
     pub caps: Vec<u64>,
     /// By rule, the time spent searching for it and applying it.
     pub times: Vec<Duration>,
-    /// The matches that joined two classes, in order.
-    pub unions: Vec<Firing<'a>>,
 }
 
-pub(crate) struct Firing<'a> {
-    pub instance: &'a Instance,
-    /// The class that each variable was bound to.
-    pub variables: SmallVec<[Id; 8]>,
-    pub pinned: bool,
-}
-
-impl<'a> Saturation<'a> {
+impl Saturation<'_> {
     /// The observer, which the first call installs.
-    pub fn observer(&mut self) -> &mut Observer<'a> {
+    pub fn observer(&mut self) -> &mut Observer {
         let rules = self.counts.len();
         self.observer.get_or_insert_with(|| Observer {
             caps: vec![u64::MAX; rules],
             times: vec![Duration::ZERO; rules],
-            unions: Vec::new(),
         })
     }
 
@@ -41,7 +26,7 @@ impl<'a> Saturation<'a> {
         (self.egraph.total_number_of_nodes(), self.egraph.number_of_classes())
     }
 
-    pub(super) fn is_capped(&self, rule: usize) -> bool {
+    pub fn is_capped(&self, rule: usize) -> bool {
         self.observer
             .as_ref()
             .is_some_and(|observer| self.counts[rule].matches >= observer.caps[rule])
@@ -54,12 +39,6 @@ impl<'a> Saturation<'a> {
     pub(super) fn stop_clock(&mut self, start: Option<Instant>, rule: usize) {
         if let (Some(observer), Some(start)) = (&mut self.observer, start) {
             observer.times[rule] += start.elapsed();
-        }
-    }
-
-    pub(super) fn log_union(&mut self, instance: &'a Instance, found: Match, pinned: bool) {
-        if let Some(observer) = &mut self.observer {
-            observer.unions.push(Firing { instance, variables: found.variables, pinned });
         }
     }
 }

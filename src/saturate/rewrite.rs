@@ -93,7 +93,6 @@ impl Saturation<'_> {
                         self.note_match(instance, &found, root, false);
                     } else if self.apply(instance, &found, root, &view, scope) {
                         progress = Progress::Grew;
-                        self.log_union(instance, found, root.pinned);
                     }
                 }
                 self.stop_clock(start, instance.rule);

@@ -5,6 +5,7 @@
 mod backend;
 mod cases;
 mod cli;
+mod experiments;
 mod fuzz;
 mod generate;
 mod interpreter;

@@ -6,7 +6,7 @@ use crate::ir::{Operation, Program, Value};
 
 /// A lemma, by its index, and the direction in which a proof uses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Use {
+pub(in crate::lab) struct Use {
     pub lemma: usize,
     pub backwards: bool,
 }

@@ -10,7 +10,7 @@ use crate::saturate::{Journal, Lemma};
 pub(super) type Goals = Vec<(Value, Value)>;
 
 /// The lemmas that show as many of the goals as can be shown, and the goals that are left.
-pub(super) fn prove(
+pub(in crate::lab) fn prove(
     terms: &Program,
     lemmas: &[Lemma],
     rules: &RuleSet,

@@ -1,0 +1,93 @@
+//! `eggshade saturate`: how does the e-graph grow?
+
+use std::path::PathBuf;
+
+use eggshade::{ExportedGraph, Extractor, Growth, SaturateExperiment};
+
+use crate::experiment::{GrowthFlags, for_each_shader};
+use crate::failure::{Failure, Outcome};
+use crate::input::{Inputs, is_standard_stream};
+use crate::options::cost_model;
+use crate::present::{Presentation, export};
+
+const EXAMPLES: &str = "\
+Examples:
+  eggshade saturate -e '(fadd (fmul a b) (fmul a c))' --dot graph.dot
+  eggshade saturate shader.nir --sweep node-limit=1000,10000 --html growth.html
+  eggshade saturate shaders/ --leave-out-groups";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Try several values of iterations, growth, node-limit, scheduler, sweeps, seed, float,
+    /// extractor, target or simd. If repeated, all combinations are tried
+    #[arg(long, value_name = "OPTION=A,B,...")]
+    sweep: Vec<String>,
+    /// Also run without each group of rules in turn
+    #[arg(long)]
+    leave_out_groups: bool,
+    /// The model that finds the best cost
+    #[arg(long, value_name = "NAME|FILE", default_value = "cycles")]
+    cost: String,
+    /// The extractor that finds it: tree, greedy, local-search or exact
+    #[arg(long, value_name = "NAME", default_value_t)]
+    extractor: Extractor,
+    /// Write the first setting's final graph for Graphviz
+    #[arg(long, value_name = "FILE")]
+    dot: Option<PathBuf>,
+    /// Write it as egraph-serialize JSON, for extraction-gym and the e-graph visualizer
+    #[arg(long, value_name = "FILE")]
+    egraph_json: Option<PathBuf>,
+    #[command(flatten)]
+    presentation: Presentation,
+    #[command(flatten)]
+    flags: GrowthFlags,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let (machine, mut options, schedule) = args.flags.settings()?;
+    options.cost = cost_model(&args.cost)?;
+    options.extractor = args.extractor;
+    let experiment = args.vary(SaturateExperiment::new(options, schedule))?;
+
+    let exports = [
+        (&args.dot, "dot", ExportedGraph::to_dot as fn(&_) -> _),
+        (&args.egraph_json, "json", ExportedGraph::to_json),
+    ];
+    let exports = exports
+        .iter()
+        .filter_map(|(path, extension, print)| Some((path.as_deref()?, extension, print)));
+    let (mut growth, mut graph) = (Growth::default(), ExportedGraph::default());
+    let run = |_: &str, shader| Ok((experiment.run(&shader)?, shader));
+    let refusals = for_each_shader(&args.inputs.find()?, &machine, run, |(found, shader)| {
+        growth.merge(found);
+        if exports.clone().next().is_some() {
+            experiment.export(&shader, &mut graph)?;
+        }
+        Ok(())
+    })?;
+    exports
+        .clone()
+        .try_for_each(|(path, extension, print)| export(path, extension, &print(&graph)))?;
+    if exports.clone().any(|(path, ..)| is_standard_stream(path)) {
+        args.presentation.write_page(&growth, Growth::to_html)?;
+    } else {
+        args.presentation.show(&growth, Growth::to_csv, Growth::to_html)?;
+    }
+    refusals
+}
+
+impl Args {
+    fn vary(&self, mut experiment: SaturateExperiment) -> Outcome<SaturateExperiment> {
+        for sweep in &self.sweep {
+            let wrong =
+                || Failure::usage(format!("`--sweep {sweep}` has no values; write `seed=1,2,3`"));
+            let (option, values) = sweep.split_once('=').ok_or_else(wrong)?;
+            let values: Vec<&str> = values.split(',').map(str::trim).collect();
+            experiment = experiment.sweep(option.trim(), &values)?;
+        }
+        Ok(if self.leave_out_groups { experiment.leave_out_each_group() } else { experiment })
+    }
+}

@@ -1,0 +1,254 @@
+//! Which cost model, and which extractor, is best?
+
+mod findings;
+mod show;
+
+use std::cell::LazyCell;
+use std::sync::Arc;
+use std::time::Instant;
+
+use fastrand::Rng;
+use rayon::prelude::*;
+
+use super::grow::{Grower, Halt, Schedule};
+use crate::cost::{Tiler, Tiling};
+use crate::optimize::{Guard, Search, prepare};
+use crate::saturate::Forms;
+use crate::{
+    Cost, CostModel, Error, Extractor, Machine, Optimizer, Options, Program, Shader, Target,
+    extract, isa,
+};
+pub use findings::{Comparison, Entry, Tally};
+use findings::{Disagreement, Optimality, Version};
+
+/// Grows one e-graph for each region of a shader, extracts from it with each model and each
+/// extractor, and scores every result under every model and by the real emitter.
+///
+/// Unlike the optimizer, it keeps results that are worse than the input, and counts them.
+///
+/// ```
+/// use eggshade::{CompareExperiment, Options, Program, Schedule, cost_model};
+///
+/// let mut experiment = CompareExperiment::new(Options::default(), Schedule::default());
+/// experiment.add_model(cost_model("nodes")?);
+/// experiment.add_model(cost_model("cycles")?);
+/// let program: Program = "(fadd (fmul a b) c)".parse()?;
+/// let comparison = experiment.run("example", &program.into())?;
+/// assert_eq!(comparison.input.scores, [2, 4]);
+/// assert!(comparison.results.iter().all(|entry| entry.tally.scores == [1, 2]));
+/// # Ok::<(), eggshade::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct CompareExperiment {
+    optimizer: Optimizer,
+    schedule: Schedule,
+    judges: Vec<Judge>,
+    /// The extractors to compare; all by default.
+    pub extractors: Vec<Extractor>,
+    /// What the exact extractor may spend on one graph under one model, in visits to tiles.
+    pub exact_budget: u64,
+}
+
+/// A model on a machine.
+#[derive(Debug)]
+struct Judge {
+    name: String,
+    model: Arc<dyn CostModel>,
+    /// If it is not the experiment's own.
+    machine: Option<Machine>,
+}
+
+/// What one extractor chose under one model.
+struct Extraction {
+    program: Program,
+    /// The sum of the model's prices, which is what extractors minimize.
+    price: u64,
+    proved: bool,
+    milliseconds: f64,
+}
+
+impl CompareExperiment {
+    /// The default of [`exact_budget`](Self::exact_budget).
+    pub const EXACT_BUDGET: u64 = 2_000_000;
+
+    /// An experiment without models. The options' effort, cost model and extractor play no part.
+    pub fn new(options: Options, schedule: Schedule) -> CompareExperiment {
+        CompareExperiment {
+            optimizer: Optimizer::new(options),
+            schedule,
+            judges: Vec::new(),
+            extractors: Extractor::ALL.to_vec(),
+            exact_budget: Self::EXACT_BUDGET,
+        }
+    }
+
+    /// Adds a model, on the options' target.
+    pub fn add_model(&mut self, model: Arc<dyn CostModel>) {
+        self.judges.push(Judge { name: model.name().to_owned(), model, machine: None });
+    }
+
+    /// Adds a model on another target, under a name such as `cycles@skl`.
+    pub fn add_model_on(&mut self, model: Arc<dyn CostModel>, target: Target) {
+        let name = format!("{}@{}", model.name(), target.name());
+        let machine = Some(Machine::new(target, self.optimizer.options().simd));
+        self.judges.push(Judge { name, model, machine });
+    }
+
+    /// Runs on each region, in parallel on the current rayon pool. `name` labels the examples.
+    pub fn run(&self, name: &str, shader: &Shader) -> Result<Comparison, Error> {
+        let search = self.optimizer.search();
+        let regions = prepare(shader, search.options);
+        let found: Vec<_> = (regions.par_iter().with_max_len(1).enumerate())
+            .map(|(index, region)| self.compare(&search, region, (name, index)))
+            .collect();
+        let mut sum = self.blank();
+        for comparison in found {
+            sum.merge(comparison?);
+        }
+        Ok(sum)
+    }
+
+    fn blank(&self) -> Comparison {
+        let tally = || Tally { scores: vec![0; self.judges.len()], ..Tally::default() };
+        let entries = |judge: &Judge| {
+            let model = judge.name.clone();
+            self.extractors
+                .iter()
+                .map(move |&extractor| Entry::new(model.clone(), extractor, tally()))
+        };
+        let optimality = |judge: &Judge| Optimality::new(judge.name.clone(), self.extractors.len());
+        let is_exact = self.extractors.contains(&Extractor::Exact);
+        Comparison {
+            models: self.judges.iter().map(|judge| judge.name.clone()).collect(),
+            extractors: self.extractors.clone(),
+            input: tally(),
+            results: self.judges.iter().flat_map(entries).collect(),
+            optimality: self.judges.iter().filter(|_| is_exact).map(optimality).collect(),
+            ..Comparison::default()
+        }
+    }
+
+    fn compare(
+        &self,
+        search: &Search,
+        region: &Program,
+        place: (&str, usize),
+    ) -> Result<Comparison, Error> {
+        isa::compile(region, search.machine)?;
+        let left_out = |reason| Comparison { left_out: [(reason, 1)].into(), ..self.blank() };
+        let mut grower = Grower::new(region, search, &self.schedule);
+        let halt = grower.finish();
+        if halt == Halt::Contradiction {
+            return Ok(left_out(halt.name()));
+        }
+        // The only error left is a type that another target lacks.
+        let comparison = self.judge(search, &grower.graph.forms(), place);
+        Ok(comparison.map_or_else(
+            |_| left_out("unsupported by a target"),
+            |found| Comparison { stops: [(halt.name(), 1)].into(), ..found },
+        ))
+    }
+
+    fn judge(
+        &self,
+        search: &Search,
+        forms: &Forms,
+        place: (&str, usize),
+    ) -> Result<Comparison, Error> {
+        let region = forms.program;
+        let guard = LazyCell::new(|| Guard::new(region, search.options.float));
+        let mut found = Comparison { regions: 1, input: self.tally(region)?, ..self.blank() };
+        // Most extractions agree with another.
+        let mut distinct = vec![(region.clone(), found.input.clone())];
+        let mut versions = Vec::new();
+        for (index, judge) in self.judges.iter().enumerate() {
+            let tiling =
+                Tiler::new(judge.machine.as_ref().unwrap_or(search.machine), &*judge.model)
+                    .tile(forms);
+            let extractions: Vec<_> = self
+                .extractors
+                .iter()
+                .map(|&extractor| self.extract(extractor, forms, &tiling))
+                .collect();
+            if let Some(optimum) = extractions.iter().find(|extraction| extraction.proved) {
+                let prices = extractions.iter().map(|extraction| extraction.price);
+                found.optimality[index].record(optimum.price, prices, region.opcodes().count());
+            }
+            for Extraction { program, milliseconds, .. } in extractions {
+                let version = distinct
+                    .iter()
+                    .position(|(known, _)| *known == program)
+                    .unwrap_or(distinct.len());
+                if version == distinct.len() {
+                    let rejected = u64::from(!guard.breaches(&program).is_empty());
+                    let tally = Tally { rejected, ..self.tally(&program)? };
+                    distinct.push((program, tally));
+                }
+                let entry = &mut found.results[versions.len()];
+                (entry.tally, entry.milliseconds) = (distinct[version].1.clone(), milliseconds);
+                entry.worse = u64::from(entry.tally.scores[index] > found.input.scores[index]);
+                versions.push(version);
+            }
+        }
+        let show = |entry: usize| self.version(&found.results[entry], &distinct[versions[entry]].0);
+        if let Some([best, worst]) = found.extremes() {
+            let (input_cycles, versions) =
+                (found.input.emitted.cycles, [show(best)?, show(worst)?]);
+            found.disagreements.push(Disagreement {
+                shader: place.0.to_owned(),
+                region: place.1,
+                input_cycles,
+                versions,
+            });
+        }
+        Ok(found)
+    }
+
+    fn extract(&self, extractor: Extractor, forms: &Forms, tiling: &Tiling) -> Extraction {
+        let start = Instant::now();
+        let run = |extractor: Extractor| {
+            extractor.run(
+                tiling,
+                self.schedule.sweeps,
+                &mut Rng::with_seed(self.optimizer.options().seed),
+            )
+        };
+        let (selection, proved) = if extractor == Extractor::Exact {
+            let optimum = extract::improve(tiling, run(Extractor::LocalSearch), self.exact_budget);
+            (optimum.selection, optimum.proved)
+        } else {
+            (run(extractor), false)
+        };
+        let milliseconds = super::milliseconds(start.elapsed());
+        let price = |goal| u64::from(tiling.cost(selection[goal as usize]) / Tiling::PRICE_UNIT);
+        let price = tiling.order(&selection).into_iter().flatten().map(price).sum();
+        let program = tiling
+            .program(forms, &selection)
+            .map_or_else(|| forms.program.clone(), |found| found.program);
+        Extraction { program, price, proved, milliseconds }
+    }
+
+    fn tally(&self, program: &Program) -> Result<Tally, Error> {
+        let emit = |machine| Ok::<Cost, Error>(isa::compile(program, machine)?.cost());
+        let emitted = emit(self.optimizer.machine())?;
+        let score = |judge| {
+            let Judge { model, machine, .. }: &Judge = judge;
+            Ok(model.score(program, &machine.as_ref().map_or(Ok(emitted), emit)?))
+        };
+        Ok(Tally {
+            scores: self.judges.iter().map(score).collect::<Result<_, Error>>()?,
+            emitted,
+            rejected: 0,
+        })
+    }
+
+    fn version(&self, entry: &Entry, program: &Program) -> Result<Version, Error> {
+        Ok(Version {
+            model: entry.model.clone(),
+            extractor: entry.extractor,
+            cycles: entry.tally.emitted.cycles,
+            program: program.to_string(),
+            asm: self.optimizer.assembly(program)?,
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! A comparison as tables.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::findings::{Disagreement, Version};
+use super::{Comparison, Tally};
+use crate::report::{Cell, Document, Listing, Table, percent_change};
+use crate::{Cost, Extractor};
+
+/// The emitter's figures. Each gets a column unless a model of that name has one.
+const EMITTED: [(&str, fn(&Cost) -> u64); 4] = [
+    ("instructions", |cost| cost.instructions),
+    ("cycles", |cost| cost.cycles),
+    ("latency", |cost| cost.latency),
+    ("registers", |cost| cost.registers),
+];
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.document(false).fmt(f)
+    }
+}
+
+impl Comparison {
+    /// One self-contained page, with the matrix and the assembly of the disagreements.
+    pub fn to_html(&self) -> String {
+        self.document(true).to_html()
+    }
+
+    /// The matrix: a row for each model and extractor.
+    pub fn to_csv(&self) -> String {
+        self.matrix().to_csv()
+    }
+
+    fn document(&self, with_assembly: bool) -> Document {
+        let mut document = Document::new("eggshade compare");
+        let counts = |lead: &str, counts: &BTreeMap<&str, u64>| {
+            let list: Vec<String> =
+                counts.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
+            if list.is_empty() { String::new() } else { format!(" {lead}: {}.", list.join(", ")) }
+        };
+        let (stops, left_out) =
+            (counts("Stopped", &self.stops), counts("Left out", &self.left_out));
+        document.paragraph(format!("Regions: {}.{stops}{left_out}", self.regions));
+        document.heading("Each model's score, by extractor");
+        document.table(self.summary());
+        document.heading("Every result under every model");
+        document.table(self.matrix());
+        if !self.optimality.is_empty() {
+            document.heading("Distance from the optimum");
+            document.paragraph("In the regions where it was proved: the excess price (and the regions that have some).");
+            document.table(self.distances());
+        }
+        if !self.disagreements.is_empty() {
+            document.heading("The widest disagreements");
+        }
+        for Disagreement { shader, region, input_cycles, versions } in &self.disagreements {
+            let title = format!("{shader}, region {region}: {input_cycles} cycles as given");
+            document.listings(
+                title,
+                versions.iter().map(|version| version.listing(with_assembly)).collect(),
+            );
+        }
+        document
+    }
+
+    fn summary(&self) -> Table {
+        let extractors = self.extractors.iter().map(Extractor::to_string);
+        let mut table =
+            Table::new(["model", "input"].map(String::from).into_iter().chain(extractors));
+        for (index, entries) in self.results.chunks(self.extractors.len().max(1)).enumerate() {
+            let input = self.input.scores[index];
+            let scores = entries.iter().map(|entry| entry.tally.scores[index]);
+            let least = scores.clone().min();
+            let cells = scores.map(|score| {
+                let change =
+                    percent_change(input as f64, score as f64).unwrap_or_else(|| score.to_string());
+                Cell::number(change).marked(Some(score) == least)
+            });
+            table.push(
+                [Cell::text(&self.models[index]), Cell::number(input)].into_iter().chain(cells),
+            );
+        }
+        table
+    }
+
+    fn matrix(&self) -> Table {
+        let extra: Vec<_> = EMITTED
+            .iter()
+            .filter(|(name, _)| !self.models.iter().any(|model| model == name))
+            .collect();
+        let figures = |tally: &Tally| -> Vec<u64> {
+            tally
+                .scores
+                .iter()
+                .copied()
+                .chain(extra.iter().map(|(_, figure)| figure(&tally.emitted)))
+                .collect()
+        };
+        let mut least = figures(&self.input);
+        for entry in &self.results {
+            least
+                .iter_mut()
+                .zip(figures(&entry.tally))
+                .for_each(|(least, figure)| *least = figure.min(*least));
+        }
+        let row = |model: &str, extractor: String, tally: &Tally, worse: u64, milliseconds: f64| {
+            let mut row = vec![Cell::text(model), Cell::text(extractor)];
+            let figures = figures(tally).into_iter().zip(&least);
+            row.extend(
+                figures.map(|(figure, &least)| Cell::number(figure).marked(figure == least)),
+            );
+            row.extend([worse, tally.rejected].map(Cell::number));
+            row.push(Cell::number(format_args!("{milliseconds:.1}")));
+            row
+        };
+
+        let columns =
+            self.models.iter().map(String::as_str).chain(extra.iter().map(|&&(name, _)| name));
+        let mut table = Table::new(
+            ["model", "extractor"].into_iter().chain(columns).chain(["worse", "rejected", "ms"]),
+        );
+        table.push(row("input", String::new(), &self.input, 0, 0.0));
+        for entry in &self.results {
+            table.push(row(
+                &entry.model,
+                entry.extractor.to_string(),
+                &entry.tally,
+                entry.worse,
+                entry.milliseconds,
+            ));
+        }
+        table
+    }
+
+    fn distances(&self) -> Table {
+        let rivals = || {
+            self.extractors
+                .iter()
+                .enumerate()
+                .filter(|(_, extractor)| **extractor != Extractor::Exact)
+        };
+        let lead = ["model", "proved", "out of budget", "optimum"].map(String::from);
+        let mut table = Table::new(
+            lead.into_iter().chain(rivals().map(|(_, extractor)| extractor.to_string())),
+        );
+        for found in &self.optimality {
+            let mut row = vec![Cell::text(&found.model)];
+            row.extend(
+                [found.proved, self.regions - found.proved, found.optimum].map(Cell::number),
+            );
+            row.extend(rivals().map(|(index, _)| {
+                let excess = percent_change(found.optimum as f64, found.prices[index] as f64);
+                Cell::number(excess.map_or(String::new(), |excess| {
+                    format!("{excess} ({})", found.proved - found.optimal[index])
+                }))
+            }));
+            table.push(row);
+        }
+        table
+    }
+}
+
+impl Version {
+    fn listing(&self, with_assembly: bool) -> Listing {
+        // Both sides declare the same inputs.
+        let body = self.program.lines().filter(|line| {
+            line.starts_with("(let") || line.starts_with("(output") || line.starts_with(' ')
+        });
+        let mut code = body.collect::<Vec<_>>().join("\n");
+        if with_assembly {
+            code = format!("{code}\n\n{}", self.asm);
+        }
+        Listing {
+            caption: format!("{}, {}: {} cycles", self.model, self.extractor, self.cycles),
+            code,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Turning one setting into several.
+
+use std::str::FromStr;
+
+use super::{SaturateExperiment, Schedule, Setting};
+use crate::{Optimizer, Options, UnknownName};
+
+const OPTIONS: [&str; 10] = [
+    "iterations",
+    "growth",
+    "node-limit",
+    "scheduler",
+    "sweeps",
+    "seed",
+    "float",
+    "extractor",
+    "target",
+    "simd",
+];
+
+impl SaturateExperiment {
+    /// Tries each value of an option in each setting. The options are `iterations`, `growth`,
+    /// `node-limit`, `scheduler`, `sweeps`, `seed`, `float`, `extractor`, `target` and `simd`.
+    pub fn sweep(self, option: &str, values: &[&str]) -> Result<SaturateExperiment, UnknownName> {
+        if values.is_empty() {
+            return Ok(self);
+        }
+        let mut settings = Vec::new();
+        for setting in &self.settings {
+            for value in values {
+                let change =
+                    |options: &mut _, schedule: &mut _| set(options, schedule, option, value);
+                settings.push(setting.varied(&format!("{option}={value}"), change)?);
+            }
+        }
+        Ok(SaturateExperiment { settings })
+    }
+
+    /// Follows each setting with one for each group of rules, in which that group is left out.
+    pub fn leave_out_each_group(self) -> SaturateExperiment {
+        let mut settings = Vec::new();
+        for setting in &self.settings {
+            settings.extend(setting.varied("all rules", |_, _| Ok(())));
+            let mut groups: Vec<&str> =
+                setting.optimizer.options().rules.rules().iter().map(|rule| rule.group()).collect();
+            groups.sort_unstable();
+            groups.dedup();
+            for group in groups {
+                let without = setting
+                    .varied(&format!("without {group}"), |options, _| options.rules.disable(group));
+                settings.push(without.expect("a rule's group can be disabled"));
+            }
+        }
+        SaturateExperiment { settings }
+    }
+}
+
+impl Setting {
+    fn varied(
+        &self,
+        label: &str,
+        change: impl FnOnce(&mut Options, &mut Schedule) -> Result<(), UnknownName>,
+    ) -> Result<Setting, UnknownName> {
+        let (mut options, mut schedule) = (self.optimizer.options().clone(), self.schedule.clone());
+        change(&mut options, &mut schedule)?;
+        let label = format!("{} {label}", self.label).trim_start().to_owned();
+        Ok(Setting { label, optimizer: Optimizer::new(options), schedule })
+    }
+}
+
+fn set(
+    options: &mut Options,
+    schedule: &mut Schedule,
+    option: &str,
+    value: &str,
+) -> Result<(), UnknownName> {
+    match option {
+        "iterations" => schedule.iterations = count(value)?,
+        "growth" => schedule.growth = Some(count(value)?),
+        // A bound on growth would hide the effect.
+        "node-limit" => (options.node_limit, schedule.growth) = (count(value)?, None),
+        "scheduler" => schedule.scheduler = value.parse()?,
+        "sweeps" => schedule.sweeps = count(value)?,
+        "seed" => options.seed = count(value)?,
+        "float" => options.float = value.parse()?,
+        "extractor" => options.extractor = value.parse()?,
+        "target" => options.target = value.parse()?,
+        "simd" => options.simd = value.parse()?,
+        _ => return Err(UnknownName::new("option to sweep", option, OPTIONS)),
+    }
+    Ok(())
+}
+
+fn count<T: FromStr>(value: &str) -> Result<T, UnknownName> {
+    let hint = Some("expected a whole number".to_owned());
+    value.parse().map_err(|_| UnknownName { what: "value", name: value.to_owned(), hint })
+}
