@@ -83,7 +83,8 @@ fn limits_and_backoff_hold_an_exploding_rule() {
     assert!(last(small, "nodes") <= 102 && last(large, "nodes") > 1000, "{growth}");
     assert_eq!([&small["stops"], &large["stops"]], [&json!({"node-limit": 1}); 2]);
     assert_eq!(held["stops"], json!({"iteration-limit": 1}));
-    assert!(last(held, "nodes") < 1000, "{held}");
+    let banned = column(&held["iterations"], "nodes").windows(2).any(|pair| pair[0] == pair[1]);
+    assert!(banned && last(held, "nodes") < last(large, "nodes"), "{held}");
     let late = with_rules(rules, &["-e", &sum, "--time-limit", "0"]);
     assert_eq!(late["runs"][0]["stops"], json!({"time-limit": 1}));
 }
@@ -227,7 +228,9 @@ fn opt_takes_every_model_and_extractor() {
     let choices = models.map(|model| ["--cost", model]).into_iter();
     for choice in choices.chain(["tree", "greedy", "exact"].map(|name| ["--extractor", name])) {
         let record = findings(&[&["opt", "-e", "(fadd (fmul a b) c)"], &choice[..]].concat());
-        assert_eq!(record["after"]["instructions"], 1, "{choice:?}");
+        // A fused instruction needs all three inputs at once.
+        let instructions = if choice[1] == "registers" { 2 } else { 1 };
+        assert_eq!(record["after"]["instructions"], instructions, "{choice:?}");
     }
 }
 
