@@ -51,10 +51,12 @@ pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };
 pub use isa::{Assembly, Unsupported};
+#[doc(hidden)]
+pub use lab::bench;
 pub use lab::{
     CompareExperiment, Comparison, Entry, Equality, Example, Explanation, ExportedGraph, Growth,
     GrowthRun, Iteration, MissedRule, Proof, ProofStep, RuleUse, SaturateExperiment, Schedule,
-    Scheduler, Tally,
+    Scheduler, Suggestion, Suggestions, Tally,
 };
 pub use names::UnknownName;
 pub use optimize::{

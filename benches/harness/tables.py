@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import codegen, mesa, synthetic
+from . import codegen, glsl, mesa, synthetic
 from .bench import GROUPS, NIR_TARGET, Bench
 from .process import Failure, Measured, Word, children_cpu_seconds, measure, progress, run
 
@@ -18,6 +18,7 @@ Row = Sequence[object]
 THREAD_RUNS = 3
 STARTUP_RUNS = 51
 DOUBLINGS = 10_000
+SUGGESTIONS = 10
 
 
 def markdown(header: Sequence[str], rows: Iterable[Row]) -> str:
@@ -87,7 +88,12 @@ def vello(bench: Bench) -> str:
 
 def plain_egg(bench: Bench) -> str:
     """The same for one egg Runner and egg's tree extractor, with eggshade's rules."""
-    return against_nir(bench, "float", {"plain egg": measure(bench.plain_egg, *bench.nir("float"))})
+    program = bench.plain_egg
+    progress("plain egg")
+    measured = measure(program, *bench.nir("float"))
+    regions, poisoned = (sum(r[key] for r in records(measured)) for key in ("regions", "poisoned"))
+    table = against_nir(bench, "float", {"plain egg": measured})
+    return f"{table} {poisoned} of {regions} regions made two constants equal and kept their input."
 
 
 def judged_change(pairs: list[tuple[int, int]]) -> list[str]:
@@ -203,7 +209,32 @@ def latency(bench: Bench) -> str:
     return markdown(header, codegen.latency_rows(bench))
 
 
+def mesa_instructions(bench: Bench, program: str) -> int:
+    source, module = bench.scratch / "side.vert", "side.spv"
+    source.write_text(glsl.vertex_shader(program))
+    run("glslangValidator", "-V", source, "-o", bench.scratch / module)
+    (counts,) = mesa.compile_all(bench.scratch, [module], NIR_TARGET)[module].widths.values()
+    return counts.instructions
+
+
+def suggestions(bench: Bench) -> str:
+    """The best rules of `eggshade suggest`, and Mesa's instructions for both sides of each."""
+    corpus = [file for group in GROUPS for file in bench.nir(group)]
+    program = bench.eggshade
+    progress("eggshade suggest")
+    found = run(program, "suggest", *corpus, "--top", SUGGESTIONS, "--z3", "z3", "--format", "json")
+    rows = []
+    for rule in json.loads(found)["rules"]:
+        try:
+            counts = [str(mesa_instructions(bench, side)) for side in rule["example"]]
+        except glsl.Unwritable as opcode:
+            counts = [f"no GLSL for `{opcode}`", ""]
+        shaders = f"{rule['helped']} / {rule['hurt']}"
+        rows.append([f"`{rule['mesa']}`", shaders, rule["cycles"], *counts])
+    return markdown(["Rule", "Helped / hurt", "Cycles saved", "Mesa: left", "Mesa: right"], rows)
+
+
 ALL: dict[str, Callable[[Bench], str]] = {
     table.__name__.replace("_", "-"): table
-    for table in (efforts, vello, plain_egg, spirv, scaling, threads, startup, back_end, latency)
+    for table in (efforts, vello, plain_egg, spirv, scaling, threads, startup, back_end, latency, suggestions)
 }

@@ -15,6 +15,7 @@ mod present;
 mod report;
 mod rules;
 mod saturate;
+mod suggest;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -55,6 +56,8 @@ enum Command {
     Compare(compare::Args),
     /// Show why a result equals its input, or whether two programs are equal
     Explain(explain::Args),
+    /// Find the rules that Mesa is missing, from its optimized NIR
+    Suggest(suggest::Args),
     /// Say which shaders a change helped and hurt, as shader-db does
     Report(report::Args),
     /// List rules, prove them, or audit Mesa's
@@ -82,6 +85,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Saturate(args) => saturate::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Suggest(args) => suggest::run(args),
         Command::Report(args) => report::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Completions { shell } => {

@@ -58,15 +58,15 @@ impl Saturation<'_> {
 }
 
 /// Decides conditions by abstract interpretation.
-struct Judge<'a> {
-    egraph: &'a EGraph,
-    variables: &'a [Id],
+pub(super) struct Judge<'a> {
+    pub egraph: &'a EGraph,
+    pub variables: &'a [Id],
     /// Whether NaN and infinity are assumed away.
-    assumes: bool,
+    pub assumes: bool,
 }
 
 impl Judge<'_> {
-    fn holds(&self, condition: &Condition) -> bool {
+    pub fn holds(&self, condition: &Condition) -> bool {
         let (property, subject) = match condition {
             Condition::Holds(claim) => {
                 return self.facts(claim, claim.root()).as_constant() == Some(true.into());

@@ -16,6 +16,7 @@ mod journal;
 mod language;
 mod matcher;
 mod observe;
+mod plain;
 mod rewrite;
 mod view;
 
@@ -29,6 +30,7 @@ pub use gates::FloatMode;
 pub(crate) use journal::{Journal, Lemma, instantiate};
 use language::Term;
 pub(crate) use matcher::Matcher;
+pub(crate) use plain::PlainRules;
 pub(crate) use rewrite::{Budget, Progress, Scope};
 
 type EGraph = egg::EGraph<Term, ValueAnalysis>;

@@ -98,7 +98,7 @@ impl Selection {
 
 /// How rules are judged.
 #[derive(clap::Args)]
-struct Judging {
+pub struct Judging {
     /// The z3 program [default: z3, if it is on the path]
     #[arg(long, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandName)]
     z3: Option<PathBuf>,
@@ -108,7 +108,7 @@ struct Judging {
 }
 
 impl Judging {
-    fn checker(&self) -> Outcome<Checker> {
+    pub fn checker(&self) -> Outcome<Checker> {
         match &self.z3 {
             Some(program) => {
                 Checker::with_z3(program).map_err(|error| Failure::at(program.display(), error))

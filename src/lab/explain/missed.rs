@@ -13,7 +13,7 @@ use crate::ir::{Builder, Facts, Output, Program, Scalar, Value};
 use crate::isa;
 use crate::optimize::{Optimized, Optimizer, Style, draw};
 use crate::rules::{Condition, Property, RuleSet};
-use crate::saturate::{Budget, Journal, Lemma, Saturation, Scope, instantiate};
+use crate::saturate::{Journal, Lemma, Saturation, instantiate};
 
 /// Up to this many values, a program is optimized again with each rewrite made. Beyond that, the
 /// luck of the search would drown one rewrite's effect, so the result is priced as it stands.
@@ -49,7 +49,7 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
         true => Some(optimizer.optimize_expr(program).ok()?.after.cycles),
         false => isa::cycles(&program, optimizer.machine()).ok(),
     };
-    let repinned = super::prepared(optimizer, &result.program);
+    let repinned = crate::lab::prepared(&result.program, optimizer.options());
     let mut missed: Vec<MissedRule> = Vec::new();
     for program in [region, &repinned].into_iter().skip(usize::from(!is_small)) {
         let mut journal = explore(optimizer, program);
@@ -81,11 +81,7 @@ fn variables(lemma: &Lemma) -> Vec<Value> {
 fn explore(optimizer: &Optimizer, program: &Program) -> Journal {
     let (search, options) = (optimizer.search(), optimizer.options());
     let mut graph = Saturation::with_journal(program, search.matcher, options.float);
-    let budget = Budget { nodes: (8 * graph.nodes() + 200).min(options.node_limit) };
-    let mut rng = Rng::with_seed(options.seed);
-    for scope in [Scope::Definitions, Scope::All, Scope::All, Scope::All, Scope::All] {
-        graph.iterate(scope, budget, &mut rng);
-    }
+    crate::lab::grow_briefly(&mut graph, options);
     let mut journal = graph.journal().expect("it keeps one").clone();
     journal.refusals.retain(|_| !graph.is_poisoned());
     journal

@@ -96,11 +96,6 @@ impl Optimizer {
     }
 }
 
-/// A program on its own, with the values that must keep their bits pinned.
-fn prepared(optimizer: &Optimizer, program: &Program) -> Program {
-    prepare(&program.clone().into(), optimizer.options()).remove(0)
-}
-
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let indented = |program: &Program| program.to_string().replace('\n', "\n     ");

@@ -1,0 +1,216 @@
+//! Which rules is Mesa missing?
+//!
+//! Whatever the optimizer can still gain on Mesa's optimized NIR, Mesa has no rule for. So the corpus
+//! is cut into small trees and each shape is optimized once, smallest first, which makes a win
+//! minimal if it holds no smaller one. A win's constants are generalized, the rewrite is applied
+//! to the whole corpus as Mesa would apply it, and the best are proved.
+
+mod cuts;
+mod generalize;
+mod rewrite;
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::cost::target::Machine;
+use crate::hash::{Map, Set};
+use crate::ir::{Program, Shader, Value};
+use crate::isa;
+use crate::optimize::{Optimizer, Search};
+use crate::rules::{Checker, Doubt, Verdict};
+use crate::saturate::FloatMode;
+use cuts::{Family, MOST_OPERATIONS, Shape, each_cut, families};
+use generalize::Win;
+use rewrite::Rewrite;
+
+/// The shapes of each size that are optimized, the most widespread first.
+const SHAPES_PER_SIZE: usize = 2000;
+/// The wins that are generalized, for each suggestion that is asked for and at the least.
+const WINS_PER_SUGGESTION: usize = 8;
+const FEWEST_WINS: usize = 160;
+
+/// Rules for `nir_opt_algebraic.py`, best first. It prints as a file that `rules check` reads.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Suggestions {
+    /// The number of shaders in the corpus.
+    pub shaders: usize,
+    /// Their cycles, on the machine as Mesa's code generator uses it.
+    pub cycles: u64,
+    /// The rules.
+    pub rules: Vec<Suggestion>,
+}
+
+/// A rule, and what it alone does to the corpus.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Suggestion {
+    /// A line for `nir_opt_algebraic.py`.
+    pub mesa: String,
+    /// Whether z3 proved that line. If there was no z3, it was only sampled.
+    pub proved: bool,
+    /// The shaders that it makes cheaper.
+    pub helped: usize,
+    /// The shaders that it makes dearer, as when it needs a constant that nothing else loads.
+    pub hurt: usize,
+    /// The places where it applies.
+    pub sites: usize,
+    /// The cycles that it saves in all.
+    pub cycles: u64,
+    /// A case from the corpus, as two programs in the text format.
+    pub example: [String; 2],
+}
+
+impl Optimizer {
+    /// Up to `count` rules that would have helped Mesa on a corpus of its optimized NIR.
+    ///
+    /// If the checker has z3, only proved rules are given.
+    pub fn suggest(&self, shaders: &[Shader], checker: &Checker, count: usize) -> Suggestions {
+        let machine = self.machine().as_driver();
+        let corpus = Corpus::new(shaders, &machine);
+        let mut wins = minimal_wins(Search { machine: &machine, ..self.search() }, &corpus);
+        wins.truncate(FEWEST_WINS.max(count.saturating_mul(WINS_PER_SUGGESTION)));
+
+        let may_round = self.options().float != FloatMode::Exact;
+        let measure = |win: &Win| corpus.measure(win.generalize(&machine, may_round)?);
+        let mut effects: Vec<Effect> = wins.par_iter().filter_map(measure).collect();
+        effects.sort_by_key(|effect| Reverse((effect.helped, effect.cycles)));
+
+        let (mut rules, mut claimed) = (Vec::new(), Set::default());
+        for effect in effects {
+            // A rule that mostly applies where a better one does is a variant of that one.
+            let news = effect.roots.iter().filter(|&root| !claimed.contains(root)).count();
+            if rules.len() < count && 2 * news > effect.roots.len() {
+                let suggestion = effect.to_suggestion(checker);
+                claimed.extend(effect.roots.into_iter().filter(|_| suggestion.is_some()));
+                rules.extend(suggestion);
+            }
+        }
+        let cycles = corpus.regions.iter().map(|region| region.cycles).sum();
+        Suggestions { shaders: shaders.len(), cycles, rules }
+    }
+}
+
+/// The most promising first.
+fn minimal_wins(search: Search, corpus: &Corpus) -> Vec<Win> {
+    let regions: Vec<_> = corpus.regions.iter().map(|r| (r.shader, r.program)).collect();
+    let families = families(&regions);
+    let (mut wins, mut won) = (Vec::new(), Set::<Shape>::default());
+    for size in 1..=MOST_OPERATIONS {
+        let is_minimal = |family: &&Family| {
+            let ((region, cut), mut holds_a_win) = (&family.examples[0], false);
+            each_cut(&cut.program(region), |part| holds_a_win |= won.contains(&part.shape()));
+            !holds_a_win
+        };
+        let of_size = families.iter().filter(|family| family.examples[0].1.operations() == size);
+        let tried: Vec<&Family> = of_size.filter(is_minimal).take(SHAPES_PER_SIZE).collect();
+        let found: Vec<_> = tried.par_iter().map(|family| optimize(search, family)).collect();
+        for (family, win) in tried.into_iter().zip(found) {
+            if let Some(win) = win {
+                won.insert(family.shape.clone());
+                wins.push((family.shaders, family.cuts as u64 * win.cycles, win));
+            }
+        }
+    }
+    wins.sort_by_key(|&(shaders, cycles, _)| Reverse((shaders, cycles)));
+    wins.into_iter().map(|(.., win)| win).collect()
+}
+
+fn optimize(search: Search, family: &Family) -> Option<Win> {
+    let mut programs = family.examples.each_ref().map(|(region, cut)| cut.program(region)).to_vec();
+    programs.dedup();
+    programs.into_iter().find_map(|left| {
+        let result = search.optimize(super::prepared(&left, search.options)).ok()?;
+        let cycles = result.before.cycles.saturating_sub(result.after.cycles);
+        (cycles > 0).then_some(Win { left, right: result.program, cycles })
+    })
+}
+
+struct Corpus<'s> {
+    machine: &'s Machine,
+    regions: Vec<Region<'s>>,
+}
+
+struct Region<'s> {
+    shader: usize,
+    program: &'s Program,
+    uses: Vec<u32>,
+    cycles: u64,
+}
+
+/// What a rewrite does to the corpus.
+struct Effect {
+    rewrite: Rewrite,
+    /// The region and the root of each site.
+    roots: Vec<(usize, Value)>,
+    helped: usize,
+    hurt: usize,
+    cycles: u64,
+}
+
+impl<'s> Corpus<'s> {
+    /// Leaves out the regions that the machine cannot run.
+    fn new(shaders: &'s [Shader], machine: &'s Machine) -> Self {
+        let all =
+            (0..).zip(shaders).flat_map(|(n, shader)| shader.regions.iter().map(move |r| (n, r)));
+        let region = |(shader, program): (usize, &'s Program)| {
+            let cycles = isa::cycles(program, machine).ok()?;
+            Some(Region { shader, program, uses: program.use_counts(), cycles })
+        };
+        Corpus { machine, regions: all.filter_map(region).collect() }
+    }
+
+    /// `None` unless it does more good than harm.
+    fn measure(&self, rewrite: Rewrite) -> Option<Effect> {
+        let (mut roots, mut gains) = (Vec::new(), Map::<usize, i64>::default());
+        for (number, region) in self.regions.iter().enumerate() {
+            let sites = rewrite.sites(region.program, &region.uses);
+            if !sites.is_empty() {
+                let after =
+                    isa::cycles(&rewrite.apply(region.program, &sites)?, self.machine).ok()?;
+                *gains.entry(region.shader).or_default() += region.cycles as i64 - after as i64;
+                roots.extend(sites.iter().map(|&(root, _)| (number, root)));
+            }
+        }
+        let count = |sign: i64| gains.values().filter(|gain| gain.signum() == sign).count();
+        let (helped, hurt, cycles) = (count(1), count(-1), gains.values().sum::<i64>());
+        (helped > hurt && cycles > 0).then_some(Effect {
+            rewrite,
+            roots,
+            helped,
+            hurt,
+            cycles: cycles as u64,
+        })
+    }
+}
+
+impl Effect {
+    fn to_suggestion(&self, checker: &Checker) -> Option<Suggestion> {
+        let (mesa, rule) = self.rewrite.for_mesa()?;
+        let proved = match checker.verdict(&rule) {
+            Verdict::Proved { up_to: None } => true,
+            Verdict::Tested(Doubt::NoSolver) => false,
+            _ => return None,
+        };
+        let Effect { helped, hurt, cycles, .. } = *self;
+        let example = self.rewrite.example().map(|side| side.to_string());
+        Some(Suggestion { mesa, proved, helped, hurt, sites: self.roots.len(), cycles, example })
+    }
+}
+
+impl fmt::Display for Suggestions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Suggestions { shaders, cycles, rules } = self;
+        writeln!(f, "# shaders: {shaders}, cycles: {cycles}, rules: {}", rules.len())?;
+        for (rank, Suggestion { mesa, proved, helped, hurt, sites, cycles, .. }) in (1..).zip(rules)
+        {
+            let verdict = if *proved { "proved" } else { "sampled, not proved" };
+            write!(f, "\n# {rank}. helped: {helped}, hurt: {hurt}, sites: {sites}, ")?;
+            writeln!(f, "cycles saved: {cycles}; {verdict}\n{mesa}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,213 @@
+//! A rewrite as Mesa would have it: its words, and what it does to a region.
+
+use super::cuts::with_kinds;
+use crate::ir::{Builder, Node, Output, Program, Scalar, Size, Value};
+use crate::lab::spell::spell;
+use crate::rules::{Liberties, Rule};
+
+/// Something that Mesa can ask of a constant.
+pub(super) struct Predicate {
+    /// Of floats, or else of integers.
+    pub of_floats: bool,
+    /// In the rule language, about `$`.
+    conditions: &'static str,
+    pub holds: fn(Scalar) -> bool,
+}
+
+/// The weakest first.
+pub(super) const PREDICATES: [Predicate; 5] = [
+    Predicate {
+        of_floats: true,
+        conditions: "(finite $) (nonzero $)",
+        holds: |k| k.float().is_finite() && k.float() != 0.0,
+    },
+    Predicate { of_floats: true, conditions: "(flt 0.0 $)", holds: |k| k.float() > 0.0 },
+    Predicate { of_floats: true, conditions: "(flt $ 0.0)", holds: |k| k.float() < 0.0 },
+    Predicate {
+        of_floats: true,
+        conditions: "(fge $ 0.0) (fge 1.0 $)",
+        holds: |k| (0.0..=1.0).contains(&k.float()),
+    },
+    Predicate {
+        of_floats: false,
+        conditions: "(ieq (bit_count $) 1)",
+        holds: |k| k.int() > 0 && k.bits().is_power_of_two(),
+    },
+];
+
+/// What a variable of a rewrite matches.
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    Any,
+    /// Any constant of which the predicate holds, such as this one.
+    Constant(Scalar, Option<&'static Predicate>),
+}
+
+#[derive(Clone)]
+pub(super) struct Rewrite {
+    /// Its inputs are the variables, and its two outputs the sides.
+    pub sides: Program,
+    /// By input.
+    pub roles: Vec<Role>,
+    pub liberties: Liberties,
+    /// Whether every variable has its size written out, rather than only the first.
+    pub sizes_all: bool,
+}
+
+/// A match: its root, and the value of each variable.
+pub(super) type Site = (Value, Vec<Value>);
+type Bindings = Vec<Option<Value>>;
+
+impl Rewrite {
+    fn side(&self, index: usize) -> &Output {
+        &self.sides.outputs[index]
+    }
+
+    /// In the rule language.
+    pub fn text(&self) -> String {
+        let mut order: Vec<usize> = Vec::new();
+        let mut is_sized = false;
+        let letter = |number: usize| char::from(b'a' + number as u8);
+        let mut name = |value: Value| {
+            let &Node::Input(index) = self.sides.node(value) else { return None };
+            let number = order.iter().take_while(|&&known| known != index).count();
+            let size = self.sides.size(value);
+            let needs_size =
+                number == order.len() && size != Size::B1 && (self.sizes_all || !is_sized);
+            order.extend((number == order.len()).then_some(index));
+            is_sized |= needs_size;
+            Some(if needs_size {
+                format!("{}@{size}", letter(number))
+            } else {
+                letter(number).into()
+            })
+        };
+        let kind = self.side(0).kind.max(self.side(1).kind);
+        let [left, right] = [0, 1].map(|i| spell(&self.sides, self.side(i).value, kind, &mut name));
+        let condition = |(number, &index): (usize, &usize)| {
+            let Role::Constant(_, predicate) = self.roles[index] else { return None };
+            let all = format!("(const $) {}", predicate.map_or("", |p| p.conditions));
+            Some(all.trim_end().replace('$', &letter(number).to_string()))
+        };
+        let conditions: Vec<String> = order.iter().enumerate().filter_map(condition).collect();
+        let clause = |word: &str, items: String| match items.as_str() {
+            "" => items,
+            _ => format!(" ({word} {items})"),
+        };
+        let takes = clause("takes", self.liberties.names().join(" "));
+        format!("(rule suggested {left} => {right}{}{takes})", clause("if", conditions.join(" ")))
+    }
+
+    /// Its line in Mesa's notation, and that line as `rules check` reads it.
+    pub fn for_mesa(&self) -> Option<(String, Rule)> {
+        let line = Rule::read("suggested", &self.text()).ok()?.pop()?.to_mesa_used_once()?;
+        let rule = Rule::read("suggested", &line).ok()?.pop()?;
+        Some((line, rule))
+    }
+
+    /// Both sides as programs, with the example of each constant.
+    pub fn example(&self) -> [Program; 2] {
+        [0, 1].map(|side| {
+            let mut builder = Builder::for_shader(self.sides.stage, self.sides.denormals);
+            let variable = |(input, role): (&crate::ir::Input, &Role)| match role {
+                Role::Any => builder.input(format!("x{}", builder.draft.inputs.len()), input.ty),
+                Role::Constant(example, _) => builder.constant(*example),
+            };
+            let variables: Vec<Value> =
+                self.sides.inputs.iter().zip(&self.roles).map(variable).collect();
+            let value = self.build(self.side(side).value, &variables, &mut builder);
+            builder.export(Output { name: "out".to_owned(), value, ..self.side(side).clone() });
+            with_kinds(builder)
+        })
+    }
+
+    /// Adds a part of a side to `builder`, with its constants folded.
+    pub fn build(&self, part: Value, variables: &[Value], builder: &mut Builder) -> Value {
+        let operation = match *self.sides.node(part) {
+            Node::Input(index) => return variables[index],
+            Node::Const(bits) => return builder.constant(Scalar::new(self.sides.size(part), bits)),
+            Node::Op(operation) => operation.map_args(|arg| self.build(arg, variables, builder)),
+        };
+        let bits = operation.args().iter().map(|&arg| Some(builder.draft.constant(arg)?.bits()));
+        match bits.collect::<Option<Vec<u64>>>() {
+            Some(bits) => {
+                let folded = operation.op.eval(builder.draft.shared_size(&operation), &bits);
+                builder.constant(Scalar::new(self.sides.size(part), folded))
+            }
+            None => builder.push(operation),
+        }
+    }
+
+    /// Where Mesa would apply it. `uses` are the region's use counts.
+    pub fn sites(&self, region: &Program, uses: &[u32]) -> Vec<Site> {
+        let left = self.side(0).value;
+        let op = self.sides.node(left).operation().map(|root| root.op);
+        let roots = region.operations().filter(|(_, operation)| Some(operation.op) == op);
+        let site = |(root, _)| {
+            let found = self.bind(left, (region, uses), root, vec![vec![None; self.roles.len()]]);
+            Some((root, found.into_iter().next()?.into_iter().collect::<Option<_>>()?))
+        };
+        roots.filter_map(site).collect()
+    }
+
+    /// The ways to extend each of the bindings so that `part` matches `value`.
+    fn bind(
+        &self,
+        part: Value,
+        (region, uses): (&Program, &[u32]),
+        value: Value,
+        mut all: Vec<Bindings>,
+    ) -> Vec<Bindings> {
+        match (self.sides.node(part), region.node(value)) {
+            _ if all.is_empty() || self.sides.size(part) != region.size(value) => Vec::new(),
+            (&Node::Input(index), _) => {
+                let fits = match (self.roles[index], region.constant(value)) {
+                    (Role::Any, _) => true,
+                    (Role::Constant(_, test), k) => {
+                        k.is_some_and(|k| test.is_none_or(|t| (t.holds)(k)))
+                    }
+                };
+                all.retain_mut(|bound| fits && *bound[index].get_or_insert(value) == value);
+                all
+            }
+            (Node::Const(wanted), Node::Const(bits)) if wanted == bits => all,
+            (Node::Op(wanted), Node::Op(operation))
+                if wanted.op == operation.op
+                    && !(operation.exact && self.liberties.rounding)
+                    && (uses[value.index()] == 1 || part == self.side(0).value) =>
+            {
+                let in_order = |second: usize| {
+                    let mut args = operation.args().to_vec();
+                    args.swap(0, second);
+                    let bind = |all, (&part, arg)| self.bind(part, (region, uses), arg, all);
+                    wanted.args().iter().zip(args).fold(all.clone(), bind)
+                };
+                (0..=usize::from(wanted.op.commutes())).flat_map(in_order).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The region with the right side at each of the sites, which are in its order.
+    pub fn apply(&self, region: &Program, sites: &[Site]) -> Option<Program> {
+        let mut builder = Builder::like(region);
+        let mut sites = sites.iter().peekable();
+        let mut copies: Vec<Value> = Vec::with_capacity(region.len());
+        for (value, node) in region.nodes() {
+            copies.push(match (sites.next_if(|site| site.0 == value), *node) {
+                (Some((_, bound)), _) => {
+                    let bound: Vec<Value> =
+                        bound.iter().map(|value| copies[value.index()]).collect();
+                    self.build(self.side(1).value, &bound, &mut builder)
+                }
+                (_, Node::Input(index)) => Value::new(index),
+                (_, Node::Const(bits)) => builder.constant(Scalar::new(region.size(value), bits)),
+                (_, Node::Op(operation)) => builder.push(operation.map_args(|a| copies[a.index()])),
+            });
+        }
+        for output in &region.outputs {
+            builder.export(Output { value: copies[output.value.index()], ..output.clone() });
+        }
+        Some(builder.finish_mapped().ok()?.0)
+    }
+}
