@@ -236,5 +236,16 @@ def suggestions(bench: Bench) -> str:
 
 ALL: dict[str, Callable[[Bench], str]] = {
     table.__name__.replace("_", "-"): table
-    for table in (efforts, vello, plain_egg, spirv, scaling, threads, startup, back_end, latency, suggestions)
+    for table in (
+        efforts,
+        vello,
+        plain_egg,
+        spirv,
+        scaling,
+        threads,
+        startup,
+        back_end,
+        latency,
+        suggestions,
+    )
 }

@@ -30,6 +30,13 @@ pub(crate) struct Lemma {
     pub unmet: Vec<usize>,
 }
 
+impl Lemma {
+    /// The terms that the rule's variables stand for.
+    pub fn variables(&self) -> Vec<Value> {
+        self.premises.iter().map(|&(term, _)| term).collect()
+    }
+}
+
 /// An instance of a rule, by its place in a [`RuleSet`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct InstanceId(Op, Size, usize);
@@ -45,8 +52,8 @@ pub(crate) struct Journal {
     /// Every term that is mentioned. Its inputs are those of the program.
     pub terms: Builder,
     pub lemmas: Vec<Lemma>,
-    /// What a rule would have made of a value of the program, but for its conditions.
-    pub refusals: Vec<Lemma>,
+    /// What rules would have said but for their conditions, if that is wanted.
+    pub refusals: Option<Vec<Lemma>>,
     /// The term of each e-node, with each operand in the oldest form that it had at the time.
     of_node: Vec<Value>,
 }
@@ -54,7 +61,7 @@ pub(crate) struct Journal {
 impl Journal {
     pub(super) fn new(program: &Program) -> Journal {
         let terms = Builder::like(program);
-        Journal { terms, lemmas: Vec::new(), refusals: Vec::new(), of_node: Vec::new() }
+        Journal { terms, lemmas: Vec::new(), refusals: None, of_node: Vec::new() }
     }
 
     fn premise(&mut self, class: &ClassData) -> (Value, Facts) {
@@ -167,21 +174,25 @@ impl Saturation<'_> {
         let rules = self.matcher.rules();
         let instances = rules.instances(root.op, root.n).iter();
         let index = instances.take_while(|&other| !std::ptr::eq(other, instance)).count();
-        let oldest = self.egraph[root.class].data.witness;
-        let is_of_program = self.classes.iter().max().is_some_and(|&last| oldest <= last);
-        if fires || (is_of_program && self.has_liberties(instance, found, root.pinned)) {
+        let is_wanted =
+            journal.refusals.is_some() && self.has_liberties(instance, found, root.pinned);
+        if fires || is_wanted {
             let premise = |&class: &Id| journal.premise(&self.egraph[class].data);
             let premises = found.variables.iter().map(premise).collect();
             let lemma = journal.rewrite(rules, InstanceId(root.op, root.n, index), premises);
             let lemma = Lemma { unmet: self.unmet(instance, found), ..lemma };
-            if fires {
-                journal.lemmas.push(lemma);
-            } else {
-                let from = journal.of_node[usize::from(oldest)];
-                journal.refusals.push(Lemma { from, ..lemma });
-            }
+            journal.refusals.as_mut().filter(|_| !fires).unwrap_or(&mut journal.lemmas).push(lemma);
         }
         self.egraph.analysis.journal = Some(journal);
+    }
+
+    /// From now on, the journal also has the matches that failed their conditions.
+    pub fn note_refusals(&mut self) {
+        self.egraph
+            .analysis
+            .journal
+            .iter_mut()
+            .for_each(|journal| journal.refusals = Some(Vec::new()));
     }
 
     /// The journal of a graph that [keeps one](Saturation::with_journal).

@@ -8,7 +8,7 @@ use egg::{Applier, ENodeOrVar, Id, PatternAst, Runner, Subst, Symbol, Var};
 use super::gates::Judge;
 use super::{EGraph, Saturation, Term, ValueAnalysis};
 use crate::ir::{Op, Size};
-use crate::rules::{Instance, Part, Pattern, RuleSet};
+use crate::rules::{Instance, Part, Pattern, PatternNode, RuleSet};
 
 /// The instances of a rule set at 1 and 32 bits, as egg's rewrites. They know no marks.
 pub(crate) struct PlainRules(Vec<egg::Rewrite<Term, ValueAnalysis>>);
@@ -36,7 +36,7 @@ fn variable(index: usize) -> Var {
 }
 
 fn ast(pattern: &Pattern) -> PatternAst<Term> {
-    let node = |node: &crate::rules::PatternNode| match &node.part {
+    let node = |node: &PatternNode| match &node.part {
         &Part::Variable(index) => ENodeOrVar::Var(variable(index)),
         &Part::Constant(bits) => {
             ENodeOrVar::ENode(Term::Const { size: node.size, bits, pinned: false })

@@ -56,6 +56,16 @@ impl<'t> Closure<'t> {
         self.class[a.index()] == self.class[b.index()]
     }
 
+    /// A term that stands for all that are equal to this one.
+    pub fn class(&self, term: Value) -> Value {
+        self.class[term.index()]
+    }
+
+    /// The terms that are equal to this one.
+    pub fn members(&self, term: Value) -> &[Value] {
+        &self.members[self.class(term).index()]
+    }
+
     fn operation(&self, user: Value) -> &'t Operation {
         self.terms.node(user).operation().expect("a user is an operation")
     }

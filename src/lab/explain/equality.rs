@@ -227,6 +227,7 @@ impl fmt::Display for Equality {
         } else {
             format!("At{},", inputs.concat())
         };
-        writeln!(f, "{place} `{output}` is {a} in the first and {b} in the second.")
+        let lead = if self.equal == Some(true) { "Their bits can differ. " } else { "" };
+        writeln!(f, "{lead}{place} `{output}` is {a} in the first and {b} in the second.")
     }
 }

@@ -1,15 +1,17 @@
 //! The rules that would have paid if one more fact had been known.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::fmt;
 
 use fastrand::Rng;
 use serde::Serialize;
 
+use super::closure::Closure;
 use super::derivation::Copier;
 use super::proof::{Narrator, ProofStep};
-use crate::hash::Set;
-use crate::ir::{Builder, Facts, Output, Program, Scalar, Value};
+use crate::hash::{Map, Set};
+use crate::ir::{Builder, Facts, Input, Kind, Output, Program, Scalar, Value};
 use crate::isa;
 use crate::optimize::{Optimized, Optimizer, Style, draw};
 use crate::rules::{Condition, Property, RuleSet};
@@ -52,16 +54,14 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
     let repinned = crate::lab::prepared(&result.program, optimizer.options());
     let mut missed: Vec<MissedRule> = Vec::new();
     for program in [region, &repinned].into_iter().skip(usize::from(!is_small)) {
-        let mut journal = explore(optimizer, program);
+        let Some(mut journal) = explore(optimizer, program) else { continue };
         let roots = journal.outputs(program);
-        for refusal in plausible_refusals(&mut journal, rules) {
-            let cycles = substitute(&journal, program, &roots, &refusal).and_then(cycles);
-            if let Some(cycles) = cycles.filter(|&cycles| cycles < result.after.cycles) {
-                // The step shows what the rule matched, not the program's own form of that.
-                let mut terms = journal.terms.clone();
-                let left = &refusal.rule.expect("only rules are refused").of(rules).left;
-                let from = instantiate(&mut terms, left, &variables(&refusal), false);
-                let step = Narrator::new(terms, rules).step(&Lemma { from, ..refusal }, false);
+        let refusals = plausible_refusals(&mut journal, rules);
+        let mut anchors = Anchors::new(&journal, &roots, is_small);
+        let rewritten = |refusal| Some((anchors.rewrite(program, &roots, &refusal)?, refusal));
+        for (program, refusal) in refusals.into_iter().filter_map(rewritten).take(MOST_TRIED) {
+            if let Some(cycles) = cycles(program).filter(|&cycles| cycles < result.after.cycles) {
+                let step = Narrator::new(journal.terms.clone(), rules).step(&refusal, false);
                 missed.push(MissedRule { step, cycles: result.after.cycles - cycles });
             }
         }
@@ -74,35 +74,38 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
     missed
 }
 
-fn variables(lemma: &Lemma) -> Vec<Value> {
-    lemma.premises.iter().map(|&(term, _)| term).collect()
-}
-
-fn explore(optimizer: &Optimizer, program: &Program) -> Journal {
+fn explore(optimizer: &Optimizer, program: &Program) -> Option<Journal> {
     let (search, options) = (optimizer.search(), optimizer.options());
     let mut graph = Saturation::with_journal(program, search.matcher, options.float);
+    graph.note_refusals();
     crate::lab::grow_briefly(&mut graph, options);
-    let mut journal = graph.journal().expect("it keeps one").clone();
-    journal.refusals.retain(|_| !graph.is_poisoned());
-    journal
+    graph.journal().filter(|_| !graph.is_poisoned()).cloned()
 }
 
 /// The refusals whose missing facts may well be true. Without this filter, every `fmin` would be
 /// said to be free if only one operand were the smaller.
 fn plausible_refusals(journal: &mut Journal, rules: &RuleSet) -> Vec<Lemma> {
-    let (mut refusals, mut seen) = (std::mem::take(&mut journal.refusals), Set::default());
+    let (mut refusals, mut seen) = (journal.refusals.take().unwrap_or_default(), Set::default());
     refusals.retain(|refusal| seen.insert((refusal.from, refusal.to)));
     let mut wanted = |refusal: &Lemma| -> Vec<(&Condition, Value)> {
         let conditions = &refusal.rule.expect("only rules are refused").of(rules).conditions;
         let unmet = refusal.unmet.iter().map(|&index| &conditions[index]);
         let terms = &mut journal.terms;
-        unmet.map(|c| (c, instantiate(terms, c.subject(), &variables(refusal), false))).collect()
+        unmet.map(|c| (c, instantiate(terms, c.subject(), &refusal.variables(), false))).collect()
     };
     let wanted: Vec<_> = refusals.iter().map(&mut wanted).collect();
 
     let (terms, mut rng) = (&journal.terms.draft, Rng::with_seed(0));
     let sample = |_| {
-        let draw = |input| draw(input, Style::Between(-3.0, 3.0), &mut rng).map(Scalar::bits);
+        let draw = |input: &Input| {
+            // An integer may well not be negative, but is not taken to be small.
+            let large = Scalar::new(input.ty.size, rng.u64(..) & (input.ty.size.mask() >> 1));
+            let value = match input.ty.kind {
+                Kind::Int | Kind::Uint if rng.bool() => input.facts.nearest(large, input.ty.kind),
+                _ => draw(input, Style::Between(-3.0, 3.0), &mut rng),
+            };
+            value.map(Scalar::bits)
+        };
         Some(terms.trace(&terms.inputs.iter().map(draw).collect::<Option<Vec<_>>>()?))
     };
     let traces: Vec<Vec<u64>> = (0..SAMPLES).filter_map(sample).collect();
@@ -119,22 +122,77 @@ fn plausible_refusals(journal: &mut Journal, rules: &RuleSet) -> Vec<Lemma> {
     };
     let both = refusals.into_iter().zip(wanted);
     let plausible = both.filter(|(_, wanted)| wanted.iter().all(is_plausible));
-    plausible.map(|(refusal, _)| refusal).take(MOST_TRIED).collect()
+    plausible.map(|(refusal, _)| refusal).collect()
 }
 
-/// The program, whose outputs are the terms `roots`, with the rewrite made.
-fn substitute(
-    journal: &Journal,
-    program: &Program,
-    roots: &[Value],
-    rewrite: &Lemma,
-) -> Option<Program> {
-    let copier = || Copier::new(&journal.terms.draft, (0..program.inputs.len()).map(Value::new));
-    let (mut builder, mut substituting) = (Builder::like(program), copier());
-    substituting.copies.insert(rewrite.from, copier().copy(rewrite.to, &mut builder));
-    for (output, &root) in program.outputs.iter().zip(roots) {
-        let value = substituting.copy(root, &mut builder);
-        builder.export(Output { value, ..output.clone() });
+/// Where in a program a term of its journal can be put.
+struct Anchors {
+    terms: Builder,
+    /// By term.
+    classes: Vec<Value>,
+    /// By class.
+    anchors: Map<Value, Anchor>,
+}
+
+#[derive(Clone, Copy)]
+enum Anchor {
+    /// In place of this value of the program.
+    Value(Value),
+    /// As this operand of a term that is nearer to the program.
+    Operand(Value, usize),
+}
+
+impl Anchors {
+    /// `roots` are the outputs of the program. Unless `is_deep`, only its own values have anchors.
+    fn new(journal: &Journal, roots: &[Value], is_deep: bool) -> Anchors {
+        let terms = &journal.terms.draft;
+        let mut closure = Closure::new(terms);
+        journal.lemmas.iter().for_each(|lemma| closure.assume(0, lemma.from, lemma.to));
+        let (mut anchors, mut reached, mut seen) = (Map::default(), Vec::new(), Set::default());
+        let mut pending = roots.to_vec();
+        while let Some(value) = pending.pop() {
+            if seen.insert(value) {
+                anchors.entry(closure.class(value)).or_insert(Anchor::Value(value));
+                pending.extend(terms.node(value).args());
+                reached.push(value);
+            }
+        }
+        let mut queue: VecDeque<Value> = reached.into_iter().filter(|_| is_deep).collect();
+        while let Some(term) = queue.pop_front() {
+            for &user in closure.members(term) {
+                for (index, &operand) in terms.node(user).args().iter().enumerate() {
+                    anchors.entry(closure.class(operand)).or_insert_with(|| {
+                        queue.push_back(operand);
+                        Anchor::Operand(user, index)
+                    });
+                }
+            }
+        }
+        let classes = terms.nodes().map(|(term, _)| closure.class(term)).collect();
+        Anchors { terms: journal.terms.clone(), classes, anchors }
     }
-    Some(builder.finish_mapped().ok()?.0)
+
+    /// The program with a rewrite made.
+    fn rewrite(&mut self, program: &Program, roots: &[Value], rewrite: &Lemma) -> Option<Program> {
+        let (mut from, mut to) = (rewrite.from, rewrite.to);
+        let replaced = loop {
+            match *self.anchors.get(&self.classes[from.index()])? {
+                Anchor::Value(value) => break value,
+                Anchor::Operand(user, index) => {
+                    let (operation, mut slots) = (self.terms.draft.node(user).operation()?, 0..);
+                    let with_it = operation
+                        .map_args(|arg| if slots.next() == Some(index) { to } else { arg });
+                    (from, to) = (user, self.terms.push(with_it));
+                }
+            }
+        };
+        let copier = || Copier::new(&self.terms.draft, (0..program.inputs.len()).map(Value::new));
+        let (mut builder, mut substituting) = (Builder::like(program), copier());
+        substituting.copies.insert(replaced, copier().copy(to, &mut builder));
+        for (output, &root) in program.outputs.iter().zip(roots) {
+            let value = substituting.copy(root, &mut builder);
+            builder.export(Output { value, ..output.clone() });
+        }
+        Some(builder.finish_mapped().ok()?.0)
+    }
 }

@@ -111,7 +111,7 @@ impl<'a> Narrator<'a> {
     fn cite_rule(&mut self, instance: &Instance, lemma: &Lemma, step: &mut ProofStep) {
         step.rule = Some(self.rules.rules()[instance.rule].name().to_owned());
         step.liberties = instance.liberties;
-        let variables: Vec<Value> = lemma.premises.iter().map(|&(term, _)| term).collect();
+        let variables = lemma.variables();
         let floats = instance.float_variables();
         for (index, condition) in instance.conditions.iter().enumerate() {
             let subject = instantiate(&mut self.terms, condition.subject(), &variables, false);

@@ -3,7 +3,9 @@
 //! Only a tree's root may have other users, so rewriting it frees all the rest.
 
 use crate::hash::Map;
-use crate::ir::{Builder, Input, Kind, Op, Operation, Output, Program, Scalar, Size, Type, Value};
+use crate::ir::{
+    Builder, Input, Kind, Node, Op, Operation, Output, Program, Scalar, Size, Type, Value,
+};
 
 /// The most operations in a cut, not counting `fneg` and `fabs`, and the most with them.
 const MOST_WORK: usize = 4;
@@ -105,7 +107,7 @@ pub(super) fn with_kinds(mut builder: Builder) -> Program {
             is_float[arg.index()] |= slot.kind == Kind::Float || is_copied;
         }
     }
-    let inputs = draft.nodes().filter(|(_, node)| matches!(node, crate::ir::Node::Input(_)));
+    let inputs = draft.nodes().filter(|(_, node)| matches!(node, Node::Input(_)));
     let floats: Vec<bool> = inputs.map(|(value, _)| is_float[value.index()]).collect();
     for (input, _) in builder.draft.inputs.iter_mut().zip(floats).filter(|&(_, float)| float) {
         input.ty.kind = Kind::Float;

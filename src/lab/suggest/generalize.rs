@@ -1,7 +1,7 @@
 //! From one win, with its own constants, to the most general rewrite that samples bear out.
 
 use super::cuts::{is_literal, with_kinds};
-use super::rewrite::{PREDICATES, Rewrite, Role};
+use super::rewrite::{PREDICATES, Predicate, Rewrite, Role};
 use crate::cost::target::Machine;
 use crate::hash::{Map, Set};
 use crate::ir::{Builder, Kind, Node, Op, Output, Program, Scalar, Type, Value};
@@ -25,10 +25,10 @@ pub(super) struct Win {
 }
 
 impl Win {
-    /// `may_round` says whether the rewrite may have a `~`.
-    pub fn generalize(&self, machine: &Machine, may_round: bool) -> Option<Rewrite> {
+    /// `None` if even the win as it is does not survive sampling.
+    pub fn generalize(&self, machine: &Machine) -> Option<Rewrite> {
         let is_exact = self.left.operations().any(|(_, operation)| operation.exact);
-        let marks = if may_round && !is_exact { &MARKS[..] } else { &MARKS[..1] };
+        let marks = if is_exact { &MARKS[..1] } else { &MARKS[..] };
         let constants = self.constants();
         // What each constant has become, if it is no longer a literal.
         let mut roles: Vec<Option<Role>> = vec![None; constants.len()];
@@ -37,7 +37,7 @@ impl Win {
             best.sizes_all = true;
         }
         for (index, &(constant, kind)) in constants.iter().enumerate() {
-            let apt = |test: &&super::rewrite::Predicate| {
+            let apt = |test: &&Predicate| {
                 test.of_floats == (kind == Kind::Float) && (test.holds)(constant)
             };
             let tests = [None].into_iter().chain(PREDICATES.iter().filter(apt).map(Some));

@@ -19,9 +19,8 @@ use crate::cost::target::Machine;
 use crate::hash::{Map, Set};
 use crate::ir::{Program, Shader, Value};
 use crate::isa;
-use crate::optimize::{Optimizer, Search};
+use crate::optimize::{Optimizer, Options, Search, prepare};
 use crate::rules::{Checker, Doubt, Verdict};
-use crate::saturate::FloatMode;
 use cuts::{Family, MOST_OPERATIONS, Shape, each_cut, families};
 use generalize::Win;
 use rewrite::Rewrite;
@@ -70,12 +69,11 @@ impl Optimizer {
     /// If the checker has z3, only proved rules are given.
     pub fn suggest(&self, shaders: &[Shader], checker: &Checker, count: usize) -> Suggestions {
         let machine = self.machine().as_driver();
-        let corpus = Corpus::new(shaders, &machine);
+        let corpus = Corpus::new(shaders, self.options(), &machine);
         let mut wins = minimal_wins(Search { machine: &machine, ..self.search() }, &corpus);
         wins.truncate(FEWEST_WINS.max(count.saturating_mul(WINS_PER_SUGGESTION)));
 
-        let may_round = self.options().float != FloatMode::Exact;
-        let measure = |win: &Win| corpus.measure(win.generalize(&machine, may_round)?);
+        let measure = |win: &Win| corpus.measure(win.generalize(&machine)?);
         let mut effects: Vec<Effect> = wins.par_iter().filter_map(measure).collect();
         effects.sort_by_key(|effect| Reverse((effect.helped, effect.cycles)));
 
@@ -96,7 +94,7 @@ impl Optimizer {
 
 /// The most promising first.
 fn minimal_wins(search: Search, corpus: &Corpus) -> Vec<Win> {
-    let regions: Vec<_> = corpus.regions.iter().map(|r| (r.shader, r.program)).collect();
+    let regions: Vec<_> = corpus.regions.iter().map(|r| (r.shader, &r.program)).collect();
     let families = families(&regions);
     let (mut wins, mut won) = (Vec::new(), Set::<Shape>::default());
     for size in 1..=MOST_OPERATIONS {
@@ -131,12 +129,12 @@ fn optimize(search: Search, family: &Family) -> Option<Win> {
 
 struct Corpus<'s> {
     machine: &'s Machine,
-    regions: Vec<Region<'s>>,
+    regions: Vec<Region>,
 }
 
-struct Region<'s> {
+struct Region {
     shader: usize,
-    program: &'s Program,
+    program: Program,
     uses: Vec<u32>,
     cycles: u64,
 }
@@ -153,12 +151,15 @@ struct Effect {
 
 impl<'s> Corpus<'s> {
     /// Leaves out the regions that the machine cannot run.
-    fn new(shaders: &'s [Shader], machine: &'s Machine) -> Self {
+    fn new(shaders: &[Shader], options: &Options, machine: &'s Machine) -> Self {
+        let prepared: Vec<_> = shaders.par_iter().map(|shader| prepare(shader, options)).collect();
         let all =
-            (0..).zip(shaders).flat_map(|(n, shader)| shader.regions.iter().map(move |r| (n, r)));
-        let region = |(shader, program): (usize, &'s Program)| {
-            let cycles = isa::cycles(program, machine).ok()?;
-            Some(Region { shader, program, uses: program.use_counts(), cycles })
+            (0..).zip(prepared).flat_map(|(n, regions)| regions.into_iter().map(move |r| (n, r)));
+        let region = |(shader, mut program): (usize, Program)| {
+            // A rule gets no credit for rounding what must keep its bits.
+            program.mark(|_, operation| (operation.exact || operation.pinned, false));
+            let cycles = isa::cycles(&program, machine).ok()?;
+            Some(Region { shader, uses: program.use_counts(), program, cycles })
         };
         Corpus { machine, regions: all.filter_map(region).collect() }
     }
@@ -167,10 +168,10 @@ impl<'s> Corpus<'s> {
     fn measure(&self, rewrite: Rewrite) -> Option<Effect> {
         let (mut roots, mut gains) = (Vec::new(), Map::<usize, i64>::default());
         for (number, region) in self.regions.iter().enumerate() {
-            let sites = rewrite.sites(region.program, &region.uses);
+            let sites = rewrite.sites(&region.program, &region.uses);
             if !sites.is_empty() {
                 let after =
-                    isa::cycles(&rewrite.apply(region.program, &sites)?, self.machine).ok()?;
+                    isa::cycles(&rewrite.apply(&region.program, &sites)?, self.machine).ok()?;
                 *gains.entry(region.shader).or_default() += region.cycles as i64 - after as i64;
                 roots.extend(sites.iter().map(|&(root, _)| (number, root)));
             }

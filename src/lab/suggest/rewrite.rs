@@ -1,7 +1,7 @@
 //! A rewrite as Mesa would have it: its words, and what it does to a region.
 
 use super::cuts::with_kinds;
-use crate::ir::{Builder, Node, Output, Program, Scalar, Size, Value};
+use crate::ir::{Builder, Input, Node, Output, Program, Scalar, Size, Value};
 use crate::lab::spell::spell;
 use crate::rules::{Liberties, Rule};
 
@@ -109,7 +109,7 @@ impl Rewrite {
     pub fn example(&self) -> [Program; 2] {
         [0, 1].map(|side| {
             let mut builder = Builder::for_shader(self.sides.stage, self.sides.denormals);
-            let variable = |(input, role): (&crate::ir::Input, &Role)| match role {
+            let variable = |(input, role): (&Input, &Role)| match role {
                 Role::Any => builder.input(format!("x{}", builder.draft.inputs.len()), input.ty),
                 Role::Constant(example, _) => builder.constant(*example),
             };
