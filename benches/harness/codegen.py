@@ -116,7 +116,8 @@ def straight_code(module: Path, target: str, folder: Path) -> Iterator[tuple[str
 def latency_row(bench: Bench, timer: Path, names: list[str], target: str) -> Row:
     progress(f"Mesa: {len(names)} straight-line shaders for {target}")
     folder = bench.scratch / f"latency-{target}"
-    files, theirs = [], []
+    files: list[Path] = []
+    theirs = []
     for name in names:
         for code, cycles in straight_code(HOME / "corpus" / name, target, folder / name):
             files.append(folder / f"{len(files)}.asm")

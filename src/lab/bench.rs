@@ -2,15 +2,13 @@
 
 use fastrand::Rng;
 
+use super::grow::{Grower, Schedule};
 use crate::cost::Tiler;
 use crate::extract::Extractor;
 use crate::ir::{Program, Shader};
 use crate::optimize::{Optimized, OptimizedShader, Optimizer, Statistics, Stop, prepare};
 use crate::saturate::{PlainRules, Saturation};
 use crate::{Error, isa};
-
-/// How hard local search tries in a timed extraction.
-const SWEEPS: u32 = 6;
 
 /// An e-graph between the stages of one round.
 pub struct Graph<'a> {
@@ -21,17 +19,20 @@ pub struct Graph<'a> {
 impl<'a> Graph<'a> {
     /// Loads a program and grows it for a few iterations.
     pub fn saturate(optimizer: &'a Optimizer, program: &'a Program) -> Self {
-        let (matcher, options) = (optimizer.search().matcher, optimizer.options());
-        let mut saturation = Saturation::new(program, matcher, options.float);
-        super::grow_briefly(&mut saturation, options);
-        Graph { optimizer, saturation }
+        let search = optimizer.search();
+        let loaded = Saturation::new(program, search.matcher, search.options.float);
+        Graph { optimizer, saturation: Grower::briefly(loaded, &search) }
     }
 
     /// Tiles the graph and chooses a program from it.
     pub fn extract(&self, extractor: Extractor) -> Option<Program> {
         let (search, forms) = (self.optimizer.search(), self.saturation.forms());
         let tiling = Tiler::new(search.machine, search.model).tile(&forms);
-        let selection = extractor.run(&tiling, SWEEPS, &mut Rng::with_seed(search.options.seed));
+        let selection = extractor.run(
+            &tiling,
+            Schedule::BRIEF.sweeps,
+            &mut Rng::with_seed(search.options.seed),
+        );
         Some(tiling.program(&forms, &selection)?.program)
     }
 }

@@ -29,6 +29,11 @@ pub struct Schedule {
     pub sweeps: u32,
 }
 
+impl Schedule {
+    pub(super) const BRIEF: Schedule =
+        Schedule { iterations: 7, growth: Some(8), scheduler: Scheduler::Staged, sweeps: 6 };
+}
+
 impl Default for Schedule {
     fn default() -> Schedule {
         Schedule { iterations: 12, growth: Some(12), scheduler: Scheduler::default(), sweeps: 12 }
@@ -123,6 +128,13 @@ impl<'a> Grower<'a> {
             halt: None,
             graph,
         }
+    }
+
+    /// Grows a graph about as far as one round of the optimizer does.
+    pub fn briefly(graph: Saturation<'a>, search: &Search<'a>) -> Saturation<'a> {
+        let mut grower = Grower::of(graph, search, &Schedule::BRIEF);
+        grower.finish();
+        grower.graph
     }
 
     /// Runs one more iteration, or says why there is none.

@@ -9,11 +9,8 @@ mod saturate;
 mod spell;
 mod suggest;
 
-use fastrand::Rng;
-
 use crate::ir::Program;
 use crate::optimize::{Options, prepare};
-use crate::saturate::{Budget, Saturation, Scope};
 pub use audit::{Auditor, Coverage};
 pub use compare::{CompareExperiment, Comparison, Entry, Tally};
 pub use explain::{Equality, Example, Explanation, MissedRule, Proof, ProofStep};
@@ -28,12 +25,4 @@ fn milliseconds(time: std::time::Duration) -> f64 {
 /// A program on its own, with the values that must keep their bits pinned.
 fn prepared(program: &Program, options: &Options) -> Program {
     prepare(&program.clone().into(), options).remove(0)
-}
-
-fn grow_briefly(graph: &mut Saturation, options: &Options) {
-    let budget = Budget { nodes: (8 * graph.nodes() + 200).min(options.node_limit) };
-    let mut rng = Rng::with_seed(options.seed);
-    for scope in [Scope::Definitions, Scope::All, Scope::All, Scope::All, Scope::All] {
-        graph.iterate(scope, budget, &mut rng);
-    }
 }

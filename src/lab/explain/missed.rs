@@ -13,6 +13,7 @@ use super::proof::{Narrator, ProofStep};
 use crate::hash::{Map, Set};
 use crate::ir::{Builder, Facts, Input, Kind, Output, Program, Scalar, Value};
 use crate::isa;
+use crate::lab::grow::Grower;
 use crate::optimize::{Optimized, Optimizer, Style, draw};
 use crate::rules::{Condition, Property, RuleSet};
 use crate::saturate::{Journal, Lemma, Saturation, instantiate};
@@ -78,7 +79,7 @@ fn explore(optimizer: &Optimizer, program: &Program) -> Option<Journal> {
     let (search, options) = (optimizer.search(), optimizer.options());
     let mut graph = Saturation::with_journal(program, search.matcher, options.float);
     graph.note_refusals();
-    crate::lab::grow_briefly(&mut graph, options);
+    let graph = Grower::briefly(graph, &search);
     graph.journal().filter(|_| !graph.is_poisoned()).cloned()
 }
 
