@@ -1,6 +1,8 @@
 //! The error of the library's entry points.
 
-use crate::{BuildError, Diagnostic, MAX_FILE_BYTES, RuleError, UnknownName, Unsupported};
+use crate::{
+    BuildError, Diagnostic, MAX_FILE_BYTES, RuleError, SpirvError, UnknownName, Unsupported,
+};
 
 /// Why an input was refused.
 #[derive(Debug, thiserror::Error)]
@@ -12,6 +14,9 @@ pub enum Error {
     /// A program built in code is malformed.
     #[error(transparent)]
     Build(#[from] BuildError),
+    /// A SPIR-V module is malformed, or beyond a limit.
+    #[error(transparent)]
+    Spirv(#[from] SpirvError),
     /// A file of rules is malformed.
     #[error(transparent)]
     Rules(#[from] RuleError),

@@ -46,6 +46,7 @@ pub use cost::{Cost, CostModel, Step, WeightedModel, cost_model};
 pub use error::Error;
 pub use extract::Extractor;
 pub use formats::source::{Diagnostic, decode_text};
+pub use formats::spirv::{SpirvError, spirv_words};
 pub use formats::{Format, MAX_FILE_BYTES};
 pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,

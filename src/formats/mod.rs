@@ -3,6 +3,7 @@
 pub(crate) mod nir;
 pub(crate) mod sexp;
 pub(crate) mod source;
+pub(crate) mod spirv;
 pub(crate) mod text;
 
 use crate::error::Error;
@@ -48,7 +49,8 @@ pub(crate) fn read(
         return Err(Error::FileTooLarge);
     }
     match Format::of(bytes) {
-        Format::Text | Format::Spirv => Ok(vec![decode_text(bytes).parse::<Program>()?.into()]),
+        Format::Spirv => Ok(vec![spirv::read(bytes, supported)?]),
+        Format::Text => Ok(vec![decode_text(bytes).parse::<Program>()?.into()]),
         Format::Nir => Ok(nir::read(&decode_text(bytes), supported)?),
     }
 }

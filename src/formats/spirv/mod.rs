@@ -1,0 +1,189 @@
+//! SPIR-V: from words to the regions of a [`Shader`], and with rewritten regions back to words.
+//!
+//! ```text
+//! words ─▶ Module ─▶ Flat, one per entry point ─▶ regions ─▶ (optimizer) ─▶ Rewrite ─▶ words
+//!          module    read                         regions                   write
+//! ```
+//!
+//! Only an entry point with a rewritten region is written anew, as one function. Everything else
+//! in the module, known or not, is copied word for word.
+
+mod binary;
+mod flat;
+mod grammar;
+mod graph;
+mod module;
+mod opcodes;
+mod read;
+mod regions;
+mod types;
+mod write;
+
+use spirv::{Capability, Op as Spv};
+
+pub(crate) use self::binary::in_host_order;
+pub use self::binary::spirv_words;
+use self::flat::Flat;
+use self::module::{EntryPoint, InstSet, Module};
+use self::regions::Region;
+use self::write::Rewrite;
+use crate::ir::{Link, Op, Port, Program, Shader, Size};
+
+/// The largest id bound, which is also the specification's universal limit.
+pub(crate) const MAX_ID_BOUND: u32 = 4_194_303;
+/// How deep branches, loops and calls may nest, all counted together.
+pub(crate) const MAX_NESTING: usize = 200;
+/// How many statements and scalars reading a module may go through, with every call inlined.
+pub(crate) const MAX_INLINED_SIZE: usize = 4_000_000;
+
+/// Whether the target has an operation at a size.
+pub(crate) type Supported<'s> = &'s dyn Fn(Op, Size) -> bool;
+
+/// Why a SPIR-V module was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("word {offset}: {message}")]
+pub struct SpirvError {
+    offset: usize,
+    message: String,
+}
+
+impl SpirvError {
+    fn new(offset: usize, message: impl Into<String>) -> SpirvError {
+        SpirvError { offset, message: message.into() }
+    }
+
+    /// Where the fault is, in words from the start of the module.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+}
+
+/// Why an entry point is not read or written.
+#[derive(Debug)]
+enum Stop {
+    Refused(SpirvError),
+    /// It has this, which may well be valid. It is left as it is.
+    Unsupported(&'static str),
+}
+
+impl From<SpirvError> for Stop {
+    fn from(error: SpirvError) -> Stop {
+        Stop::Refused(error)
+    }
+}
+
+impl Stop {
+    fn too_deep(offset: usize) -> Stop {
+        let message =
+            format!("branches, loops and calls nest deeper than the limit of {MAX_NESTING}");
+        SpirvError::new(offset, message).into()
+    }
+}
+
+/// An entry point that was read.
+pub(crate) struct Entry<'a> {
+    pub(crate) shader: Shader,
+    flat: Flat<'a>,
+    regions: Vec<Region>,
+}
+
+/// A module and the arithmetic of its entry points.
+pub(crate) struct Reading<'a> {
+    module: Module<'a>,
+    pub(crate) entries: Vec<Entry<'a>>,
+    /// For each entry point that is left as it is, a sentence that says why.
+    pub(crate) skipped: Vec<String>,
+}
+
+/// The regions of all the entry points of a file.
+pub(crate) fn read(bytes: &[u8], supported: Supported) -> Result<Shader, SpirvError> {
+    let words = spirv_words(bytes)?;
+    let words = in_host_order(&words)?;
+    let mut all = Shader::default();
+    for Entry { shader, .. } in Reading::new(&words, supported, false)?.entries {
+        let shift = |port: Port| Port { region: port.region + all.regions.len(), ..port };
+        let links: Vec<Link> = shader
+            .links
+            .iter()
+            .map(|link| Link { from: shift(link.from), to: shift(link.to), ..*link })
+            .collect();
+        all.links.extend(links);
+        all.regions.extend(shader.regions);
+    }
+    Ok(all)
+}
+
+impl<'a> Reading<'a> {
+    /// Reads words that are [`in_host_order`]. With `exact`, all float arithmetic is `precise`.
+    pub(crate) fn new(
+        words: &'a [u32],
+        supported: Supported,
+        exact: bool,
+    ) -> Result<Reading<'a>, SpirvError> {
+        let module = Module::read(words)?;
+        let (mut entries, mut skipped, mut work) = (Vec::new(), Vec::new(), 0);
+        let obstacle = obstacle(&module);
+        for point in &module.entry_points {
+            let entry = match obstacle {
+                Some(what) => Err(Stop::Unsupported(what)),
+                None => read::read(&module, point, supported, exact, &mut work).and_then(|flat| {
+                    let (shader, regions) =
+                        regions::split(&module, &flat, point.stage(), supported)?;
+                    Ok(Entry { shader, flat, regions })
+                }),
+            };
+            match entry {
+                Ok(entry) => entries.push(entry),
+                Err(Stop::Refused(error)) => return Err(error),
+                Err(Stop::Unsupported(what)) => skipped.push(left_alone(point, what)),
+            }
+        }
+        Ok(Reading { module, entries, skipped })
+    }
+
+    /// Whether `program` can stand for a region of an entry point: SPIR-V has its operations,
+    /// within the module's capabilities, and it needs no input sooner than that arrives.
+    pub(crate) fn can_write(&self, entry: usize, region: usize, program: &Program) -> bool {
+        let Entry { flat, regions, .. } = &self.entries[entry];
+        write::fits(&self.module, &flat.graph, &regions[region], program)
+    }
+
+    /// The module with these regions, given for each entry point, in place of its own. They must
+    /// pass [`Reading::can_write`]. On failure, a sentence that says why it has to stay as it is.
+    pub(crate) fn write(&self, programs: &[Vec<Option<&Program>>]) -> Result<Vec<u32>, String> {
+        let mut rewrites = Vec::new();
+        for (Entry { shader, flat, regions }, programs) in self.entries.iter().zip(programs) {
+            if programs.iter().any(Option::is_some) {
+                let mut rewrite = Rewrite::new(flat);
+                for ((region, before), after) in regions.iter().zip(&shader.regions).zip(programs) {
+                    after.iter().for_each(|after| rewrite.import(region, before, after));
+                }
+                rewrites.push(rewrite);
+            }
+        }
+        write::module(&self.module, &rewrites)
+            .map_err(|what| format!("the module is left as it is: it has {what}"))
+    }
+}
+
+/// What keeps a whole module from being rewritten.
+fn obstacle(module: &Module) -> Option<&'static str> {
+    let mut functions: Vec<_> = module.entry_points.iter().map(|point| point.function).collect();
+    functions.sort_unstable();
+    let preamble = &module.insts[..module.preamble];
+    if module.has(Capability::Kernel) || module.has(Capability::Linkage) {
+        Some("the Kernel or the Linkage capability")
+    } else if functions.windows(2).any(|pair| pair[0] == pair[1]) {
+        Some("one function for several entry points")
+    } else if preamble.iter().any(|inst| inst.is(Spv::DecorationGroup)) {
+        Some("decoration groups")
+    } else if preamble.iter().any(|&inst| module.set_of(inst) == Some(InstSet::Foreign)) {
+        Some("debug information of an old kind")
+    } else {
+        None
+    }
+}
+
+fn left_alone(point: &EntryPoint, what: &str) -> String {
+    format!("the entry point `{}` is left as it is: it has {what}", point.name)
+}

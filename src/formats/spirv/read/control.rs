@@ -1,0 +1,310 @@
+//! Statements, branches and the joins where they meet again.
+
+use spirv::{Op as Spv, SelectionControl};
+
+use super::fold::Folder;
+use super::structure::{self, Condition, Stmt};
+use super::{Local, Reader};
+use crate::formats::spirv::Stop;
+use crate::formats::spirv::binary::{Id, Inst};
+use crate::formats::spirv::flat::{
+    Action, Body, Case, Edge, End, JoinId, Part, Role, SourceId, Step,
+};
+use crate::formats::spirv::graph::{Def, Marks, NodeId};
+use crate::formats::spirv::types::Cell;
+use crate::hash::Set;
+use crate::ir::{Op, Scalar, Type};
+
+/// Mesa turns an `if` into selects if its arms have this many operations at most.
+const FLATTEN_LIMIT: usize = 8;
+/// Copying this many slots counts as one unit of work.
+const SLOTS_PER_WORK: usize = 32;
+
+#[derive(Debug, Default)]
+pub(super) struct Join {
+    pub(super) phis: Vec<SourceId>,
+    /// The slots along each edge.
+    pub(super) arrivals: Vec<Vec<Part>>,
+    /// The conditions that choose among the edges.
+    conditions: Vec<NodeId>,
+    /// The number of slots and of guards where the join is.
+    slots: usize,
+    guards: usize,
+    entered: bool,
+}
+
+impl<'a> Reader<'_, 'a> {
+    pub(super) fn statement(
+        &mut self,
+        stmt: &Stmt<'a>,
+        within: Inst<'a>,
+    ) -> Result<Option<End>, Stop> {
+        match *stmt {
+            Stmt::Inst(inst) => return self.instruction(inst),
+            Stmt::Assign { phi, value } => self.assign(Local::Phi(phi), phi, value)?,
+            Stmt::If { condition, control, ref arms } => {
+                return self.branch(condition, control, arms, within);
+            }
+            Stmt::Loop(ref found) => return self.run_loop(found, within),
+            Stmt::Switch { inst, control, merge, ref cases } => {
+                return self.switch(inst, control, merge, cases);
+            }
+            Stmt::Jump(label) => {
+                let join =
+                    self.frame.targets.get(&label).filter(|&&join| !self.joins[join].entered);
+                let &join = join.ok_or(Stop::Unsupported("a jump back to an earlier case"))?;
+                return Ok(Some(End::Jump(self.arrive(join))));
+            }
+            Stmt::Return(_) => {
+                return Err(Stop::Unsupported("a return from the continue construct of a loop"));
+            }
+            Stmt::SetResult(value) => {
+                if let Some(value) = value {
+                    self.assign(Local::Result, self.frame.function, value)?;
+                }
+                self.slots[self.frame.locals[&Local::Returned]] =
+                    Part::Const(Type::BOOL, Scalar::from(true));
+            }
+            Stmt::Terminate(inst) if inst.is(Spv::Unreachable) => {
+                return Ok(Some(End::Unreachable));
+            }
+            Stmt::Terminate(inst) => {
+                let operands = self.operands(inst)?;
+                let source =
+                    self.push_source(Action::Copy(inst, operands), Role::Effect, None, Vec::new());
+                return Ok(Some(End::Terminator(source)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives a value to the slots of a phi or of the function's result.
+    fn assign(&mut self, local: Local, owner: Id, value: Id) -> Result<(), Stop> {
+        let inst = self.module.definition(owner).expect("it is a phi or a function");
+        let value = self.value(value, inst)?;
+        Ok(self.write_slots(self.frame.locals[&local], inst.needed_result()?.0, &value, inst)?)
+    }
+
+    pub(super) fn new_join(&mut self) -> JoinId {
+        self.joins.push(Join {
+            slots: self.slots.len(),
+            guards: self.guards.len(),
+            ..Join::default()
+        });
+        self.joins.len() - 1
+    }
+
+    pub(super) fn arrive(&mut self, join: JoinId) -> Edge {
+        let Join { arrivals, conditions, slots, guards, .. } = &mut self.joins[join];
+        arrivals.push(self.slots[..*slots].to_vec());
+        conditions.extend(&self.guards[*guards..]);
+        self.work += *slots / SLOTS_PER_WORK;
+        Edge { join, index: arrivals.len() - 1 }
+    }
+
+    /// Goes on at a join, with a phi for each slot that needs one. Returns whether any edge leads there.
+    pub(super) fn enter(&mut self, join: JoinId) -> bool {
+        let arrivals = std::mem::take(&mut self.joins[join].arrivals);
+        let mut conditions = std::mem::take(&mut self.joins[join].conditions);
+        conditions.sort_unstable();
+        conditions.dedup();
+        self.joins[join].entered = true;
+        for slot in 0..arrivals.first().map_or(0, Vec::len) {
+            let arms = arrivals.iter().map(|slots| slots[slot]);
+            self.slots[slot] = self.common(arms.clone(), slot).unwrap_or_else(|| {
+                let phi = self.phi(join, slot, arms.collect());
+                let leaf = self.sources[phi].results[0];
+                self.graph.influences.extend(conditions.iter().map(|&condition| (leaf, condition)));
+                self.work += arrivals.len() + conditions.len();
+                Part::of(phi, 0)
+            });
+        }
+        !arrivals.is_empty()
+    }
+
+    /// The one part that a slot has wherever it is defined, if that can be used here.
+    fn common(&self, arms: impl Iterator<Item = Part>, slot: usize) -> Option<Part> {
+        let mut defined = arms.filter(|part| !matches!(part, Part::Undef(_)));
+        let first = defined.next().unwrap_or(Part::Undef(self.cells[slot]));
+        (defined.all(|part| part == first) && self.is_visible(first)).then_some(first)
+    }
+
+    pub(super) fn phi(&mut self, join: JoinId, slot: usize, arms: Vec<Part>) -> SourceId {
+        let leaf = self.graph.leaf(self.cells[slot]);
+        let phi =
+            self.push_source(Action::Phi(self.cells[slot], arms), Role::Opaque, None, vec![leaf]);
+        self.joins[join].phis.push(phi);
+        phi
+    }
+
+    /// Makes a body in a scope of its own, which goes on to `next` if `fill` falls through.
+    pub(super) fn body(
+        &mut self,
+        next: JoinId,
+        fill: impl FnOnce(&mut Self) -> Result<Option<End>, Stop>,
+    ) -> Result<Body<'a>, Stop> {
+        let (parent, outer) = (self.graph.scope, std::mem::take(&mut self.steps));
+        let scope = self.graph.open_scope();
+        let end = fill(self)?.unwrap_or_else(|| End::Jump(self.arrive(next)));
+        self.graph.close_scope(parent);
+        Ok(Body { scope, steps: std::mem::replace(&mut self.steps, outer), end })
+    }
+
+    fn scalar(&mut self, id: Id, within: Inst<'a>) -> Result<Part, Stop> {
+        let value = self.value(id, within)?;
+        match self.module.types.cells(value.ty) {
+            [Cell::Scalar(_)] => Ok(value.parts[0]),
+            _ => Err(self
+                .module
+                .definition(id)
+                .unwrap_or(within)
+                .error("steers a branch, but is no scalar")
+                .into()),
+        }
+    }
+
+    fn branch(
+        &mut self,
+        condition: Condition,
+        control: u32,
+        arms: &[Vec<Stmt<'a>>; 2],
+        within: Inst<'a>,
+    ) -> Result<Option<End>, Stop> {
+        let condition = match condition {
+            Condition::Value(id) => self.scalar(id, within)?,
+            Condition::Returned => self.slots[self.frame.locals[&Local::Returned]],
+        };
+        if let Part::Const(_, value) = condition {
+            return self.run(&arms[usize::from(value.bits() == 0)], within);
+        }
+        let (merge, first_node, before) =
+            (self.new_join(), self.graph.nodes.len(), self.slots.clone());
+        let guard = self.node(condition);
+        self.guards.push(guard);
+        let then = self.body(merge, |reader| reader.run(&arms[0], within))?;
+        self.slots = before;
+        let otherwise = self.body(merge, |reader| reader.run(&arms[1], within))?;
+        self.guards.pop();
+        let arms = [then, otherwise];
+        let may_flatten = control & SelectionControl::DONT_FLATTEN.bits() == 0
+            && self.graph.nodes[guard].ty == Type::BOOL;
+        if may_flatten && self.is_small(&arms, merge, first_node) {
+            self.flatten(condition, arms, merge);
+            return Ok(None);
+        }
+        self.steps.push(Step::If { condition, control, arms, merge });
+        Ok((!self.enter(merge)).then_some(End::Unreachable))
+    }
+
+    /// Whether the arms hold only a little cheap arithmetic, which needs no guard.
+    fn is_small(&self, arms: &[Body; 2], merge: JoinId, first_node: NodeId) -> bool {
+        let is_pure = |step: &Step| matches!(*step, Step::Source(source) if matches!(self.sources[source].role, Role::Arithmetic | Role::Invariable));
+        let [then, otherwise] = &self.joins[merge].arrivals[..] else { return false };
+        if !arms.iter().flat_map(|arm| &arm.steps).all(is_pure) {
+            return false;
+        }
+        let mut pending = Vec::new();
+        for (slot, (&a, &b)) in then.iter().zip(otherwise).enumerate().filter(|(_, (a, b))| a != b)
+        {
+            if !matches!(self.cells[slot], Cell::Scalar(ty) if (self.supported)(Op::Bcsel, ty.size))
+            {
+                return false;
+            }
+            pending.extend([a, b].into_iter().filter_map(|part| match part {
+                Part::Of(source, cell) => {
+                    Some(self.sources[source as usize].results[cell as usize])
+                }
+                _ => None,
+            }));
+        }
+        let (mut seen, mut count) = (Set::default(), 0);
+        while let Some(node) = pending.pop() {
+            if let (true, Def::Op(op, args)) =
+                (node >= first_node && seen.insert(node), &self.graph.nodes[node].def)
+            {
+                count += flattening_weight(*op);
+                pending.extend(args);
+            }
+        }
+        count <= FLATTEN_LIMIT
+    }
+
+    fn flatten(&mut self, condition: Part, arms: [Body<'a>; 2], merge: JoinId) {
+        for arm in arms {
+            self.graph.absorb(arm.scope);
+            self.steps.extend(arm.steps);
+        }
+        let arrivals = std::mem::take(&mut self.joins[merge].arrivals);
+        for (slot, (&then, &otherwise)) in arrivals[0].iter().zip(&arrivals[1]).enumerate() {
+            self.slots[slot] =
+                self.common([then, otherwise].into_iter(), slot).unwrap_or_else(|| {
+                    let parts = [condition, then, otherwise];
+                    let args = parts.map(|part| self.node(part));
+                    let node = Folder {
+                        graph: &mut self.graph,
+                        supported: self.supported,
+                        marks: Marks::default(),
+                        failure: None,
+                    }
+                    .op(Op::Bcsel, &args);
+                    let select = self.push_source(
+                        Action::Select(self.cells[slot], parts),
+                        Role::Arithmetic,
+                        None,
+                        vec![node],
+                    );
+                    self.steps.push(Step::Source(select));
+                    Part::of(select, 0)
+                });
+        }
+    }
+
+    fn switch(
+        &mut self,
+        inst: Inst<'a>,
+        control: u32,
+        merge: Id,
+        cases: &[structure::Case<'a>],
+    ) -> Result<Option<End>, Stop> {
+        let selector = self.scalar(inst.operand(0)?, inst)?;
+        let (join, before) = (self.new_join(), self.slots.clone());
+        self.frame.targets.insert(merge, join);
+        let guard = self.node(selector);
+        let mut entries = Vec::new();
+        for case in cases {
+            self.run(&case.entry, inst)?;
+            let start = self.new_join();
+            self.frame.targets.insert(case.label, start);
+            entries.push(self.arrive(start));
+            self.slots.clone_from(&before);
+        }
+        self.guards.push(guard);
+        let mut done = Vec::new();
+        for (case, entry) in cases.iter().zip(entries) {
+            let body = self.body(join, |reader| {
+                reader.enter(entry.join);
+                reader.run(&case.body, inst)
+            })?;
+            done.push(Case {
+                is_default: case.is_default,
+                literals: case.literals.clone(),
+                entry,
+                body,
+            });
+        }
+        self.guards.pop();
+        self.steps.push(Step::Switch { selector, control, cases: done, merge: join });
+        Ok((!self.enter(join)).then_some(End::Unreachable))
+    }
+}
+
+/// What an operation counts towards [`FLATTEN_LIMIT`]. A slow one keeps its guard.
+fn flattening_weight(op: Op) -> usize {
+    use Op::*;
+    match op {
+        Fneg | Fabs | Ineg | Iabs => 0,
+        Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fpow | Fsin | Fcos | Fmod | Frem | Idiv | Udiv
+        | Irem | Imod | Umod => FLATTEN_LIMIT + 1,
+        _ => 1,
+    }
+}

@@ -1,0 +1,172 @@
+//! Adds operations to the graph, folding what every driver folds.
+
+use crate::formats::spirv::Supported;
+use crate::formats::spirv::graph::{Def, Graph, Marks, NodeId};
+use crate::ir::{Kind, Op, Scalar, Size};
+
+/// How far, in units of the last place, another compiler's value of a folded constant may be off.
+const ROUNDING_SLACK: f64 = 4.0;
+/// A result that such an error moves by more than this share is not folded.
+const NOTICEABLE: f64 = 1e-4;
+
+/// Why an instruction got no meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Failure {
+    /// The sizes of its operands do not fit.
+    Malformed,
+    /// The target lacks an operation. Or it magnifies the rounding of a constant, so that only the
+    /// driver's own folding gives its value.
+    Opaque,
+}
+
+/// Builds the meaning of one instruction.
+pub(super) struct Folder<'g> {
+    pub(super) graph: &'g mut Graph,
+    pub(super) supported: Supported<'g>,
+    pub(super) marks: Marks,
+    pub(super) failure: Option<Failure>,
+}
+
+impl Folder<'_> {
+    /// A float constant of the size of `like`.
+    pub(super) fn float(&mut self, x: f64, like: NodeId) -> NodeId {
+        self.graph.constant(Scalar::from_float(self.graph.size(like), x), false)
+    }
+
+    pub(super) fn exact_op(&mut self, op: Op, args: &[NodeId]) -> NodeId {
+        let was_exact = std::mem::replace(&mut self.marks.exact, true);
+        let node = self.op(op, args);
+        self.marks.exact = was_exact;
+        node
+    }
+
+    pub(super) fn op(&mut self, op: Op, args: &[NodeId]) -> NodeId {
+        if args.len() != op.arity() {
+            return self.malformed();
+        }
+        let n = op.shared_size(|index| self.graph.size(args[index]));
+        let fits = op
+            .operands()
+            .iter()
+            .zip(args)
+            .all(|(slot, &arg)| slot.size_at(n) == self.graph.size(arg));
+        if !fits || !op.sizes().contains(&n) {
+            return self.malformed();
+        }
+        if !(self.supported)(op, n) {
+            self.failure.get_or_insert(Failure::Opaque);
+        }
+        let simpler = if self.marks.precise {
+            None
+        } else {
+            self.fold(op, n, args).or_else(|| self.simplify(op, args))
+        };
+        simpler.unwrap_or_else(|| self.graph.intern(op, args, self.marks))
+    }
+
+    pub(super) fn malformed(&mut self) -> NodeId {
+        self.failure = Some(Failure::Malformed);
+        self.graph.constant(Scalar::from(0u32), false)
+    }
+
+    fn fold(&mut self, op: Op, n: Size, args: &[NodeId]) -> Option<NodeId> {
+        let constants = args.iter().map(|&arg| match self.graph.nodes[arg].def {
+            Def::Const { value, rounded } => Some((value, rounded)),
+            _ => None,
+        });
+        let constants: Vec<(Scalar, bool)> = constants.collect::<Option<_>>()?;
+        let bits: Vec<u64> = constants.iter().map(|(value, _)| value.bits()).collect();
+        let eval = |bits: &[u64]| Scalar::new(op.result().size_at(n), op.eval(n, bits));
+        let (result, is_float) = (eval(&bits), op.result().kind == Kind::Float);
+        let moved = |other: Scalar| match is_float || op == Op::Bcsel {
+            true => {
+                (other.float() - result.float()).abs() > NOTICEABLE * result.float().abs().max(1.0)
+            }
+            false => other != result,
+        };
+        // Drivers disagree on what is undefined, such as the power of a negative number.
+        let mut fragile = is_float
+            && (!result.float().is_finite() || op == Op::Fpow && constants[0].0.float() <= 0.0);
+        for (index, &(value, _)) in
+            constants.iter().enumerate().filter(|(_, (_, rounded))| *rounded)
+        {
+            for sign in [-1.0, 1.0] {
+                let mut nudged = bits.clone();
+                let factor = 1.0 + sign * ROUNDING_SLACK * value.size().epsilon();
+                nudged[index] = Scalar::from_float(value.size(), value.float() * factor).bits();
+                fragile |= moved(eval(&nudged));
+            }
+        }
+        if fragile {
+            self.failure.get_or_insert(Failure::Opaque);
+        }
+        if op == Op::Frcp {
+            self.graph.divisors.insert(result, constants[0].0);
+        }
+        let inherited = constants.iter().any(|&(_, rounded)| rounded) && !gives_integers(op);
+        let rounded = (is_float || op == Op::Bcsel) && inherited
+            || is_float && rounds(op, &constants, result);
+        Some(self.graph.constant(result, rounded))
+    }
+
+    /// Identities that change at most the sign of a zero.
+    fn simplify(&mut self, op: Op, args: &[NodeId]) -> Option<NodeId> {
+        let constant = |index: usize| self.graph.as_constant(args[index]);
+        let other_than = |wanted: &dyn Fn(Scalar) -> bool| {
+            (0..2).find(|&index| constant(index).is_some_and(wanted)).map(|index| args[1 - index])
+        };
+        let inner = |wanted| match &self.graph.nodes[args[0]].def {
+            Def::Op(found, inner)
+                if *found == wanted && !self.graph.nodes[args[0]].marks.precise =>
+            {
+                Some(inner[0])
+            }
+            _ => None,
+        };
+        match op {
+            Op::Fneg | Op::Ineg | Op::Inot => inner(op),
+            Op::Fadd => other_than(&|k| k.float() == 0.0),
+            Op::Fmul => other_than(&|k| k.float() == 1.0).or_else(|| {
+                let negated = (0..2).find(|&index| self.is_float(args[index], -1.0))?;
+                Some(self.op(Op::Fneg, &[args[1 - negated]]))
+            }),
+            Op::Ffma if self.is_float(args[2], 0.0) => Some(self.op(Op::Fmul, &args[..2])),
+            Op::Ffma
+                if args[..2].iter().all(|&arg| self.graph.as_constant(arg).is_some())
+                    || args[..2]
+                        .iter()
+                        .any(|&arg| self.is_float(arg, 1.0) || self.is_float(arg, -1.0)) =>
+            {
+                let product = self.op(Op::Fmul, &args[..2]);
+                Some(self.op(Op::Fadd, &[product, args[2]]))
+            }
+            Op::Iadd | Op::Ixor => other_than(&|k| k.bits() == 0),
+            Op::Imul => other_than(&|k| k.bits() == 1),
+            Op::Iand => other_than(&|k| k.int() == -1),
+            Op::Ior => other_than(&|k| k.bits() == 0),
+            Op::Bcsel if args[1] == args[2] => Some(args[1]),
+            Op::Bcsel => {
+                constant(0).map(|condition| args[if condition.bits() == 0 { 2 } else { 1 }])
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_float(&self, node: NodeId, x: f64) -> bool {
+        self.graph.as_constant(node).is_some_and(|constant| constant.float() == x)
+    }
+}
+
+fn gives_integers(op: Op) -> bool {
+    matches!(op, Op::Ffloor | Op::Fceil | Op::Ftrunc | Op::FroundEven | Op::Fsign)
+}
+
+/// Whether a folded float differs from the true result.
+fn rounds(op: Op, operands: &[(Scalar, bool)], result: Scalar) -> bool {
+    if op.operands().iter().any(|slot| slot.kind != Kind::Float || slot.size.is_some()) {
+        return false;
+    }
+    let wide: Vec<u64> = operands.iter().map(|(value, _)| value.float().to_bits()).collect();
+    result.size() == Size::B64
+        || op.result().size.is_none() && f64::from_bits(op.eval(Size::B64, &wide)) != result.float()
+}

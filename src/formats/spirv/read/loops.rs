@@ -1,0 +1,266 @@
+//! Loops: finding what they carry from one iteration to the next, and unrolling those that Mesa would.
+
+use spirv::LoopControl;
+
+use super::Reader;
+use super::structure::{self, Stmt, all_within};
+use crate::formats::spirv::Stop;
+use crate::formats::spirv::binary::Inst;
+use crate::formats::spirv::flat::{
+    Action, Body, Edge, End, JoinId, Loop, Part, Role, SourceId, Step,
+};
+use crate::formats::spirv::graph::{Def, NodeId};
+use crate::hash::Map;
+
+/// Mesa unrolls up to so many iterations, of 832 instructions in all. The second limit is below
+/// that because Mesa counts instructions that the graph does not have.
+const MAX_TRIPS: usize = 32;
+const MAX_UNROLLED_SIZE: usize = 700;
+
+/// A point to which the reader can go back. What it made since then is left unused.
+struct Mark {
+    slots: Vec<Part>,
+    amendments: usize,
+    influences: usize,
+}
+
+impl<'a> Reader<'_, 'a> {
+    fn mark(&self) -> Mark {
+        Mark {
+            slots: self.slots.clone(),
+            amendments: self.amendments.len(),
+            influences: self.graph.influences.len(),
+        }
+    }
+
+    fn rewind(&mut self, mark: &Mark) {
+        self.slots.clone_from(&mark.slots);
+        self.amendments.truncate(mark.amendments);
+        self.graph.influences.truncate(mark.influences);
+    }
+
+    pub(super) fn run_loop(
+        &mut self,
+        found: &structure::Loop<'a>,
+        within: Inst<'a>,
+    ) -> Result<Option<End>, Stop> {
+        let mark = self.mark();
+        let mut rolled = self.rolled(found, &mark, within)?;
+        if let Some(trips) = self.trips_to_unroll(&rolled) {
+            self.rewind(&mark);
+            if self.unroll(found, trips, within)? {
+                return Ok(None);
+            }
+            rolled = self.rolled(found, &mark, within)?;
+        }
+        let merge = rolled.merge;
+        self.steps.push(Step::Loop(Box::new(rolled)));
+        Ok((!self.enter(merge)).then_some(End::Unreachable))
+    }
+
+    /// Runs the loop once, again and again until every slot that it changes has a phi.
+    fn rolled(
+        &mut self,
+        found: &structure::Loop<'a>,
+        mark: &Mark,
+        within: Inst<'a>,
+    ) -> Result<Loop<'a>, Stop> {
+        let key = (found.merge, mark.slots.len());
+        loop {
+            self.rewind(mark);
+            let carried = self.carried.entry(key).or_default().clone();
+            let rolled = self.iteration(found, &carried, within)?;
+            let header = rolled.entry.join;
+            let back = std::mem::take(&mut self.joins[header].arrivals).into_iter().nth(1);
+            let back =
+                back.ok_or(Stop::Unsupported("a loop whose continue construct never loops"))?;
+            let is_new = |slot: &usize| {
+                back[*slot] != mark.slots[*slot] && carried.binary_search(slot).is_err()
+            };
+            let missed: Vec<usize> = (0..back.len()).filter(is_new).collect();
+            if missed.is_empty() {
+                for (&phi, slot) in self.joins[header].phis.iter().zip(carried) {
+                    if let Action::Phi(_, arms) = &mut self.sources[phi].action {
+                        arms.push(back[slot]);
+                    }
+                }
+                return Ok(rolled);
+            }
+            let carried = self.carried.entry(key).or_default();
+            carried.extend(missed);
+            carried.sort_unstable();
+        }
+    }
+
+    fn iteration(
+        &mut self,
+        found: &structure::Loop<'a>,
+        carried: &[usize],
+        within: Inst<'a>,
+    ) -> Result<Loop<'a>, Stop> {
+        let [header, continue_target, merge] = [(); 3].map(|()| self.new_join());
+        self.frame.targets.extend([(found.merge, merge), (found.continue_target, continue_target)]);
+        self.joins[header].arrivals.push(Vec::new());
+        // Without a `continue`, the continue construct is just the end of the body.
+        let continues = all_within(&[&found.body])
+            .any(|stmt| matches!(*stmt, Stmt::Jump(to) if to == found.continue_target));
+        let (inline, separate) =
+            found.continuing.split_at(if continues { 0 } else { found.continuing.len() });
+        let before = self.slots.clone();
+        let body = self.body(continue_target, |reader| {
+            for &slot in carried {
+                reader.slots[slot] =
+                    Part::of(reader.phi(header, slot, vec![reader.slots[slot]]), 0);
+            }
+            reader
+                .run(&found.body, within)?
+                .map_or_else(|| reader.run(inline, within), |end| Ok(Some(end)))
+        })?;
+        let mut continuing = self.body(header, |reader| {
+            if reader.enter(continue_target) {
+                return reader.run(separate, within);
+            }
+            // It is never reached, but must still lead to the header.
+            reader.slots = before;
+            Ok(None)
+        })?;
+        fuse_last_branch(&mut continuing);
+        Ok(Loop {
+            control: found.control,
+            entry: Edge { join: header, index: 0 },
+            body,
+            continue_target,
+            continuing,
+            merge,
+        })
+    }
+
+    /// The number of full iterations, if it is a constant and Mesa would unroll the loop.
+    fn trips_to_unroll(&self, rolled: &Loop) -> Option<usize> {
+        let forbidden =
+            rolled.control.first().is_some_and(|mask| mask & LoopControl::DONT_UNROLL.bits() != 0);
+        let inner = || rolled.body.with_inner().flat_map(|body| &body.steps);
+        let leaves_for =
+            |body: &Body, join: JoinId| matches!(body.end, End::Jump(edge) if edge.join == join);
+        let continues = rolled
+            .body
+            .with_inner()
+            .filter(|body| leaves_for(body, rolled.continue_target))
+            .count();
+        let is_simple = self.joins[rolled.merge].arrivals.len() == 1 && continues == 1;
+        if forbidden || !is_simple || inner().any(|step| matches!(step, Step::Loop(_))) {
+            return None;
+        }
+        let (exit, leaves_if) = rolled.body.steps.iter().find_map(|step| match step {
+            Step::If { condition, arms, .. } => arms
+                .iter()
+                .position(|arm| leaves_for(arm, rolled.merge))
+                .map(|arm| (*condition, u64::from(arm == 0))),
+            _ => None,
+        })?;
+        let phis = &self.joins[rolled.entry.join].phis;
+        let nodes = self.sources[*phis.first()?].results[0]..self.graph.nodes.len();
+        let is_opaque = |step: &&Step| matches!(**step, Step::Source(source) if self.sources[source].role != Role::Arithmetic);
+        let operations = self.graph.nodes[nodes.clone()]
+            .iter()
+            .filter(|node| matches!(node.def, Def::Op(..)))
+            .count();
+        let size = operations + inner().filter(is_opaque).count();
+        self.simulate(phis, nodes, exit, leaves_if)
+            .filter(|trips| trips * size <= MAX_UNROLLED_SIZE)
+    }
+
+    /// Follows the constants through the iterations, until `exit` has the value `leaves_if`.
+    fn simulate(
+        &self,
+        phis: &[SourceId],
+        nodes: std::ops::Range<NodeId>,
+        exit: Part,
+        leaves_if: u64,
+    ) -> Option<usize> {
+        let mut known: Map<NodeId, u64> = Map::default();
+        let of_node = |known: &Map<NodeId, u64>, node| {
+            self.graph.as_constant(node).map(|k| k.bits()).or(known.get(&node).copied())
+        };
+        let of_part = |known: &Map<NodeId, u64>, part| match part {
+            Part::Const(_, value) => Some(value.bits()),
+            Part::Undef(_) => None,
+            Part::Of(source, cell) => {
+                of_node(known, self.sources[source as usize].results[cell as usize])
+            }
+        };
+        for trips in 0..=MAX_TRIPS {
+            let incoming = |phi: &SourceId| {
+                let source = &self.sources[*phi];
+                Some((source.results[0], of_part(&known, source.parts()[usize::from(trips > 0)])?))
+            };
+            known = phis.iter().filter_map(incoming).collect();
+            for node in nodes.clone() {
+                let Def::Op(op, args) = &self.graph.nodes[node].def else { continue };
+                if let Some(bits) =
+                    args.iter().map(|&arg| of_node(&known, arg)).collect::<Option<Vec<_>>>()
+                {
+                    known.insert(
+                        node,
+                        op.eval(op.shared_size(|index| self.graph.size(args[index])), &bits),
+                    );
+                }
+            }
+            if of_part(&known, exit)? == leaves_if {
+                return Some(trips);
+            }
+        }
+        None
+    }
+
+    /// Runs the iterations one after the other. Fails if the exit test does not fold as foreseen.
+    fn unroll(
+        &mut self,
+        found: &structure::Loop<'a>,
+        trips: usize,
+        within: Inst<'a>,
+    ) -> Result<bool, Stop> {
+        let [merge, overrun] = [(); 2].map(|()| self.new_join());
+        self.frame.targets.extend([(found.merge, merge), (found.continue_target, overrun)]);
+        let body = self.body(overrun, |reader| {
+            for stmts in [&found.body, &found.continuing].into_iter().cycle().take(2 * (trips + 1))
+            {
+                if let Some(end) = reader.run(stmts, within)? {
+                    return Ok(Some(end));
+                }
+            }
+            Ok(None)
+        })?;
+        let left_once =
+            self.joins[merge].arrivals.len() == 1 && self.joins[overrun].arrivals.is_empty();
+        let unrolled = left_once && matches!(body.end, End::Jump(edge) if edge.join == merge);
+        if unrolled {
+            self.graph.absorb(body.scope);
+            self.steps.extend(body.steps);
+        }
+        Ok(unrolled)
+    }
+}
+
+/// A continue construct may leave its loop only by the branch that also leads back to the header.
+fn fuse_last_branch(continuing: &mut Body) {
+    let (Some(Step::If { condition, arms, merge, .. }), End::Jump(back)) =
+        (continuing.steps.last(), continuing.end)
+    else {
+        return;
+    };
+    if let [
+        Body { steps: a, end: End::Jump(then), .. },
+        Body { steps: b, end: End::Jump(otherwise), .. },
+    ] = arms
+        && a.is_empty()
+        && b.is_empty()
+        && (then.join == *merge) != (otherwise.join == *merge)
+    {
+        continuing.end = End::Branch(
+            *condition,
+            [*then, *otherwise].map(|edge| if edge.join == *merge { back } else { edge }),
+        );
+        continuing.steps.pop();
+    }
+}

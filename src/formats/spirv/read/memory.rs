@@ -1,0 +1,324 @@
+//! Variables and pointers: which are promoted to slots, and what is known of the rest.
+
+use spirv::{Decoration, ExecutionModel, Op as Spv, StorageClass};
+
+use super::{Amendment, Binding, Place, Reader};
+use crate::formats::spirv::Stop;
+use crate::formats::spirv::binary::{Id, Inst};
+use crate::formats::spirv::flat::{Action, Operand, Part, Role, SourceId, Step, Val};
+use crate::formats::spirv::graph::{NodeId, ROOT_SCOPE};
+use crate::formats::spirv::module::EntryPoint;
+use crate::formats::spirv::types::{Cell, Shape};
+
+/// The longest chain of pointers and images that are made from each other.
+const MAX_HANDLE_DEPTH: usize = 32;
+
+/// What is known of a pointer or an image.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Address {
+    /// The variable that it points into, and the token of that variable.
+    root: Option<(Id, NodeId)>,
+    read_only: bool,
+    /// The indices from the variable, where they are constants.
+    path: Vec<Option<u32>>,
+    depth: usize,
+}
+
+/// A promoted output variable, which is written once, at the end.
+#[derive(Debug)]
+pub(super) struct Export {
+    place: Place,
+    initial: Val,
+}
+
+impl<'a> Reader<'_, 'a> {
+    /// Gives slots to a variable, if it may have them.
+    fn promote(&mut self, variable: Inst<'a>) -> Result<Option<Place>, Stop> {
+        let (pointer, id) = variable.needed_result()?;
+        let ty = self
+            .module
+            .types
+            .pointee(pointer)
+            .ok_or_else(|| variable.error("has a type that is no pointer"))?;
+        let is_special = [Decoration::NonUniform, Decoration::Volatile]
+            .iter()
+            .any(|&mark| self.module.is_decorated(id, mark));
+        if !self.module.types.is_data(ty) || is_special || self.plan.kept.contains(&id) {
+            return Ok(None);
+        }
+        Ok(Some(Place { variable: id, slot: self.allocate(ty), ty }))
+    }
+
+    /// Promotes the private variables, and the outputs in the stages where nothing else can read them.
+    pub(super) fn promote_globals(
+        &mut self,
+        entry: &EntryPoint,
+        start: Inst<'a>,
+    ) -> Result<(), Stop> {
+        use ExecutionModel::{Fragment, TessellationEvaluation, Vertex};
+        let owns_outputs = matches!(entry.model, Some(Vertex | TessellationEvaluation | Fragment));
+        self.spend(self.module.preamble / 8, start)?;
+        for &inst in
+            self.module.insts[..self.module.preamble].iter().filter(|inst| inst.is(Spv::Variable))
+        {
+            let class = StorageClass::from_u32(inst.operand(0)?);
+            let is_output = class == Some(StorageClass::Output) && owns_outputs;
+            if (is_output || class == Some(StorageClass::Private))
+                && let Some(place) = self.promote(inst)?
+            {
+                self.globals.insert(place.variable, Binding::Place(place));
+                self.initialize(inst)?;
+                self.spend(0, inst)?;
+                if is_output {
+                    self.exports
+                        .push(Export { place, initial: self.read_slots(place.slot, place.ty) });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn declare_variable(&mut self, inst: Inst<'a>) -> Result<(), Stop> {
+        let (pointer, id) = inst.needed_result()?;
+        let binding = match self.promote(inst)? {
+            Some(place) => Binding::Place(place),
+            None => {
+                let (action, token) = (
+                    Action::Copy(inst, vec![Operand::Word(inst.operand(0)?)]),
+                    self.graph.leaf(Cell::Opaque(pointer)),
+                );
+                let source = self.push_source(action, Role::Variable, Some(pointer), vec![token]);
+                self.sources[source].scope = ROOT_SCOPE;
+                self.note_root(source, inst);
+                Binding::Value(self.result_of(source, pointer))
+            }
+        };
+        self.frame.bindings.insert(id, binding);
+        Ok(self.spend(0, inst)?)
+    }
+
+    pub(super) fn initialize(&mut self, variable: Inst<'a>) -> Result<(), Stop> {
+        let Some(&initializer) = variable.operands().get(1) else { return Ok(()) };
+        let value = self.value(initializer, variable)?;
+        match self.binding(variable.needed_result()?.1, variable)? {
+            Binding::Place(place) => self.write_slots(place.slot, place.ty, &value, variable)?,
+            Binding::Value(pointer) => self.store(pointer, Vec::new(), value),
+        }
+        Ok(())
+    }
+
+    fn store(&mut self, variable: Val, path: Vec<u32>, value: Val) {
+        let source = self.push_source(
+            Action::Store { variable, path, value },
+            Role::Effect,
+            None,
+            Vec::new(),
+        );
+        self.steps.push(Step::Source(source));
+        self.note_writes(source);
+    }
+
+    pub(super) fn write_exports(&mut self) {
+        for Export { place, initial } in std::mem::take(&mut self.exports) {
+            self.globals.remove(&place.variable);
+            let inst = self.module.definition(place.variable).expect("it was promoted");
+            let variable = self.value(place.variable, inst).expect("a global variable is a value");
+            let last = self.read_slots(place.slot, place.ty);
+            let mut pending = vec![(Vec::new(), place.ty, 0..last.parts.len())];
+            while let Some((path, ty, cells)) = pending.pop() {
+                let types = &self.module.types;
+                let is_vector =
+                    self.module.definition(ty).is_some_and(|inst| inst.is(Spv::TypeVector));
+                if last.parts[cells.clone()] == initial.parts[cells.clone()] {
+                    continue;
+                }
+                if is_vector || matches!(types.shape(ty), Shape::Scalar(_)) {
+                    self.store(variable.clone(), path, Val { ty, parts: last.parts[cells].into() });
+                    continue;
+                }
+                let members = types.members(ty).zip(0..).map(|((member, at), index)| {
+                    (
+                        [&path[..], &[index]].concat(),
+                        member,
+                        cells.start + at.start..cells.start + at.end,
+                    )
+                });
+                pending.extend(members.collect::<Vec<_>>().into_iter().rev());
+            }
+        }
+    }
+
+    /// A load, a store or an access chain.
+    pub(super) fn access(&mut self, inst: Inst<'a>) -> Result<Option<Binding>, Stop> {
+        if !inst.is(Spv::Store) {
+            inst.needed_result()?;
+        }
+        let Binding::Place(place) = self.binding(inst.operand(0)?, inst)? else {
+            return Ok(self.access_memory(inst)?.map(Binding::Value));
+        };
+        if inst.is(Spv::Store) {
+            let value = self.value(inst.operand(1)?, inst)?;
+            self.write_slots(place.slot, place.ty, &value, inst)?;
+            return Ok(None);
+        }
+        if inst.result().is_some_and(|(_, id)| self.module.is_decorated(id, Decoration::NonUniform))
+        {
+            self.amendments.push(Amendment::Keep(place.variable));
+        }
+        if inst.is(Spv::Load) {
+            return Ok(Some(Binding::Value(self.read_slots(place.slot, place.ty))));
+        }
+        let mut path = Vec::new();
+        for &index in &inst.operands()[1..] {
+            path.push(constant_index(self.value(index, inst)?.parts[0]));
+        }
+        let walk = |path: Option<Vec<u32>>| self.module.types.walk(place.ty, &path?);
+        let (ty, offset) = match walk(path.iter().copied().collect()) {
+            Some(member) => member,
+            None => {
+                self.amendments.push(Amendment::Keep(place.variable));
+                let ty = self.module.types.pointee(inst.needed_result()?.0);
+                let fits = |ty: &Id| {
+                    self.module.types.cells(*ty).len() <= self.module.types.cells(place.ty).len()
+                };
+                (
+                    ty.filter(fits).ok_or_else(|| {
+                        inst.error("has operands that do not fit its result type")
+                    })?,
+                    0,
+                )
+            }
+        };
+        Ok(Some(Binding::Place(Place { slot: place.slot + offset, ty, ..place })))
+    }
+
+    fn access_memory(&mut self, inst: Inst<'a>) -> Result<Option<Val>, Stop> {
+        let operands = self.operands(inst)?;
+        if !inst.is(Spv::Load) {
+            let is_chain = !inst.is(Spv::Store);
+            return self.opaque(
+                inst,
+                operands,
+                if is_chain { Role::Handle } else { Role::Effect },
+                is_chain,
+            );
+        }
+        let (ty, _) = inst.needed_result()?;
+        let address = match &operands[..] {
+            [Operand::Value(pointer)] => {
+                self.address(pointer.parts[0]).filter(|address| address.read_only).cloned()
+            }
+            _ => None,
+        };
+        let Some(Address { root: Some((variable, _)), path, .. }) = address else {
+            return self.opaque(inst, operands, Role::Effect, false);
+        };
+        let types = &self.module.types;
+        match path.into_iter().collect::<Option<Vec<u32>>>() {
+            Some(path) if types.is_data(ty) => {
+                let is_input = self
+                    .module
+                    .definition(variable)
+                    .is_some_and(|inst| inst.operands()[0] == StorageClass::Input as u32);
+                let leaf = |(index, &cell): (usize, &Cell)| {
+                    let key = [&[variable], &path[..], &types.path_to(ty, index)].concat();
+                    *self.invariables.entry((key, cell)).or_insert_with(|| {
+                        let leaf = self.graph.leaf(cell);
+                        self.graph.make_ubiquitous(leaf);
+                        self.graph.nodes[leaf].uniform = !is_input;
+                        leaf
+                    })
+                };
+                let leaves = types.cells(ty).iter().enumerate().map(leaf).collect();
+                let source = self.push_source(
+                    Action::Copy(inst, operands),
+                    Role::Invariable,
+                    Some(ty),
+                    leaves,
+                );
+                self.steps.push(Step::Source(source));
+                Ok(Some(self.result_of(source, ty)))
+            }
+            _ => self.opaque(
+                inst,
+                operands,
+                if *types.shape(ty) == Shape::Handle { Role::Handle } else { Role::Opaque },
+                true,
+            ),
+        }
+    }
+
+    fn address(&self, pointer: Part) -> Option<&Address> {
+        self.addresses.get(&pointer.source()?)
+    }
+
+    pub(super) fn note_root(&mut self, source: SourceId, inst: Inst) {
+        if let Some((_, id)) = inst.result().filter(|_| inst.is(Spv::Variable)) {
+            let (token, read_only) =
+                (self.sources[source].results[0], self.module.is_read_only(inst));
+            self.graph.nodes[token].uniform =
+                read_only && inst.operands()[0] != StorageClass::Input as u32;
+            self.addresses.insert(
+                source,
+                Address { root: Some((id, token)), read_only, ..Address::default() },
+            );
+        }
+    }
+
+    /// Works out where a new handle points, and makes it usable wherever its operands are.
+    pub(super) fn note_handle(&mut self, source: SourceId, inst: Inst) -> Result<(), Stop> {
+        let parts = self.sources[source].parts();
+        let scopes = parts
+            .iter()
+            .filter_map(|part| Some(self.graph.resolve(self.sources[part.source()?].scope)));
+        self.sources[source].scope = scopes.max().unwrap_or(ROOT_SCOPE);
+        let depth =
+            1 + parts.iter().filter_map(|&part| Some(self.address(part)?.depth)).sum::<usize>();
+        if depth > MAX_HANDLE_DEPTH {
+            return Err(Stop::Unsupported("a very long chain of pointers"));
+        }
+        let base =
+            parts.first().and_then(|&base| self.address(base)).filter(|_| !inst.is(Spv::Load));
+        let mut address = Address { depth, ..base.cloned().unwrap_or_default() };
+        address.path.extend(parts.iter().skip(1).map(|&index| constant_index(index)));
+        self.addresses.insert(source, address);
+        Ok(())
+    }
+
+    /// Lets the variables that an instruction with effects points into depend on its operands.
+    pub(super) fn note_writes(&mut self, source: SourceId) {
+        let (parts, extra) = match &self.sources[source].action {
+            Action::Copy(inst, _) if inst.is(Spv::Load) => return,
+            Action::Store { path, .. } => {
+                (self.sources[source].parts(), path.iter().copied().map(Some).collect())
+            }
+            _ => (self.sources[source].parts(), Vec::new()),
+        };
+        for &pointer in &parts {
+            let Some(Address { root: Some((variable, token)), read_only: false, path, .. }) =
+                self.address(pointer)
+            else {
+                continue;
+            };
+            let (token, invariant) =
+                (*token, self.module.is_invariant(*variable, &[&path[..], &extra].concat()));
+            let written: Vec<NodeId> = parts
+                .iter()
+                .filter(|&&part| part != pointer)
+                .map(|&part| self.node(part))
+                .collect();
+            for node in written.into_iter().chain(self.guards.iter().copied()) {
+                self.graph.nodes[node].marks.invariant |= invariant;
+                self.graph.influences.push((token, node));
+                self.work += 1;
+            }
+        }
+    }
+}
+
+fn constant_index(part: Part) -> Option<u32> {
+    match part {
+        Part::Const(_, index) => u32::try_from(index.bits()).ok(),
+        _ => None,
+    }
+}

@@ -1,0 +1,396 @@
+//! Runs an entry point symbolically, to get a [`Flat`] of it.
+//!
+//! Calls are inlined, branches on constants are decided, and the short loops that Mesa unrolls are
+//! unrolled. Each cell of a promoted variable is a slot that holds a [`Part`]; where control flow
+//! meets, slots that differ get a phi. The reader is optimistic: when a variable turns out not to be
+//! promotable, or an id to be used outside its construct, it amends its [`Plan`] and starts again.
+
+mod control;
+mod fold;
+mod loops;
+mod meaning;
+mod memory;
+mod returns;
+mod structure;
+mod values;
+
+use std::rc::Rc;
+
+use spirv::Op as Spv;
+
+use self::control::Join;
+use self::memory::{Address, Export};
+use self::structure::{Stmt, all_within};
+use super::binary::{Id, Inst};
+use super::flat::{
+    Action, Body, End, Flat, JoinId, Location, Part, Role, Source, SourceId, Step, Val,
+};
+use super::graph::{Graph, NodeId, ROOT_SCOPE};
+use super::module::{EntryPoint, FloatControls, Module};
+use super::types::Cell;
+use super::{MAX_INLINED_SIZE, MAX_NESTING, SpirvError, Stop, Supported};
+use crate::hash::{Map, Set};
+use crate::ir::{Scalar, Size, Type};
+
+/// What earlier attempts have found out.
+#[derive(Debug, Default)]
+struct Plan {
+    /// The variables that stay in memory.
+    kept: Set<Id>,
+    /// The ids that are used outside the construct that defines them, and so live in slots.
+    saved: Set<Id>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Amendment {
+    Keep(Id),
+    Save(Id),
+}
+
+/// What an id stands for.
+#[derive(Clone, Debug)]
+enum Binding {
+    Value(Val),
+    Place(Place),
+}
+
+/// A pointer into a promoted variable.
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    variable: Id,
+    slot: usize,
+    /// The type that it points to.
+    ty: Id,
+}
+
+/// What a function's slots hold, besides its variables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Local {
+    Phi(Id),
+    Saved(Id),
+    Result,
+    Returned,
+}
+
+/// One call.
+#[derive(Debug, Default)]
+struct Frame {
+    function: Id,
+    bindings: Map<Id, Binding>,
+    locals: Map<Local, usize>,
+    /// Where a jump to a label leads.
+    targets: Map<Id, JoinId>,
+}
+
+struct Reader<'r, 'a> {
+    module: &'r Module<'a>,
+    supported: Supported<'r>,
+    controls: &'r FloatControls,
+    plan: &'r Plan,
+    amendments: Vec<Amendment>,
+    functions: Map<Id, Rc<[Stmt<'a>]>>,
+    /// The cells that have been made or copied, by all attempts together.
+    work: usize,
+    depth: usize,
+
+    graph: Graph,
+    sources: Vec<Source<'a>>,
+    joins: Vec<Join>,
+    /// The steps of the current body so far, and the conditions that it runs under.
+    steps: Vec<Step<'a>>,
+    guards: Vec<NodeId>,
+    location: Location<'a>,
+    prologue: Vec<Inst<'a>>,
+
+    slots: Vec<Part>,
+    cells: Vec<Cell>,
+    frame: Frame,
+    callers: Vec<Frame>,
+    globals: Map<Id, Binding>,
+    exports: Vec<Export>,
+    addresses: Map<SourceId, Address>,
+    /// The leaf of each scalar in read-only memory, by its variable and indices.
+    invariables: Map<(Vec<u32>, Cell), NodeId>,
+    /// The pure sources without a meaning, by opcode and operands.
+    twins: Map<Vec<usize>, Vec<SourceId>>,
+    /// The slots that a loop is known to change, by its merge block and the number of slots.
+    carried: Map<(Id, usize), Vec<usize>>,
+}
+
+/// Reads an entry point. With `exact`, all float arithmetic counts as `precise`.
+pub(super) fn read<'a>(
+    module: &Module<'a>,
+    entry: &EntryPoint,
+    supported: Supported,
+    exact: bool,
+    work: &mut usize,
+) -> Result<Flat<'a>, Stop> {
+    let mut controls = module.float_controls(entry.function);
+    controls.strict.extend(Size::ALL.iter().filter(|_| exact));
+    let (mut plan, mut functions) = (Plan::default(), Map::default());
+    loop {
+        let mut reader = Reader::new(module, supported, &controls, &plan, functions, *work);
+        let body = reader.entry_point(entry)?;
+        *work = reader.work;
+        if reader.amendments.is_empty() {
+            reader.intern_constant_arms();
+            let Reader { sources, joins, graph, prologue, .. } = reader;
+            let joins = joins.into_iter().map(|join| join.phis).collect();
+            return Ok(Flat {
+                function: entry.function,
+                controls,
+                body,
+                sources,
+                joins,
+                graph,
+                prologue,
+            });
+        }
+        let amendments = reader.amendments;
+        functions = reader.functions;
+        for amendment in amendments {
+            match amendment {
+                Amendment::Keep(variable) => plan.kept.insert(variable),
+                Amendment::Save(id) => plan.saved.insert(id),
+            };
+        }
+    }
+}
+
+impl<'r, 'a> Reader<'r, 'a> {
+    fn new(
+        module: &'r Module<'a>,
+        supported: Supported<'r>,
+        controls: &'r FloatControls,
+        plan: &'r Plan,
+        functions: Map<Id, Rc<[Stmt<'a>]>>,
+        work: usize,
+    ) -> Self {
+        Reader {
+            module,
+            supported,
+            controls,
+            plan,
+            amendments: Vec::new(),
+            functions,
+            work,
+            depth: 0,
+            graph: Graph::new(),
+            sources: Vec::new(),
+            joins: Vec::new(),
+            steps: Vec::new(),
+            guards: Vec::new(),
+            location: Location::default(),
+            prologue: Vec::new(),
+            slots: Vec::new(),
+            cells: Vec::new(),
+            frame: Frame::default(),
+            callers: Vec::new(),
+            globals: Map::default(),
+            exports: Vec::new(),
+            addresses: Map::default(),
+            invariables: Map::default(),
+            twins: Map::default(),
+            carried: Map::default(),
+        }
+    }
+
+    fn entry_point(&mut self, entry: &EntryPoint) -> Result<Body<'a>, Stop> {
+        let start = self.module.insts[self.module.functions[&entry.function].start];
+        self.promote_globals(entry, start)?;
+        let end = self.call(entry.function, Vec::new(), start)?.err().unwrap_or_else(|| {
+            self.write_exports();
+            End::Return
+        });
+        Ok(Body { scope: ROOT_SCOPE, steps: std::mem::take(&mut self.steps), end })
+    }
+
+    /// Runs a function. Gives its result, or how the current body ends if it never returns.
+    fn call(
+        &mut self,
+        function: Id,
+        arguments: Vec<Binding>,
+        site: Inst<'a>,
+    ) -> Result<Result<Val, End>, Stop> {
+        let range = self
+            .module
+            .functions
+            .get(&function)
+            .ok_or_else(|| site.error("does not name a function"))?;
+        let insts = &self.module.insts[range.clone()];
+        if self.callers.iter().chain([&self.frame]).any(|frame| frame.function == function) {
+            return Err(site.error("is recursive, which no shader may be").into());
+        }
+        let stmts = self.statements(function, insts)?;
+        let parameters: Vec<&Inst> =
+            insts.iter().filter(|inst| inst.is(Spv::FunctionParameter)).collect();
+        if parameters.len() != arguments.len() {
+            return Err(site
+                .error(format_args!(
+                    "passes {} arguments for {}",
+                    arguments.len(),
+                    parameters.len()
+                ))
+                .into());
+        }
+        self.callers
+            .push(std::mem::replace(&mut self.frame, Frame { function, ..Frame::default() }));
+        let (first_slot, location) = (self.slots.len(), self.location);
+        for (parameter, argument) in parameters.into_iter().zip(arguments) {
+            self.frame.bindings.insert(parameter.needed_result()?.1, argument);
+        }
+        self.allocate_locals(insts, &stmts)?;
+        let end = self.run(&stmts, site)?;
+        let result =
+            self.read_slots(self.frame.locals[&Local::Result], insts[0].needed_result()?.0);
+        self.frame = self.callers.pop().expect("it was pushed above");
+        self.slots.truncate(first_slot);
+        self.cells.truncate(first_slot);
+        self.location = location;
+        Ok(end.map_or(Ok(result), Err))
+    }
+
+    fn statements(&mut self, function: Id, insts: &[Inst<'a>]) -> Result<Rc<[Stmt<'a>]>, Stop> {
+        if !self.functions.contains_key(&function) {
+            let mut stmts = structure::parse(self.module, insts)?;
+            returns::lower(&mut stmts, insts[0].offset)?;
+            self.functions.insert(function, stmts.into());
+        }
+        Ok(self.functions[&function].clone())
+    }
+
+    fn allocate_locals(&mut self, insts: &[Inst<'a>], stmts: &[Stmt<'a>]) -> Result<(), Stop> {
+        self.spend(insts.len(), insts[0])?;
+        let mut locals = vec![(Local::Result, insts[0].needed_result()?.0)];
+        for (inst, (ty, id)) in insts.iter().filter_map(|inst| Some((inst, inst.result()?))) {
+            locals.extend(inst.is(Spv::Phi).then_some((Local::Phi(id), ty)));
+            locals.extend(self.plan.saved.contains(&id).then_some((Local::Saved(id), ty)));
+        }
+        for (local, ty) in locals {
+            let slot = self.allocate(ty);
+            self.frame.locals.insert(local, slot);
+        }
+        self.frame.locals.insert(Local::Returned, self.slots.len());
+        self.slots.push(Part::Const(Type::BOOL, Scalar::from(false)));
+        self.cells.push(Cell::Scalar(Type::BOOL));
+        all_within(&[stmts]).try_for_each(|stmt| match *stmt {
+            Stmt::Inst(inst) if inst.is(Spv::Variable) => self.declare_variable(inst),
+            _ => Ok(()),
+        })
+    }
+
+    /// Adds slots for a value of this type, and returns the first.
+    fn allocate(&mut self, ty: Id) -> usize {
+        let (first, cells) = (self.slots.len(), self.module.types.cells(ty));
+        self.slots.extend(cells.iter().map(|&cell| Part::Undef(cell)));
+        self.cells.extend(cells);
+        self.work += cells.len();
+        first
+    }
+
+    fn read_slots(&self, first: usize, ty: Id) -> Val {
+        Val { ty, parts: self.slots[first..first + self.module.types.cells(ty).len()].into() }
+    }
+
+    /// Puts a value into the slots that were made for the type `ty`.
+    fn write_slots(
+        &mut self,
+        first: usize,
+        ty: Id,
+        value: &Val,
+        user: Inst,
+    ) -> Result<(), SpirvError> {
+        if self.module.types.cells(ty) != self.module.types.cells(value.ty) {
+            return Err(user.error("is given a value of the wrong type"));
+        }
+        self.slots[first..first + value.parts.len()].copy_from_slice(&value.parts);
+        Ok(())
+    }
+
+    fn spend(&mut self, work: usize, at: Inst) -> Result<(), SpirvError> {
+        self.work += work;
+        if self.work + self.graph.nodes.len() > MAX_INLINED_SIZE {
+            let message = format!(
+                "inlining makes the module larger than the limit of {MAX_INLINED_SIZE} values"
+            );
+            return Err(SpirvError::new(at.offset, message));
+        }
+        Ok(())
+    }
+
+    /// Runs statements in the current body. `None` if control falls out of their end.
+    fn run(&mut self, stmts: &[Stmt<'a>], within: Inst<'a>) -> Result<Option<End>, Stop> {
+        self.depth += 1;
+        if self.depth > MAX_NESTING {
+            return Err(Stop::too_deep(within.offset));
+        }
+        let mut end = None;
+        for stmt in stmts {
+            self.spend(1, within)?;
+            end = self.statement(stmt, within)?;
+            if end.is_some() {
+                break;
+            }
+        }
+        self.depth -= 1;
+        Ok(end)
+    }
+
+    /// Adds a source whose results are these nodes, all made since the last source.
+    fn push_source(
+        &mut self,
+        action: Action<'a>,
+        role: Role,
+        ty: Option<Id>,
+        results: Vec<NodeId>,
+    ) -> SourceId {
+        let source = self.sources.len();
+        for (cell, &result) in results.iter().enumerate() {
+            let node = &mut self.graph.nodes[result];
+            if node.time == source && node.origin.is_none() {
+                node.origin = Some(Part::of(source, cell));
+            }
+        }
+        self.work += results.len();
+        self.sources.push(Source {
+            action,
+            role,
+            scope: self.graph.scope,
+            ty,
+            results,
+            location: self.location,
+        });
+        self.graph.time = source + 1;
+        source
+    }
+
+    /// The meaning of a part. Each use of an undefined one gets a leaf of its own.
+    fn node(&mut self, part: Part) -> NodeId {
+        match part {
+            Part::Const(_, value) => self.graph.constant(value, false),
+            Part::Undef(cell) => {
+                let leaf = self.graph.leaf(cell);
+                self.graph.make_ubiquitous(leaf);
+                self.graph.nodes[leaf].origin = Some(part);
+                leaf
+            }
+            Part::Of(source, cell) => self.sources[source as usize].results[cell as usize],
+        }
+    }
+
+    /// Gives the constant arms of phis their nodes, so that regions can have them as outputs.
+    fn intern_constant_arms(&mut self) {
+        for &phi in self.joins.iter().flat_map(|join| &join.phis) {
+            for part in self.sources[phi].parts() {
+                if let Part::Const(_, value) = part {
+                    self.graph.constant(value, false);
+                }
+            }
+        }
+    }
+
+    /// Whether a part can be used here.
+    fn is_visible(&self, part: Part) -> bool {
+        part.source().is_none_or(|source| self.graph.is_open(self.sources[source].scope))
+    }
+}

@@ -1,0 +1,455 @@
+//! Instructions that make values.
+
+use spirv::{
+    Decoration, GlslStd450Op as Glsl, NonsemanticShaderDebuginfo100Op as DebugOp, Op as Spv,
+};
+
+use super::fold::{Failure, Folder};
+use super::meaning::Call;
+use super::structure::is_debug;
+use super::{Amendment, Binding, Local, Reader};
+use crate::formats::spirv::binary::{Id, Inst};
+use crate::formats::spirv::flat::{Action, End, Operand, Part, Role, SourceId, Step, Val};
+use crate::formats::spirv::graph::{Marks, NodeId, ROOT_SCOPE};
+use crate::formats::spirv::module::{InstSet, grants_all};
+use crate::formats::spirv::opcodes::Opcode;
+use crate::formats::spirv::types::{Cell, Shape};
+use crate::formats::spirv::{SpirvError, Stop, grammar};
+use crate::ir::{Kind, Scalar};
+
+/// The component of a shuffle that is undefined.
+const NO_COMPONENT: u32 = u32::MAX;
+
+impl<'a> Reader<'_, 'a> {
+    pub(super) fn instruction(&mut self, inst: Inst<'a>) -> Result<Option<End>, Stop> {
+        let binding = match inst.op() {
+            _ if is_debug(self.module, inst) => {
+                self.note_location(inst);
+                None
+            }
+            Some(Spv::Nop) => None,
+            Some(Spv::Variable) => self.initialize(inst).map(|()| None)?,
+            Some(Spv::FunctionCall) => {
+                let function = inst.operand(0)?;
+                let arguments = inst.operands()[1..].iter().map(|&id| self.binding(id, inst));
+                let arguments = arguments.collect::<Result<_, _>>()?;
+                match self.call(function, arguments, inst)? {
+                    Ok(result) => Some(Binding::Value(result)),
+                    Err(end) => return Ok(Some(end)),
+                }
+            }
+            Some(Spv::Phi) => {
+                let (ty, id) = inst.needed_result()?;
+                Some(Binding::Value(self.read_slots(self.frame.locals[&Local::Phi(id)], ty)))
+            }
+            Some(Spv::Load | Spv::Store | Spv::AccessChain | Spv::InBoundsAccessChain) => {
+                self.access(inst)?
+            }
+            _ => self.compute(inst)?.map(Binding::Value),
+        };
+        if let (Some((ty, id)), Some(binding)) = (inst.result(), binding) {
+            if let Binding::Value(value) = &binding {
+                if self.module.types.cells(ty) != self.module.types.cells(value.ty) {
+                    return Err(inst.error("has operands that do not fit its result type").into());
+                }
+                if let Some(&slot) = self.frame.locals.get(&Local::Saved(id)) {
+                    self.write_slots(slot, ty, value, inst)?;
+                }
+            }
+            self.frame.bindings.insert(id, binding);
+        }
+        Ok(None)
+    }
+
+    fn note_location(&mut self, inst: Inst<'a>) {
+        match (inst.op(), inst.operands().get(1).copied().and_then(DebugOp::from_u32)) {
+            (Some(Spv::Line | Spv::NoLine), _)
+            | (_, Some(DebugOp::DebugLine | DebugOp::DebugNoLine)) => {
+                self.location.line = Some(inst);
+            }
+            (_, Some(DebugOp::DebugScope | DebugOp::DebugNoScope)) => {
+                self.location.scope = Some(inst)
+            }
+            (_, Some(DebugOp::DebugFunctionDefinition)) if self.callers.len() == 1 => {
+                self.prologue.push(inst)
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn undefined(&self, ty: Id) -> Val {
+        Val {
+            ty,
+            parts: self.module.types.cells(ty).iter().map(|&cell| Part::Undef(cell)).collect(),
+        }
+    }
+
+    pub(super) fn binding(&mut self, id: Id, user: Inst<'a>) -> Result<Binding, Stop> {
+        if let (Some(&slot), Some(ty)) =
+            (self.frame.locals.get(&Local::Saved(id)), self.module.type_of(id))
+        {
+            return Ok(Binding::Value(self.read_slots(slot, ty)));
+        }
+        match self.frame.bindings.get(&id).or_else(|| self.globals.get(&id)) {
+            Some(Binding::Value(value))
+                if !value.parts.iter().all(|&part| self.is_visible(part)) =>
+            {
+                self.amendments.push(Amendment::Save(id));
+                Ok(Binding::Value(self.undefined(value.ty)))
+            }
+            Some(binding) => Ok(binding.clone()),
+            None => {
+                let global = self
+                    .module
+                    .definition(id)
+                    .filter(|inst| inst.typed && self.module.is_global(id));
+                let global = global.ok_or_else(|| {
+                    user.error(format_args!("needs %{id}, which is no value there"))
+                })?;
+                let binding = Binding::Value(self.global(global)?);
+                self.globals.insert(id, binding.clone());
+                Ok(binding)
+            }
+        }
+    }
+
+    /// The value of an id. Using a pointer as a value keeps its variable in memory.
+    pub(super) fn value(&mut self, id: Id, user: Inst<'a>) -> Result<Val, Stop> {
+        Ok(match self.binding(id, user)? {
+            Binding::Value(value) => value,
+            Binding::Place(place) => {
+                self.amendments.push(Amendment::Keep(place.variable));
+                self.undefined(self.module.type_of(id).unwrap_or_default())
+            }
+        })
+    }
+
+    fn global(&mut self, inst: Inst<'a>) -> Result<Val, Stop> {
+        let (ty, id) = inst.needed_result()?;
+        let types = &self.module.types;
+        let zero = |&cell: &Cell| match cell {
+            Cell::Scalar(ty) => Part::Const(ty, Scalar::new(ty.size, 0)),
+            Cell::Opaque(_) => Part::Undef(cell),
+        };
+        if let Some((scalar, value)) = self.module.scalar_constant(inst) {
+            return Ok(Val { ty, parts: [Part::Const(scalar, value)].into() });
+        }
+        match inst.op().filter(|_| types.is_data(ty)) {
+            Some(Spv::Undef) => return Ok(self.undefined(ty)),
+            Some(Spv::ConstantNull) => {
+                return Ok(Val { ty, parts: types.cells(ty).iter().map(zero).collect() });
+            }
+            // The members have smaller types, so this recursion ends.
+            Some(Spv::ConstantComposite) => {
+                let members = types.members(ty).map(|(member, _)| Some(member));
+                if !members.eq(inst.operands().iter().map(|&member| self.module.type_of(member))) {
+                    return Err(inst.error("has operands that do not fit its result type").into());
+                }
+                return Ok(Val { ty, parts: self.concatenated(inst)?.into() });
+            }
+            _ => {}
+        }
+        let leaves: Vec<NodeId> =
+            types.cells(ty).iter().map(|&cell| self.graph.leaf(cell)).collect();
+        for &leaf in &leaves {
+            self.graph.make_ubiquitous(leaf);
+            self.graph.nodes[leaf].uniform = true;
+        }
+        let source = self.push_source(Action::Global(id), Role::Opaque, Some(ty), leaves);
+        self.sources[source].scope = ROOT_SCOPE;
+        self.note_root(source, inst);
+        Ok(self.result_of(source, ty))
+    }
+
+    fn concatenated(&mut self, inst: Inst<'a>) -> Result<Vec<Part>, Stop> {
+        let mut parts = Vec::new();
+        for &id in inst.operands() {
+            parts.extend_from_slice(&self.value(id, inst)?.parts);
+        }
+        Ok(parts)
+    }
+
+    /// The result of a source. An integer or a boolean that has folded is the constant itself.
+    pub(super) fn result_of(&self, source: SourceId, ty: Id) -> Val {
+        let cells =
+            self.module.types.cells(ty).iter().zip(&self.sources[source].results).enumerate();
+        let part = |(index, (&cell, &node))| match (cell, self.graph.as_constant(node)) {
+            (Cell::Scalar(ty), Some(value)) if ty.kind != Kind::Float => Part::Const(ty, value),
+            _ => Part::of(source, index),
+        };
+        Val { ty, parts: cells.map(part).collect() }
+    }
+
+    pub(super) fn operands(&mut self, inst: Inst<'a>) -> Result<Vec<Operand>, Stop> {
+        let is_id = grammar::id_operands(inst)
+            .filter(|_| self.module.set_of(inst) != Some(InstSet::Foreign));
+        let mut operands = Vec::new();
+        for (place, &word) in inst.operands().iter().enumerate() {
+            let is_function = self.module.functions.contains_key(&word);
+            let is_local = self.frame.bindings.contains_key(&word);
+            operands.push(match &is_id {
+                Some(is_id) if !is_id[place] => Operand::Word(word),
+                Some(_) if self.module.type_of(word).is_some() && !is_function => {
+                    Operand::Value(self.value(word, inst)?)
+                }
+                Some(_) if self.module.is_global(word) => Operand::Word(word),
+                Some(_) => {
+                    return Err(inst
+                        .error(format_args!("needs %{word}, which is no value there"))
+                        .into());
+                }
+                None if is_function
+                    && self
+                        .callers
+                        .iter()
+                        .chain([&self.frame])
+                        .all(|frame| frame.function != word) =>
+                {
+                    return Err(Stop::Unsupported(
+                        "an unknown instruction that may name a function",
+                    ));
+                }
+                None if is_local || matches!(self.globals.get(&word), Some(Binding::Place(_))) => {
+                    Operand::Pinned(word, self.value(word, inst)?)
+                }
+                None => Operand::Word(word),
+            });
+            self.work += 1;
+        }
+        Ok(operands)
+    }
+
+    /// Any instruction that is not about control flow or variables.
+    fn compute(&mut self, inst: Inst<'a>) -> Result<Option<Val>, Stop> {
+        let operands = self.operands(inst)?;
+        let values: Vec<&Val> = operands
+            .iter()
+            .filter_map(
+                |operand| if let Operand::Value(value) = operand { Some(value) } else { None },
+            )
+            .collect();
+        let glsl = (self.module.set_of(inst) == Some(InstSet::Glsl))
+            .then(|| Glsl::from_u32(inst.operand(1).ok()?))
+            .flatten();
+        let is_pure = glsl.map_or(inst.op().is_some_and(grammar::is_pure), |op| {
+            !matches!(op, Glsl::Modf | Glsl::Frexp)
+        });
+        let types = &self.module.types;
+        if let Some((ty, id)) = inst.result()
+            && let Some(marks) = self.marks(id, ty, &values)
+        {
+            if inst.is(Spv::Undef) {
+                return Ok(Some(self.undefined(ty)));
+            }
+            if is_pure && types.is_data(ty) && values.iter().all(|value| types.is_data(value.ty)) {
+                if let Some(parts) = self.rearranged(inst, &values)? {
+                    return Ok(Some(Val { ty, parts: parts.into() }));
+                }
+                let opcode = glsl
+                    .map(Opcode::Glsl)
+                    .or(inst.op().map(Opcode::Core))
+                    .expect("what is pure is known");
+                if let Some(results) = self.arithmetic(inst, opcode, &values, marks)? {
+                    let source = self.push_source(
+                        Action::Copy(inst, operands),
+                        Role::Arithmetic,
+                        Some(ty),
+                        results,
+                    );
+                    self.steps.push(Step::Source(source));
+                    return Ok(Some(self.result_of(source, ty)));
+                }
+            }
+        } else if is_pure {
+            inst.needed_result()?;
+        }
+        let is_handle = |(ty, _)| matches!(types.shape(ty), Shape::Handle | Shape::Pointer { .. });
+        let role = match inst.op() {
+            Some(Spv::SampledImage | Spv::Image | Spv::CopyObject)
+                if inst.result().is_some_and(is_handle) =>
+            {
+                Role::Handle
+            }
+            _ if is_pure => Role::Opaque,
+            _ => Role::Effect,
+        };
+        self.opaque(inst, operands, role, is_pure)
+    }
+
+    /// What the decorations and execution modes say. `None` if a decoration has to stay on the instruction.
+    fn marks(&self, id: Id, ty: Id, operands: &[&Val]) -> Option<Marks> {
+        let cells = operands
+            .iter()
+            .map(|value| value.ty)
+            .chain([ty])
+            .map(|ty| self.module.types.cells(ty)[0]);
+        let mut floats = cells.filter_map(|cell| match cell {
+            Cell::Scalar(ty) if ty.kind == Kind::Float => Some(ty.size),
+            _ => None,
+        });
+        let mut marks = Marks {
+            precise: floats.any(|size| self.controls.strict.contains(&size)),
+            ..Marks::default()
+        };
+        for decoration in self.module.decorations(id) {
+            match (Decoration::from_u32(decoration[0])?, &decoration[1..]) {
+                (Decoration::RelaxedPrecision, _) => marks.relaxed_precision = true,
+                (Decoration::NoContraction, _) => marks.precise = true,
+                (Decoration::FPFastMathMode, &[mask]) => marks.precise |= !grants_all(mask),
+                (Decoration::NoSignedWrap | Decoration::NoUnsignedWrap, _) => {}
+                _ => return None,
+            }
+        }
+        Some(Marks { exact: marks.precise, ..marks })
+    }
+
+    /// The cells of an instruction that only moves cells.
+    fn rearranged(&self, inst: Inst, values: &[&Val]) -> Result<Option<Vec<Part>>, SpirvError> {
+        let types = &self.module.types;
+        let all =
+            || values.iter().flat_map(|value| value.parts.iter().copied()).collect::<Vec<_>>();
+        let member = |composite: &Val, path: &[u32]| {
+            let (ty, first) = types.walk(composite.ty, path)?;
+            Some(first..first + types.cells(ty).len())
+        };
+        let inserted = |composite: &Val, object: &Val, path: &[u32]| {
+            let mut parts = composite.parts.to_vec();
+            parts.splice(member(composite, path)?, object.parts.iter().copied());
+            Some(parts)
+        };
+        let index = |value: &Val| {
+            if let Part::Const(_, index) = value.parts[0] {
+                Some(index.bits() as u32)
+            } else {
+                None
+            }
+        };
+        let parts = match (inst.op(), values) {
+            (Some(Spv::CopyObject | Spv::CopyLogical | Spv::CompositeConstruct), _) => Some(all()),
+            (Some(Spv::CompositeExtract), [from]) => {
+                member(from, &inst.operands()[1..]).map(|at| from.parts[at].to_vec())
+            }
+            (Some(Spv::CompositeInsert), [object, into]) => {
+                inserted(into, object, &inst.operands()[2..])
+            }
+            (Some(Spv::VectorShuffle), [first, _]) => {
+                let (both, cell) = (all(), types.cells(first.ty)[0]);
+                let pick = |&at: &u32| {
+                    if at == NO_COMPONENT {
+                        Some(Part::Undef(cell))
+                    } else {
+                        both.get(at as usize).copied()
+                    }
+                };
+                inst.operands()[2..].iter().map(pick).collect()
+            }
+            (Some(Spv::Transpose), [matrix]) => {
+                let rows = types.rows(matrix.ty);
+                Some(
+                    (0..rows)
+                        .flat_map(|row| matrix.parts.iter().copied().skip(row).step_by(rows))
+                        .collect(),
+                )
+            }
+            (Some(Spv::VectorExtractDynamic), [from, at]) => {
+                return Ok(index(at)
+                    .and_then(|at| member(from, &[at]))
+                    .map(|at| from.parts[at].to_vec()));
+            }
+            (Some(Spv::VectorInsertDynamic), [into, object, at]) => {
+                return Ok(index(at).and_then(|at| inserted(into, object, &[at])));
+            }
+            _ => return Ok(None),
+        };
+        let cells = types.cells(inst.needed_result()?.0).iter().copied();
+        let fitting = parts
+            .filter(|parts| parts.iter().map(|&part| part.cell(&self.sources, types)).eq(cells));
+        fitting.map(Some).ok_or_else(|| inst.error("has operands that do not fit its result type"))
+    }
+
+    fn arithmetic(
+        &mut self,
+        inst: Inst,
+        opcode: Opcode,
+        values: &[&Val],
+        marks: Marks,
+    ) -> Result<Option<Vec<NodeId>>, SpirvError> {
+        let cells = self.module.types.cells(inst.needed_result()?.0);
+        let (Cell::Scalar(ty), Some(first)) = (cells[0], values.first()) else { return Ok(None) };
+        let operands: Vec<Vec<NodeId>> = values
+            .iter()
+            .map(|value| value.parts.iter().map(|&part| self.node(part)).collect())
+            .collect();
+        let call = Call {
+            operands: &operands,
+            ty,
+            cells: cells.len(),
+            rows: self.module.types.rows(first.ty),
+        };
+        let mut folder =
+            Folder { graph: &mut self.graph, supported: self.supported, marks, failure: None };
+        let is_uniform = cells.iter().all(|&cell| cell == cells[0]);
+        let Some(results) = is_uniform.then(|| folder.meaning(opcode, &call)).flatten() else {
+            return Ok(None);
+        };
+        let fits = results.len() == cells.len()
+            && results.iter().all(|&node| folder.graph.size(node) == ty.size);
+        match folder.failure {
+            None if fits => Ok(Some(results)),
+            Some(Failure::Opaque) => Ok(None),
+            _ => Err(inst.error("has operands that do not fit each other or its result type")),
+        }
+    }
+
+    /// Adds an instruction that the graph does not explain. If it is `repeatable`, it shares its
+    /// leaves with an earlier one that has the same operands.
+    pub(super) fn opaque(
+        &mut self,
+        inst: Inst<'a>,
+        operands: Vec<Operand>,
+        role: Role,
+        repeatable: bool,
+    ) -> Result<Option<Val>, Stop> {
+        let ty = inst.result().map(|(ty, _)| ty);
+        let mut key = vec![inst.opcode() as usize, ty.unwrap_or(0) as usize];
+        let mut uniform = repeatable;
+        for operand in &operands {
+            match operand {
+                &Operand::Word(word) => key.push(word as usize),
+                Operand::Value(value) | Operand::Pinned(_, value) => {
+                    for &part in &*value.parts {
+                        key.push(self.node(part));
+                        uniform &= self.graph.nodes[key[key.len() - 1]].uniform;
+                    }
+                }
+            }
+        }
+        let decorations = inst.result().into_iter().flat_map(|(_, id)| self.module.decorations(id));
+        key.extend(decorations.flatten().map(|&word| word as usize));
+        let earlier =
+            self.twins.get(&key).into_iter().flatten().rev().map(|&twin| &self.sources[twin]);
+        let twin = earlier
+            .take_while(|_| repeatable)
+            .find(|twin| self.graph.is_open(twin.scope))
+            .map(|twin| twin.results.clone());
+        let is_first = twin.is_none();
+        let results = twin.unwrap_or_else(|| {
+            let cells = ty.map_or(&[][..], |ty| self.module.types.cells(ty));
+            let leaves: Vec<NodeId> = cells.iter().map(|&cell| self.graph.leaf(cell)).collect();
+            leaves.iter().for_each(|&leaf| self.graph.nodes[leaf].uniform = uniform);
+            leaves
+        });
+        let source = self.push_source(Action::Copy(inst, operands), role, ty, results);
+        match role {
+            Role::Handle => self.note_handle(source, inst)?,
+            _ => self.steps.push(Step::Source(source)),
+        }
+        if repeatable && is_first {
+            self.twins.entry(key).or_default().push(source);
+        }
+        if role == Role::Effect {
+            self.note_writes(source);
+        }
+        Ok(ty.map(|ty| self.result_of(source, ty)))
+    }
+}

@@ -1,0 +1,253 @@
+//! Writes an entry point's function: its blocks, branches and phis.
+
+use spirv::Op as Spv;
+
+use super::declarations::Declarations;
+use super::live::Live;
+use super::values::Key;
+use super::{Obstacle, Rewrite};
+use crate::formats::spirv::binary::{self, Id, Inst};
+use crate::formats::spirv::flat::{
+    Body, Case, Edge, End, JoinId, Location, Loop, Part, Role, SourceId, Step,
+};
+use crate::formats::spirv::graph::{ROOT_SCOPE, ScopeId};
+use crate::formats::spirv::types::Cell;
+use crate::hash::{Map, Set};
+use crate::ir::Type;
+
+pub(super) struct Writer<'w, 'm, 'a> {
+    pub(super) rewrite: &'w Rewrite<'w, 'a>,
+    pub(super) declarations: &'w mut Declarations<'m, 'a>,
+    pub(super) code: Vec<u32>,
+    /// The values that have been written, each with its type and the scope in which it may be used.
+    pub(super) written: Map<Key, (Id, Cell, ScopeId)>,
+    pub(super) scope: ScopeId,
+    pub(super) open: Set<ScopeId>,
+    /// The values that have been given the ids which unknown instructions name.
+    pub(super) pinned: Map<Id, (Id, ScopeId)>,
+    /// Something that went wrong. Writing goes on, but its result is not used.
+    pub(super) obstacle: Option<Obstacle>,
+    live: Live,
+    location: Location<'a>,
+    block: Id,
+    labels: Map<JoinId, Id>,
+    /// Where in the code each phi goes, with its type and id, and its operands so far.
+    phis: Vec<(usize, SourceId, [Id; 2])>,
+    incoming: Map<SourceId, Vec<Id>>,
+}
+
+pub(super) fn function<'a>(
+    rewrite: &Rewrite<'_, 'a>,
+    declarations: &mut Declarations<'_, 'a>,
+) -> Result<Vec<u32>, Obstacle> {
+    let (flat, module) = (rewrite.flat, declarations.module);
+    let mut writer = Writer {
+        rewrite,
+        declarations,
+        live: rewrite.live(),
+        code: module.insts[module.functions[&flat.function].start].words.to_vec(),
+        written: Map::default(),
+        scope: ROOT_SCOPE,
+        open: Set::from_iter([ROOT_SCOPE]),
+        pinned: Map::default(),
+        obstacle: None,
+        location: Location::default(),
+        block: 0,
+        labels: Map::default(),
+        phis: Vec::new(),
+        incoming: Map::default(),
+    };
+    let entry = writer.declarations.fresh();
+    writer.start(entry);
+    for source in
+        (0..flat.sources.len()).filter(|&source| flat.sources[source].role == Role::Variable)
+    {
+        if writer.live.sources.contains(&source) {
+            writer.source(source);
+        }
+    }
+    flat.prologue.iter().for_each(|&inst| writer.debug(inst));
+    writer.body(&flat.body, None);
+    writer.emit(Spv::FunctionEnd, &[]);
+    writer.obstacle.map_or_else(|| Ok(writer.with_phis()), Err)
+}
+
+impl<'a> Writer<'_, '_, 'a> {
+    pub(super) fn emit(&mut self, op: Spv, operands: &[u32]) {
+        binary::push(&mut self.code, op as u32, &[operands]);
+    }
+
+    fn with_phis(&self) -> Vec<u32> {
+        let (mut words, mut copied) = (Vec::with_capacity(self.code.len()), 0);
+        for (place, phi, result) in &self.phis {
+            words.extend(&self.code[copied..*place]);
+            binary::push(&mut words, Spv::Phi as u32, &[result, &self.incoming[phi]]);
+            copied = *place;
+        }
+        words.extend(&self.code[copied..]);
+        words
+    }
+
+    fn start(&mut self, label: Id) {
+        self.emit(Spv::Label, &[label]);
+        (self.block, self.location) = (label, Location::default());
+    }
+
+    fn label(&mut self, join: JoinId) -> Id {
+        *self.labels.entry(join).or_insert_with(|| self.declarations.fresh())
+    }
+
+    fn live_phis(&self, join: JoinId) -> Vec<SourceId> {
+        self.rewrite.flat.joins[join]
+            .iter()
+            .copied()
+            .filter(|phi| self.live.sources.contains(phi))
+            .collect()
+    }
+
+    /// Starts the block of a join.
+    fn enter(&mut self, join: JoinId) {
+        let label = self.label(join);
+        self.start(label);
+        for phi in self.live_phis(join) {
+            let cell = self.cell_of(Part::of(phi, 0));
+            let result = [self.declarations.cell_type(cell), self.declarations.fresh()];
+            self.phis.push((self.code.len(), phi, result));
+            self.remember(Key::Source(phi), result[1], cell);
+        }
+    }
+
+    /// Supplies the phis at the end of an edge that leaves this block. Returns the label that it leads to.
+    fn leave(&mut self, edge: Edge) -> Id {
+        for phi in self.live_phis(edge.join) {
+            let value = self.part(self.rewrite.flat.sources[phi].parts()[edge.index], None);
+            self.incoming.entry(phi).or_default().extend([value, self.block]);
+        }
+        self.label(edge.join)
+    }
+
+    fn jump(&mut self, edge: Edge) {
+        let target = self.leave(edge);
+        self.emit(Spv::Branch, &[target]);
+    }
+
+    fn condition(&mut self, part: Part) -> Id {
+        self.typed(self.rewrite.part_ref(part, None), Cell::Scalar(Type::BOOL))
+    }
+
+    /// Writes a body, after the start of its block unless `head` does that.
+    fn body(&mut self, body: &Body<'a>, head: Option<&dyn Fn(&mut Self)>) {
+        let outer = std::mem::replace(&mut self.scope, body.scope);
+        self.open.insert(body.scope);
+        head.into_iter().for_each(|head| head(self));
+        body.steps.iter().for_each(|step| self.step(step));
+        match body.end {
+            End::Jump(edge) => self.jump(edge),
+            End::Branch(condition, [then, otherwise]) => {
+                let operands = [self.condition(condition), self.leave(then), self.leave(otherwise)];
+                self.emit(Spv::BranchConditional, &operands);
+            }
+            End::Return => self.emit(Spv::Return, &[]),
+            End::Terminator(source) => drop(self.source(source)),
+            End::Unreachable => self.emit(Spv::Unreachable, &[]),
+        }
+        self.open.remove(&body.scope);
+        self.scope = outer;
+    }
+
+    fn step(&mut self, step: &Step<'a>) {
+        match *step {
+            Step::Source(source) => self.at_source(source),
+            Step::If { condition, control, ref arms, merge } => {
+                let operands = [
+                    self.condition(condition),
+                    self.declarations.fresh(),
+                    self.declarations.fresh(),
+                ];
+                let label = self.label(merge);
+                self.emit(Spv::SelectionMerge, &[label, control]);
+                self.emit(Spv::BranchConditional, &operands);
+                for (arm, &label) in arms.iter().zip(&operands[1..]) {
+                    self.start(label);
+                    self.body(arm, None);
+                }
+                self.enter(merge);
+            }
+            Step::Loop(ref found) => self.repeat(found),
+            Step::Switch { selector, control, ref cases, merge } => {
+                self.switch(selector, control, cases, merge)
+            }
+        }
+    }
+
+    fn repeat(&mut self, found: &Loop<'a>) {
+        self.jump(found.entry);
+        let header = |writer: &mut Self| {
+            writer.enter(found.entry.join);
+            let labels = [writer.label(found.merge), writer.label(found.continue_target)];
+            let first = writer.declarations.fresh();
+            writer.emit(Spv::LoopMerge, &[&labels[..], found.control].concat());
+            writer.emit(Spv::Branch, &[first]);
+            writer.start(first);
+        };
+        self.body(&found.body, Some(&header));
+        self.body(&found.continuing, Some(&|writer| writer.enter(found.continue_target)));
+        self.enter(found.merge);
+    }
+
+    fn switch(&mut self, selector: Part, control: u32, cases: &[Case<'a>], merge: JoinId) {
+        let mut operands = vec![self.part(selector, None), 0];
+        for case in cases {
+            let label = self.leave(case.entry);
+            if case.is_default {
+                operands[1] = label;
+            }
+            operands.extend(
+                case.literals.iter().flat_map(|literal| literal.iter().copied().chain([label])),
+            );
+        }
+        let label = self.label(merge);
+        self.emit(Spv::SelectionMerge, &[label, control]);
+        self.emit(Spv::Switch, &operands);
+        cases
+            .iter()
+            .for_each(|case| self.body(&case.body, Some(&|writer| writer.enter(case.entry.join))));
+        self.enter(merge);
+    }
+
+    /// Writes a source if it is needed, and the new instructions that take its place.
+    fn at_source(&mut self, id: SourceId) {
+        let source = &self.rewrite.flat.sources[id];
+        let supplies = |leaf| {
+            self.live.invariables.contains(leaf) && self.recall(&Key::Invariable(*leaf)).is_none()
+        };
+        let is_needed = self.live.sources.contains(&id)
+            || source.role == Role::Invariable && source.results.iter().any(supplies);
+        let nodes = self.live.nodes.remove(&id).unwrap_or_default();
+        if is_needed || !nodes.is_empty() {
+            self.locate(source.location);
+        }
+        if is_needed {
+            self.source(id);
+        }
+        nodes.into_iter().for_each(|node| self.scalar(node));
+    }
+
+    fn locate(&mut self, location: Location<'a>) {
+        let old = std::mem::replace(&mut self.location, location);
+        for (old, new) in [(old.scope, location.scope), (old.line, location.line)] {
+            if let Some(new) =
+                new.filter(|new| old.is_none_or(|old| old.operands() != new.operands()))
+            {
+                self.debug(new);
+            }
+        }
+    }
+
+    /// Copies a debug instruction, all of whose operands are global.
+    fn debug(&mut self, inst: Inst) {
+        let result =
+            inst.result().map(|(ty, _)| vec![ty, self.declarations.fresh()]).unwrap_or_default();
+        binary::push(&mut self.code, inst.opcode(), &[&result, inst.operands()]);
+    }
+}

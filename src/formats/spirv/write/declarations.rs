@@ -1,0 +1,154 @@
+//! New ids, and the types, constants, names and decorations that new code needs.
+
+use spirv::{Decoration, Op as Spv};
+
+use crate::formats::spirv::binary::{self, Id, Inst};
+use crate::formats::spirv::module::{InstSet, Module};
+use crate::formats::spirv::types::Cell;
+use crate::hash::Map;
+use crate::ir::{Kind, Scalar, Size, Type};
+
+/// The name of the set of extended instructions, as a literal string.
+const GLSL_SET: &[u8; 16] = b"GLSL.std.450\0\0\0\0";
+
+pub(super) struct Declarations<'m, 'a> {
+    pub(super) module: &'m Module<'a>,
+    pub(super) bound: Id,
+    /// Types and constants, old and new, by their opcode, their type and their operands.
+    known: Map<Vec<u32>, Id>,
+    glsl: Option<Id>,
+    /// The new instructions of each section.
+    imports: Vec<u32>,
+    names: Vec<u32>,
+    decorations: Vec<u32>,
+    globals: Vec<u32>,
+}
+
+impl<'m, 'a> Declarations<'m, 'a> {
+    pub(super) fn new(module: &'m Module<'a>) -> Self {
+        let mut known = Map::default();
+        for &inst in &module.insts[..module.preamble] {
+            let (ty, id, operands) = match (inst.op(), inst.result()) {
+                (Some(Spv::TypeBool | Spv::TypeInt | Spv::TypeFloat | Spv::TypePointer), _) => {
+                    (0, inst.operands()[0], &inst.operands()[1..])
+                }
+                (Some(op), Some((ty, id))) if op.is_constant() || op == Spv::Undef => {
+                    (ty, id, inst.operands())
+                }
+                _ => continue,
+            };
+            known.entry([&[inst.opcode(), ty], operands].concat()).or_insert(id);
+        }
+        let glsl =
+            module.sets.iter().filter(|&(_, &set)| set == InstSet::Glsl).map(|(&id, _)| id).min();
+        let [imports, names, decorations, globals] = Default::default();
+        Declarations {
+            module,
+            bound: module.bound(),
+            known,
+            glsl,
+            imports,
+            names,
+            decorations,
+            globals,
+        }
+    }
+
+    pub(super) fn fresh(&mut self) -> Id {
+        self.bound += 1;
+        self.bound - 1
+    }
+
+    /// A type, or with `ty` a constant.
+    fn declare(&mut self, op: Spv, ty: Option<Id>, operands: &[u32]) -> Id {
+        let key = [&[op as u32, ty.unwrap_or(0)], operands].concat();
+        if let Some(&id) = self.known.get(&key) {
+            return id;
+        }
+        let id = self.fresh();
+        binary::push(&mut self.globals, op as u32, &[ty.as_slice(), &[id], operands]);
+        self.known.insert(key, id);
+        id
+    }
+
+    pub(super) fn cell_type(&mut self, cell: Cell) -> Id {
+        match cell {
+            Cell::Opaque(id) => id,
+            Cell::Scalar(Type { kind: Kind::Bool, .. }) => self.declare(Spv::TypeBool, None, &[]),
+            Cell::Scalar(Type { kind: Kind::Float, size }) => {
+                self.declare(Spv::TypeFloat, None, &[size.bits()])
+            }
+            Cell::Scalar(Type { kind, size }) => {
+                self.declare(Spv::TypeInt, None, &[size.bits(), (kind == Kind::Int).into()])
+            }
+        }
+    }
+
+    pub(super) fn pointer_type(&mut self, class: u32, pointee: Id) -> Id {
+        self.declare(Spv::TypePointer, None, &[class, pointee])
+    }
+
+    pub(super) fn constant(&mut self, ty: Type, value: Scalar) -> Id {
+        let id = Some(self.cell_type(Cell::Scalar(ty)));
+        let bits = if ty.kind == Kind::Int { value.int() as u64 } else { value.bits() };
+        match ty.size {
+            Size::B1 => self.declare(
+                if bits == 0 { Spv::ConstantFalse } else { Spv::ConstantTrue },
+                id,
+                &[],
+            ),
+            Size::B64 => self.declare(Spv::Constant, id, &[bits as u32, (bits >> 32) as u32]),
+            _ => self.declare(Spv::Constant, id, &[bits as u32]),
+        }
+    }
+
+    pub(super) fn composite(&mut self, ty: Id, members: &[Id]) -> Id {
+        self.declare(Spv::ConstantComposite, Some(ty), members)
+    }
+
+    pub(super) fn undefined(&mut self, ty: Id) -> Id {
+        self.declare(Spv::Undef, Some(ty), &[])
+    }
+
+    pub(super) fn glsl_set(&mut self) -> Id {
+        self.glsl.unwrap_or_else(|| {
+            let (id, name) = (
+                self.fresh(),
+                GLSL_SET.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)),
+            );
+            binary::push(
+                &mut self.imports,
+                Spv::ExtInstImport as u32,
+                &[&[id], &name.collect::<Vec<_>>()],
+            );
+            *self.glsl.insert(id)
+        })
+    }
+
+    pub(super) fn decorate(&mut self, id: Id, decoration: Decoration) {
+        binary::push(&mut self.decorations, Spv::Decorate as u32, &[&[id, decoration as u32]]);
+    }
+
+    /// Gives a new id the name and the decorations of an old one.
+    pub(super) fn copy_notes(&mut self, from: Id, to: Id) {
+        for note in self.module.notes(from) {
+            let section = if note.is(Spv::Name) { &mut self.names } else { &mut self.decorations };
+            binary::push(section, note.opcode(), &[&[to], &note.operands()[1..]]);
+        }
+    }
+
+    /// Appends the new instructions that belong before this one, or before the functions.
+    pub(super) fn flush_before(&mut self, next: Option<Inst>, words: &mut Vec<u32>) {
+        let sections_passed = match next.map(Inst::op) {
+            Some(None | Some(Spv::Capability | Spv::Extension | Spv::ExtInstImport)) => 0,
+            Some(Some(Spv::Line | Spv::NoLine | Spv::Variable | Spv::Undef | Spv::ExtInst)) => 3,
+            Some(Some(op)) if op.is_type() || op.is_constant() => 3,
+            Some(Some(op)) if op.is_annotation() || op == Spv::ModuleProcessed => 2,
+            Some(Some(_)) => 1,
+            None => 4,
+        };
+        let sections =
+            [&mut self.imports, &mut self.names, &mut self.decorations, &mut self.globals];
+        sections.into_iter().take(sections_passed).for_each(|section| words.append(section));
+    }
+}

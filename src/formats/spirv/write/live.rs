@@ -1,0 +1,134 @@
+//! Decides what is written: which of the module's own instructions, and which nodes as new ones.
+
+use super::Rewrite;
+use crate::formats::spirv::flat::{Part, Role, Source, SourceId};
+use crate::formats::spirv::graph::{Def, NodeId, ScopeId};
+use crate::hash::{Map, Set};
+use crate::ir::{Op, Scalar};
+
+/// Where the value of a cell comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Ref {
+    /// An instruction of the module.
+    Part(Part),
+    /// A constant, which takes the type that its user wants.
+    Const(Scalar),
+    /// A scalar instruction that is made from the node.
+    Node(NodeId),
+    /// Any load of this leaf.
+    Invariable(NodeId),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Live {
+    pub(super) sources: Set<SourceId>,
+    pub(super) invariables: Set<NodeId>,
+    /// The nodes that become scalar instructions, in order, by the source that they follow.
+    pub(super) nodes: Map<SourceId, Vec<NodeId>>,
+}
+
+impl Rewrite<'_, '_> {
+    /// A node as it is now. A node that was not rewritten is left to the instruction that made it.
+    fn node_ref(&self, id: NodeId) -> Ref {
+        let node = &self.graph.nodes[id];
+        let is_load = |part: Part| {
+            part.source().is_some_and(|source| self.flat.sources[source].role == Role::Invariable)
+        };
+        match (&node.def, node.origin) {
+            (&Def::Const { value, .. }, _) => Ref::Const(value),
+            (Def::Leaf, Some(part)) if is_load(part) => Ref::Invariable(id),
+            (_, Some(part)) => Ref::Part(part),
+            (_, None) => Ref::Node(id),
+        }
+    }
+
+    /// The replacement of a node. Arithmetic `within` the node's own region was not rewritten, or
+    /// was rewritten in terms of the old node, and so does not see it.
+    fn replacement(&self, mut node: NodeId, mut within: Option<ScopeId>) -> Option<Ref> {
+        let mut found = None;
+        // The replacement may be an input, which an outer region has replaced in its turn.
+        while let Some(&new) =
+            self.replacements.get(&node).filter(|_| within != Some(self.graph.home(node)))
+        {
+            (within, node, found) = (Some(self.graph.home(node)), new, Some(self.node_ref(new)));
+        }
+        found
+    }
+
+    pub(super) fn part_ref(&self, part: Part, within: Option<ScopeId>) -> Ref {
+        self.flat
+            .node(part)
+            .and_then(|node| self.replacement(node, within))
+            .unwrap_or(Ref::Part(part))
+    }
+
+    /// The region whose arithmetic a source is, if it is any.
+    pub(super) fn region_of(&self, source: &Source) -> Option<ScopeId> {
+        let homes = source.results.iter().map(|&node| self.graph.home(node));
+        homes.max().filter(|_| source.role == Role::Arithmetic)
+    }
+
+    /// The opcode and the operands that a node is written with. Subtraction and division, which the
+    /// reader took apart, are put together again: some drivers divide more exactly than they invert.
+    pub(super) fn spelling(&self, id: NodeId) -> (Op, Vec<Ref>) {
+        let (node, home) = (&self.graph.nodes[id], self.graph.home(id));
+        let Def::Op(op, args) = &node.def else {
+            unreachable!("only operations are written as scalars")
+        };
+        let refer =
+            |arg: NodeId| self.replacement(arg, Some(home)).unwrap_or_else(|| self.node_ref(arg));
+        let inverse = |arg: NodeId, wanted: Op| match &self.graph.nodes[arg].def {
+            Def::Op(found, inner) if *found == wanted && self.graph.home(arg) == home => {
+                Some(refer(inner[0]))
+            }
+            Def::Const { value, .. } if wanted == Op::Frcp => {
+                self.graph.divisors.get(value).map(|&divisor| Ref::Const(divisor))
+            }
+            _ => None,
+        };
+        let joined = |wanted, joined| {
+            let found = |(kept, other): (usize, usize)| {
+                Some((joined, vec![refer(args[kept]), inverse(args[other], wanted)?]))
+            };
+            [(0, 1), (1, 0)].into_iter().find_map(found)
+        };
+        match op {
+            Op::Fadd if !node.marks.exact => joined(Op::Fneg, Op::Fsub),
+            Op::Fmul if !node.marks.exact => joined(Op::Frcp, Op::Fdiv),
+            Op::Iadd => joined(Op::Ineg, Op::Isub),
+            _ => None,
+        }
+        .unwrap_or_else(|| (*op, args.iter().map(|&arg| refer(arg)).collect()))
+    }
+
+    pub(super) fn live(&self) -> Live {
+        let (effects, conditions) = self.flat.roots();
+        let mut pending: Vec<Ref> =
+            conditions.into_iter().map(|part| self.part_ref(part, None)).collect();
+        pending.extend(effects.into_iter().map(|effect| Ref::Part(Part::of(effect, 0))));
+        let (mut live, mut nodes) = (Live::default(), Set::default());
+        while let Some(needed) = pending.pop() {
+            match needed {
+                Ref::Part(part) => {
+                    if let Some(source) =
+                        part.source().filter(|&source| live.sources.insert(source))
+                    {
+                        let source = &self.flat.sources[source];
+                        let within = self.region_of(source);
+                        pending.extend(
+                            source.parts().into_iter().map(|part| self.part_ref(part, within)),
+                        );
+                    }
+                }
+                Ref::Node(node) if nodes.insert(node) => {
+                    live.nodes.entry(self.graph.nodes[node].time).or_default().push(node);
+                    pending.extend(self.spelling(node).1);
+                }
+                Ref::Invariable(leaf) => drop(live.invariables.insert(leaf)),
+                Ref::Node(_) | Ref::Const(_) => {}
+            }
+        }
+        live.nodes.values_mut().for_each(|nodes| nodes.sort_unstable());
+        live
+    }
+}

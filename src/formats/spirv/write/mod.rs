@@ -1,0 +1,99 @@
+//! Writes rewritten entry points, and puts them into a copy of the module.
+
+mod control;
+mod declarations;
+mod expand;
+mod live;
+mod rewrite;
+mod scalars;
+mod values;
+
+use spirv::Op as Spv;
+
+use self::declarations::Declarations;
+pub(super) use self::rewrite::{Rewrite, fits};
+use super::MAX_ID_BOUND;
+use super::binary::{BOUND_WORD, Id, Inst};
+use super::module::{Module, is_note};
+use crate::hash::{Map, Set};
+
+/// What the module has that keeps it from being written.
+type Obstacle = &'static str;
+
+pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, Obstacle> {
+    let mut declarations = Declarations::new(module);
+    let mut written = Map::default();
+    for rewrite in rewrites {
+        written.insert(rewrite.flat.function, control::function(rewrite, &mut declarations)?);
+    }
+    if declarations.bound > MAX_ID_BOUND {
+        return Err("too few ids left");
+    }
+    let inlined = inlined_functions(module, &written);
+    let replaced =
+        inlined.iter().flat_map(|function| &module.insts[module.functions[function].clone()]);
+    let removed: Set<Id> = replaced
+        .filter_map(|&inst| defined_id(inst))
+        .filter(|id| !written.contains_key(id))
+        .collect();
+
+    let mut words = module.header.to_vec();
+    words[BOUND_WORD] = declarations.bound;
+    for &inst in &module.insts[..module.preamble] {
+        declarations.flush_before(Some(inst), &mut words);
+        if !(is_note(inst) && removed.contains(&inst.operands()[0])) {
+            words.extend(inst.words);
+        }
+    }
+    declarations.flush_before(None, &mut words);
+    let mut next = module.preamble;
+    while let Some(&inst) = module.insts.get(next) {
+        match inst.result().filter(|(_, id)| inst.is(Spv::Function) && inlined.contains(id)) {
+            Some((_, function)) => {
+                words.extend(written.get(&function).into_iter().flatten());
+                next = module.functions[&function].end;
+            }
+            None => {
+                words.extend(inst.words);
+                next += 1;
+            }
+        }
+    }
+    Ok(words)
+}
+
+fn defined_id(inst: Inst) -> Option<Id> {
+    if inst.is(Spv::Label) {
+        inst.operands().first().copied()
+    } else {
+        inst.result().map(|(_, id)| id)
+    }
+}
+
+/// The functions that were written anew, and those that nothing else needs any more.
+fn inlined_functions(module: &Module, written: &Map<Id, Vec<u32>>) -> Set<Id> {
+    let reachable = |mut pending: Vec<Id>| {
+        let mut found = Set::default();
+        while let Some(function) = pending.pop() {
+            if let Some(range) = module.functions.get(&function).filter(|_| found.insert(function))
+            {
+                let calls =
+                    module.insts[range.clone()].iter().filter(|inst| inst.is(Spv::FunctionCall));
+                pending.extend(calls.filter_map(|call| call.operands().first()));
+            }
+        }
+        found
+    };
+    let inlined = reachable(written.keys().copied().collect());
+    let others = module.functions.keys().filter(|function| !inlined.contains(function));
+    let extended =
+        module.insts[..module.preamble].iter().filter(|&&inst| module.set_of(inst).is_some());
+    let named = extended
+        .flat_map(|inst| inst.operands().iter().skip(2))
+        .filter(|id| !written.contains_key(id));
+    let needed = reachable(others.chain(named).copied().collect());
+    inlined
+        .into_iter()
+        .filter(|function| written.contains_key(function) || !needed.contains(function))
+        .collect()
+}

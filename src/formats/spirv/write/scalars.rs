@@ -1,0 +1,86 @@
+//! Writes a node of the graph as a new scalar instruction.
+
+use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as Spv};
+
+use super::control::Writer;
+use super::live::Ref;
+use super::values::Key;
+use crate::formats::spirv::graph::NodeId;
+use crate::formats::spirv::opcodes::{Opcode, opcode_of};
+use crate::formats::spirv::types::Cell;
+use crate::ir::{Kind, Op, Scalar, Size, Type};
+
+impl Writer<'_, '_, '_> {
+    pub(super) fn scalar(&mut self, id: NodeId) {
+        let graph = &self.rewrite.graph;
+        let (node, (op, mut refs)) = (&graph.nodes[id], self.rewrite.spelling(id));
+        let n = op.shared_size(|index| graph.size(node.args()[index]));
+        let ty = if op == Op::Bcsel { self.select_type(node.ty) } else { node.ty };
+        let float = |x| Ref::Const(Scalar::from_float(ty.size, x));
+        let mut types: Vec<Type> =
+            op.operands().iter().map(|slot| Type::new(slot.kind, slot.size_at(n))).collect();
+        match op {
+            Op::Frcp => refs.insert(0, float(1.0)),
+            Op::Fsat => refs.extend([float(0.0), float(1.0)]),
+            Op::B2f16 | Op::B2f32 | Op::B2f64 => refs.extend([float(1.0), float(0.0)]),
+            Op::Bcsel => types.truncate(1),
+            _ => {}
+        }
+        types.resize(refs.len(), ty);
+        let operands: Vec<u32> = refs
+            .into_iter()
+            .zip(types)
+            .map(|(cell, ty)| self.typed(cell, Cell::Scalar(ty)))
+            .collect();
+        let result_type = self.declarations.cell_type(Cell::Scalar(ty));
+        let opcode = opcode_for(op, n, node.marks.exact);
+        let result = match opcode {
+            Opcode::Core(op) => self.instruction(op, result_type, &operands),
+            Opcode::Glsl(op) => {
+                let set = self.declarations.glsl_set();
+                self.instruction(
+                    Spv::ExtInst,
+                    result_type,
+                    &[&[set, op as u32], &operands[..]].concat(),
+                )
+            }
+        };
+        let rounds = ty.kind == Kind::Float
+            && opcode != Opcode::Core(Spv::Select)
+            && !matches!(op, Op::Fmin | Op::Fmax | Op::Fsat);
+        if node.marks.exact && rounds && !self.rewrite.flat.controls.fast_math_default {
+            self.declarations.decorate(result, Decoration::NoContraction);
+        }
+        if node.marks.relaxed_precision && ty == Type::F32 {
+            self.declarations.decorate(result, Decoration::RelaxedPrecision);
+        }
+        self.remember(Key::Node(id), result, Cell::Scalar(ty));
+    }
+
+    /// A select between constants counts as one of integers, which the module may not have at that size.
+    fn select_type(&self, ty: Type) -> Type {
+        match ty.size {
+            Size::B16 if !self.declarations.module.has(Capability::Int16) => Type::F16,
+            Size::B64 if !self.declarations.module.has(Capability::Int64) => Type::F64,
+            _ => ty,
+        }
+    }
+}
+
+/// Only the `N` forms of the minimum and its kin say what becomes of a NaN, which an exact one relies on.
+fn opcode_for(op: Op, n: Size, exact: bool) -> Opcode {
+    use Opcode::{Core, Glsl as Ext};
+    match (op, n) {
+        (Op::Frcp, _) => Core(Spv::FDiv),
+        (Op::Fsat, _) => Ext(if exact { Glsl::NClamp } else { Glsl::FClamp }),
+        (Op::Fmin, _) if exact => Ext(Glsl::NMin),
+        (Op::Fmax, _) if exact => Ext(Glsl::NMax),
+        (Op::B2f16 | Op::B2f32 | Op::B2f64, _) => Core(Spv::Select),
+        (Op::Iand, Size::B1) => Core(Spv::LogicalAnd),
+        (Op::Ior, Size::B1) => Core(Spv::LogicalOr),
+        (Op::Inot, Size::B1) => Core(Spv::LogicalNot),
+        (Op::Ieq, Size::B1) => Core(Spv::LogicalEqual),
+        (Op::Ine | Op::Ixor, Size::B1) => Core(Spv::LogicalNotEqual),
+        _ => opcode_of(op).expect("the reader and the expander make no other opcodes"),
+    }
+}
