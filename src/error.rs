@@ -17,6 +17,9 @@ pub enum Error {
     /// A SPIR-V module is malformed, or beyond a limit.
     #[error(transparent)]
     Spirv(#[from] SpirvError),
+    /// naga refuses a WGSL module, with this message.
+    #[error("{0}")]
+    Wgsl(String),
     /// A file of rules is malformed.
     #[error(transparent)]
     Rules(#[from] RuleError),

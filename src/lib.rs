@@ -47,6 +47,8 @@ pub use error::Error;
 pub use extract::Extractor;
 pub use formats::source::{Diagnostic, decode_text};
 pub use formats::spirv::{SpirvError, spirv_words};
+#[cfg(feature = "wgsl")]
+pub use formats::wgsl::compile_wgsl;
 pub use formats::{Format, MAX_FILE_BYTES};
 pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
@@ -61,8 +63,8 @@ pub use lab::{
 };
 pub use names::UnknownName;
 pub use optimize::{
-    Effort, IntoProgram, Optimized, OptimizedShader, Optimizer, Options, Statistics, Stop,
-    optimize_expr,
+    Effort, IntoProgram, Invariance, Optimized, OptimizedModule, OptimizedShader, Optimizer,
+    Options, Statistics, Stop, optimize_expr,
 };
 pub use read::read_shaders;
 pub use report::{Change, Metric, Report, ReportOptions, Results, Verdict};

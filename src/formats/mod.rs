@@ -5,6 +5,8 @@ pub(crate) mod sexp;
 pub(crate) mod source;
 pub(crate) mod spirv;
 pub(crate) mod text;
+#[cfg(feature = "wgsl")]
+pub(crate) mod wgsl;
 
 use crate::error::Error;
 use crate::ir::{Op, Program, Shader, Size};

@@ -21,4 +21,4 @@ pub(crate) use program::{Denormals, Input, Node, Operation, Output};
 pub use program::{EvalError, Program, Stage, Value};
 pub use scalar::{Kind, Scalar, Size, Type};
 pub use shader::Shader;
-pub(crate) use shader::{Link, LinkKind, Port};
+pub(crate) use shader::{Link, LinkKind, Patch, Port};

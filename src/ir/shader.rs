@@ -1,6 +1,6 @@
 //! Whole shaders: regions of arithmetic and the links between them.
 
-use super::Program;
+use super::{Program, Value};
 
 /// The arithmetic of a shader, one [`Program`] per region.
 ///
@@ -31,6 +31,15 @@ impl From<Program> for Shader {
     fn from(program: Program) -> Shader {
         Shader { regions: vec![program], ..Shader::default() }
     }
+}
+
+/// A program that computes some values of a region from others.
+#[derive(Clone, Debug)]
+pub(crate) struct Patch {
+    pub(crate) program: Program,
+    /// The value of the region that each input is, and that each output stands for.
+    pub(crate) inputs: Vec<Value>,
+    pub(crate) outputs: Vec<Value>,
 }
 
 /// An input or an output of a region.

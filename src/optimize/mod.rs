@@ -4,12 +4,15 @@
 mod expr;
 mod flow;
 mod guard;
+mod isolate;
 mod options;
+mod patch;
 mod plan;
 mod result;
 mod rounds;
 mod sample;
 mod sensitivity;
+mod spirv;
 mod windows;
 
 use std::fmt;
@@ -17,6 +20,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+pub use self::spirv::OptimizedModule;
 use crate::cost::target::Machine;
 use crate::ir::{Program, Shader};
 use crate::saturate::Matcher;
@@ -24,7 +28,7 @@ use crate::{Error, isa};
 pub use expr::IntoProgram;
 pub(crate) use flow::prepare;
 pub(crate) use guard::Guard;
-pub use options::{Effort, Options};
+pub use options::{Effort, Invariance, Options};
 pub use result::{Optimized, OptimizedShader, Statistics, Stop};
 pub(crate) use rounds::{Round, Search};
 pub(crate) use sample::{Style, draw};
@@ -61,13 +65,19 @@ impl Optimizer {
     /// Optimizes one expression or program.
     pub fn optimize_expr(&self, expr: impl IntoProgram) -> Result<Optimized, Error> {
         let search = self.search();
-        let mut regions = prepare(&expr.into_program()?.into(), &self.options);
-        search.optimize(regions.remove(0))
+        let shader = expr.into_program()?.into();
+        if isolate::is_wanted(&self.options) {
+            return Ok(search.optimize_isolated(&shader)?.remove(0));
+        }
+        search.optimize(prepare(&shader, &self.options).remove(0))
     }
 
     /// Optimizes each region of a shader, in parallel on the current rayon pool.
     pub fn optimize_shader(&self, shader: &Shader) -> Result<OptimizedShader, Error> {
         let search = self.search();
+        if isolate::is_wanted(&self.options) {
+            return search.optimize_isolated(shader).map(OptimizedShader::of);
+        }
         let regions = prepare(shader, &self.options).into_par_iter().with_max_len(1);
         let results: Vec<_> = regions.map(|region| search.optimize(region)).collect();
         Ok(OptimizedShader::of(results.into_iter().collect::<Result<_, _>>()?))

@@ -30,6 +30,8 @@ pub struct Options {
     pub stage: Option<Stage>,
     /// What may change about float arithmetic.
     pub float: FloatMode,
+    /// How positions stay the same from shader to shader.
+    pub invariance: Invariance,
     /// How long to search.
     pub effort: Effort,
     /// What to minimize; busy cycles by default.
@@ -54,6 +56,7 @@ impl Default for Options {
             simd: Simd::default(),
             stage: None,
             float: FloatMode::default(),
+            invariance: Invariance::default(),
             effort: Effort::default(),
             cost: Arc::new(Cycles),
             extractor: Extractor::default(),
@@ -64,6 +67,20 @@ impl Default for Options {
         }
     }
 }
+
+/// How two shaders that compute the same position are kept from getting different ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Invariance {
+    /// A position keeps its bits, and so matches a shader that was not optimized too.
+    #[default]
+    Keep,
+    /// A position is optimized apart from the rest of its shader. It matches that of any shader
+    /// which was optimized with the same options and the same version of this crate.
+    Isolate,
+}
+
+crate::names::named!(Invariance, "invariance", { "keep" => Keep, "isolate" => Isolate });
 
 /// How long to search. Budgets count work, not seconds, so results are the same on any machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

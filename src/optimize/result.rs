@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::rounds::Scored;
 use crate::cost::Cost;
 use crate::ir::Program;
 
@@ -21,6 +22,17 @@ pub struct Optimized {
     pub statistics: Statistics,
     /// Why the search ended.
     pub stop: Stop,
+}
+
+impl Optimized {
+    /// The result for a whole region, of which this is the result for a part.
+    pub(super) fn standing_for(self, before: Scored, after: Scored) -> Optimized {
+        let [original, program] = [before.program, after.program].map(|mut program| {
+            program.mark(|_, operation| (operation.exact, false));
+            program
+        });
+        Optimized { original, program, before: before.cost, after: after.cost, ..self }
+    }
 }
 
 /// An optimized shader.

@@ -1,8 +1,10 @@
 //! `eggshade opt`: optimizes shaders, and prints or writes the results.
 
+mod compile;
 mod destination;
 mod render;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -10,8 +12,8 @@ use eggshade::{Cost, Format, Optimized, Optimizer, Stop};
 
 use crate::batch;
 use crate::console::{self, Layout};
-use crate::failure::Outcome;
-use crate::input::{Input, Inputs};
+use crate::failure::{Failure, Outcome};
+use crate::input::{Input, Inputs, is_standard_stream};
 use crate::options::Flags;
 use destination::Destination;
 
@@ -98,11 +100,11 @@ pub fn run(args: Args) -> Outcome {
 
 fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Product> {
     let mut start = Instant::now();
-    let bytes = input.bytes()?;
+    let bytes = compile::to_spirv(input, input.bytes()?, optimizer.options().stage)?;
     let is_written_module = args.output.is_some() && Format::of(&bytes) == Format::Spirv;
     let emit = args.emit.unwrap_or(if is_written_module { Emit::Spirv } else { Emit::Program });
     if emit == Emit::Spirv {
-        return Err(input.refuse("`--emit spirv` needs a SPIR-V module as its input"));
+        return rewrite_module(input, &bytes, optimizer, args);
     }
     let mut shaders = Vec::new();
     for (name, shader) in input.shaders_of(&bytes, optimizer.machine())? {
@@ -126,6 +128,41 @@ fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Produc
         records: String::new(),
         warnings: shaders.iter().flat_map(warnings).collect(),
         costs: shaders.iter().map(|shader| (shader.before, shader.after)).collect(),
+    })
+}
+
+fn rewrite_module(
+    input: &Input,
+    bytes: &[u8],
+    optimizer: &Optimizer,
+    args: &Args,
+) -> Outcome<Product> {
+    let start = Instant::now();
+    if Format::of(bytes) != Format::Spirv {
+        return Err(input.refuse("`--emit spirv` needs SPIR-V, WGSL, GLSL or HLSL as its input"));
+    }
+    let is_streamed = args.output.as_deref().is_none_or(is_standard_stream);
+    if is_streamed && (std::io::stdout().is_terminal() || args.format == Layout::Json) {
+        return Err(Failure::usage("a module is binary: write it to a file with `-o`"));
+    }
+    let words = eggshade::spirv_words(bytes).map_err(|error| input.refuse(error))?;
+    let module = optimizer.optimize_spirv(&words).map_err(|error| input.refuse(error))?;
+    let (before, after, regions) =
+        (module.shader.before, module.shader.after, module.shader.regions);
+    let shader =
+        Shader { name: input.name().to_owned(), time: start.elapsed(), before, after, regions };
+    let left_alone = module.warnings.iter().map(|warning| format!("{}: {warning}", input.name()));
+    Ok(Product {
+        content: module.words.into_iter().flat_map(u32::to_le_bytes).collect(),
+        extension: "spv",
+        records: match args.format {
+            Layout::Json => {
+                render::json(&shader, optimizer, false).map_err(|error| input.refuse(error))?
+            }
+            Layout::Text => String::new(),
+        },
+        warnings: left_alone.chain(warnings(&shader)).collect(),
+        costs: vec![(before, after)],
     })
 }
 

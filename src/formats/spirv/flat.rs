@@ -4,7 +4,7 @@
 //! [`Source`] that made it. Each cell also has a meaning, a node of the [`Graph`]. Writing the
 //! sources back gives the module's own arithmetic, so a value that was not rewritten keeps its bits.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::binary::{Id, Inst};
 use super::graph::{Graph, NodeId, ScopeId};
@@ -52,7 +52,7 @@ impl Part {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Val {
     pub(super) ty: Id,
-    pub(super) parts: Rc<[Part]>,
+    pub(super) parts: Arc<[Part]>,
 }
 
 #[derive(Clone, Debug)]

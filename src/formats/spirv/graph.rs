@@ -52,8 +52,10 @@ pub(super) struct Marks {
     pub(super) exact: bool,
     /// It, and all that feeds it, must stay as it is.
     pub(super) precise: bool,
-    /// It is written to a position or an `Invariant` output.
+    /// It is written to a position or an `Invariant` output, or decides whether something is.
     pub(super) invariant: bool,
+    /// Its number among the values that are written to a position.
+    pub(super) position: Option<u32>,
     pub(super) relaxed_precision: bool,
 }
 

@@ -27,7 +27,8 @@ use self::flat::Flat;
 use self::module::{EntryPoint, InstSet, Module};
 use self::regions::Region;
 use self::write::Rewrite;
-use crate::ir::{Link, Op, Port, Program, Shader, Size};
+pub(crate) use self::write::can_express;
+use crate::ir::{Link, Op, Patch, Port, Shader, Size, Value};
 
 /// The largest id bound, which is also the specification's universal limit.
 pub(crate) const MAX_ID_BOUND: u32 = 4_194_303;
@@ -80,6 +81,24 @@ impl Stop {
     }
 }
 
+/// What the reader has to leave as it is.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Care {
+    /// All float arithmetic counts as `precise`.
+    pub(crate) exact: bool,
+    /// Where there is a position, no loop is unrolled and no `if` flattened, since whether one is
+    /// depends on what else it computes.
+    pub(crate) keep_control_flow: bool,
+}
+
+/// What becomes of one region.
+#[derive(Debug)]
+pub(crate) struct Changes {
+    pub(crate) patches: Vec<Patch>,
+    /// The values that keep their instructions even where a patch replaces an operand.
+    pub(crate) frozen: Vec<Value>,
+}
+
 /// An entry point that was read.
 pub(crate) struct Entry<'a> {
     pub(crate) shader: Shader,
@@ -100,7 +119,7 @@ pub(crate) fn read(bytes: &[u8], supported: Supported) -> Result<Shader, SpirvEr
     let words = spirv_words(bytes)?;
     let words = in_host_order(&words)?;
     let mut all = Shader::default();
-    for Entry { shader, .. } in Reading::new(&words, supported, false)?.entries {
+    for Entry { shader, .. } in Reading::new(&words, supported, Care::default())?.entries {
         let shift = |port: Port| Port { region: port.region + all.regions.len(), ..port };
         let links: Vec<Link> = shader
             .links
@@ -114,11 +133,11 @@ pub(crate) fn read(bytes: &[u8], supported: Supported) -> Result<Shader, SpirvEr
 }
 
 impl<'a> Reading<'a> {
-    /// Reads words that are [`in_host_order`]. With `exact`, all float arithmetic is `precise`.
+    /// Reads words that are [`in_host_order`].
     pub(crate) fn new(
         words: &'a [u32],
         supported: Supported,
-        exact: bool,
+        care: Care,
     ) -> Result<Reading<'a>, SpirvError> {
         let module = Module::read(words)?;
         let (mut entries, mut skipped, mut work) = (Vec::new(), Vec::new(), 0);
@@ -126,7 +145,7 @@ impl<'a> Reading<'a> {
         for point in &module.entry_points {
             let entry = match obstacle {
                 Some(what) => Err(Stop::Unsupported(what)),
-                None => read::read(&module, point, supported, exact, &mut work).and_then(|flat| {
+                None => read::read(&module, point, supported, care, &mut work).and_then(|flat| {
                     let (shader, regions) =
                         regions::split(&module, &flat, point.stage(), supported)?;
                     Ok(Entry { shader, flat, regions })
@@ -141,22 +160,22 @@ impl<'a> Reading<'a> {
         Ok(Reading { module, entries, skipped })
     }
 
-    /// Whether `program` can stand for a region of an entry point: SPIR-V has its operations,
-    /// within the module's capabilities, and it needs no input sooner than that arrives.
-    pub(crate) fn can_write(&self, entry: usize, region: usize, program: &Program) -> bool {
-        let Entry { flat, regions, .. } = &self.entries[entry];
-        write::fits(&self.module, &flat.graph, &regions[region], program)
+    /// Whether a patch to a region can be written: SPIR-V has its operations, within the module's
+    /// capabilities, and it needs no input sooner than that arrives.
+    pub(crate) fn can_write(&self, entry: &Entry, region: usize, patch: &Patch) -> bool {
+        write::fits(&self.module, &entry.flat.graph, &entry.regions[region], patch)
     }
 
-    /// The module with these regions, given for each entry point, in place of its own. They must
+    /// The module with these changes, given for each region of each entry point. The patches must
     /// pass [`Reading::can_write`]. On failure, a sentence that says why it has to stay as it is.
-    pub(crate) fn write(&self, programs: &[Vec<Option<&Program>>]) -> Result<Vec<u32>, String> {
+    pub(crate) fn write(&self, changes: &[Vec<Changes>]) -> Result<Vec<u32>, String> {
         let mut rewrites = Vec::new();
-        for (Entry { shader, flat, regions }, programs) in self.entries.iter().zip(programs) {
-            if programs.iter().any(Option::is_some) {
+        for (Entry { shader, flat, regions }, changes) in self.entries.iter().zip(changes) {
+            if changes.iter().any(|change| !change.patches.is_empty()) {
                 let mut rewrite = Rewrite::new(flat);
-                for ((region, before), after) in regions.iter().zip(&shader.regions).zip(programs) {
-                    after.iter().for_each(|after| rewrite.import(region, before, after));
+                for ((region, before), changes) in regions.iter().zip(&shader.regions).zip(changes)
+                {
+                    rewrite.import(region, before, changes);
                 }
                 rewrites.push(rewrite);
             }

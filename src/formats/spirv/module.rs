@@ -143,7 +143,9 @@ impl<'a> Module<'a> {
                 return Err(inst.error(format_args!("defines %{id} again")));
             }
             Some(id) => {
-                return Err(inst.error(format_args!("defines %{id}, which is outside the id bound")));
+                return Err(
+                    inst.error(format_args!("defines %{id}, which is outside the id bound"))
+                );
             }
             None => {}
         }
@@ -275,13 +277,10 @@ impl<'a> Module<'a> {
         members.map(|note| (note.operands()[1], &note.operands()[2..]))
     }
 
-    /// Whether writing to this part of a variable writes a position or an `Invariant` output.
+    /// Whether this part of a variable, or a member in it, has a decoration.
     /// An index that is not a constant is `None`.
-    pub(super) fn is_invariant(&self, variable: Id, path: &[Option<u32>]) -> bool {
-        let marks = |decoration: &[u32]| {
-            decoration == [Decoration::Invariant as u32]
-                || decoration == [Decoration::BuiltIn as u32, BuiltIn::Position as u32]
-        };
+    pub(super) fn covers(&self, variable: Id, path: &[Option<u32>], wanted: &[u32]) -> bool {
+        let marks = |decoration: &[u32]| decoration == wanted;
         let Some(ty) = self.type_of(variable).and_then(|pointer| self.types.pointee(pointer))
         else {
             return false;

@@ -180,12 +180,16 @@ impl<'f, 'a> Splitter<'f, 'a> {
         let index = *output_of.entry(id).or_insert_with(|| {
             region.outputs.push(id);
             let (precise, invariant) = (node.marks.precise, node.marks.invariant);
-            let output = Output::new(format!("y{id}"), value);
+            let name = node
+                .marks
+                .position
+                .map_or(format!("y{id}"), |number| format!("position{number:04}"));
+            let output = Output::new(name, value);
             builder.export(Output {
                 kind: node.ty.kind,
                 precise,
                 invariant,
-                varying: !invariant,
+                varying: node.marks.position.is_none(),
                 ..output
             })
         });

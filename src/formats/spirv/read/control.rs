@@ -188,7 +188,7 @@ impl<'a> Reader<'_, 'a> {
         let arms = [then, otherwise];
         let may_flatten = control & SelectionControl::DONT_FLATTEN.bits() == 0
             && self.graph.nodes[guard].ty == Type::BOOL;
-        if may_flatten && self.is_small(&arms, merge, first_node) {
+        if self.restructures && may_flatten && self.is_small(&arms, merge, first_node) {
             self.flatten(condition, arms, merge);
             return Ok(None);
         }
@@ -226,7 +226,7 @@ impl<'a> Reader<'_, 'a> {
                 pending.extend(args);
             }
         }
-        count <= FLATTEN_LIMIT
+        count < tune!("FLAT", FLATTEN_LIMIT + 1)
     }
 
     fn flatten(&mut self, condition: Part, arms: [Body<'a>; 2], merge: JoinId) {

@@ -148,7 +148,11 @@ impl<'a> Reader<'_, 'a> {
             .filter(|body| leaves_for(body, rolled.continue_target))
             .count();
         let is_simple = self.joins[rolled.merge].arrivals.len() == 1 && continues == 1;
-        if forbidden || !is_simple || inner().any(|step| matches!(step, Step::Loop(_))) {
+        if forbidden
+            || !self.restructures
+            || !is_simple
+            || inner().any(|step| matches!(step, Step::Loop(_)))
+        {
             return None;
         }
         let (exit, leaves_if) = rolled.body.steps.iter().find_map(|step| match step {
@@ -167,7 +171,7 @@ impl<'a> Reader<'_, 'a> {
             .count();
         let size = operations + inner().filter(is_opaque).count();
         self.simulate(phis, nodes, exit, leaves_if)
-            .filter(|trips| trips * size <= MAX_UNROLLED_SIZE)
+            .filter(|trips| trips * size <= tune!("UNROLL", MAX_UNROLLED_SIZE))
     }
 
     /// Follows the constants through the iterations, until `exit` has the value `leaves_if`.

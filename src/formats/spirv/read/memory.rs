@@ -1,6 +1,6 @@
 //! Variables and pointers: which are promoted to slots, and what is known of the rest.
 
-use spirv::{Decoration, ExecutionModel, Op as Spv, StorageClass};
+use spirv::{BuiltIn, Decoration, ExecutionModel, Op as Spv, StorageClass};
 
 use super::{Amendment, Binding, Place, Reader};
 use crate::formats::spirv::Stop;
@@ -300,13 +300,23 @@ impl<'a> Reader<'_, 'a> {
             else {
                 continue;
             };
-            let (token, invariant) =
-                (*token, self.module.is_invariant(*variable, &[&path[..], &extra].concat()));
+            let (token, path) = (*token, [&path[..], &extra].concat());
+            let position = self.module.covers(
+                *variable,
+                &path,
+                &[Decoration::BuiltIn as u32, BuiltIn::Position as u32],
+            );
+            let invariant =
+                position || self.module.covers(*variable, &path, &[Decoration::Invariant as u32]);
             let written: Vec<NodeId> = parts
                 .iter()
                 .filter(|&&part| part != pointer)
                 .map(|&part| self.node(part))
                 .collect();
+            for &node in written.iter().filter(|_| position) {
+                self.graph.nodes[node].marks.position.get_or_insert(self.positions);
+                self.positions += 1;
+            }
             for node in written.into_iter().chain(self.guards.iter().copied()) {
                 self.graph.nodes[node].marks.invariant |= invariant;
                 self.graph.influences.push((token, node));

@@ -28,9 +28,9 @@ use super::flat::{
 use super::graph::{Graph, NodeId, ROOT_SCOPE};
 use super::module::{EntryPoint, FloatControls, Module};
 use super::types::Cell;
-use super::{MAX_INLINED_SIZE, MAX_NESTING, SpirvError, Stop, Supported};
+use super::{Care, MAX_INLINED_SIZE, MAX_NESTING, SpirvError, Stop, Supported};
 use crate::hash::{Map, Set};
-use crate::ir::{Scalar, Size, Type};
+use crate::ir::{Scalar, Size, Stage, Type};
 
 /// What earlier attempts have found out.
 #[derive(Debug, Default)]
@@ -87,6 +87,8 @@ struct Reader<'r, 'a> {
     supported: Supported<'r>,
     controls: &'r FloatControls,
     plan: &'r Plan,
+    /// Whether it may unroll and flatten.
+    restructures: bool,
     amendments: Vec<Amendment>,
     functions: Map<Id, Rc<[Stmt<'a>]>>,
     /// The cells that have been made or copied, by all attempts together.
@@ -108,6 +110,8 @@ struct Reader<'r, 'a> {
     callers: Vec<Frame>,
     globals: Map<Id, Binding>,
     exports: Vec<Export>,
+    /// How many scalars have been written to a position.
+    positions: u32,
     addresses: Map<SourceId, Address>,
     /// The leaf of each scalar in read-only memory, by its variable and indices.
     invariables: Map<(Vec<u32>, Cell), NodeId>,
@@ -117,19 +121,21 @@ struct Reader<'r, 'a> {
     carried: Map<(Id, usize), Vec<usize>>,
 }
 
-/// Reads an entry point. With `exact`, all float arithmetic counts as `precise`.
+/// Reads an entry point.
 pub(super) fn read<'a>(
     module: &Module<'a>,
     entry: &EntryPoint,
     supported: Supported,
-    exact: bool,
+    care: Care,
     work: &mut usize,
 ) -> Result<Flat<'a>, Stop> {
     let mut controls = module.float_controls(entry.function);
-    controls.strict.extend(Size::ALL.iter().filter(|_| exact));
+    controls.strict.extend(Size::ALL.iter().filter(|_| care.exact));
     let (mut plan, mut functions) = (Plan::default(), Map::default());
     loop {
         let mut reader = Reader::new(module, supported, &controls, &plan, functions, *work);
+        reader.restructures =
+            !care.keep_control_flow || matches!(entry.stage(), Stage::Fragment | Stage::Compute);
         let body = reader.entry_point(entry)?;
         *work = reader.work;
         if reader.amendments.is_empty() {
@@ -171,6 +177,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             supported,
             controls,
             plan,
+            restructures: true,
             amendments: Vec::new(),
             functions,
             work,
@@ -188,6 +195,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             callers: Vec::new(),
             globals: Map::default(),
             exports: Vec::new(),
+            positions: 0,
             addresses: Map::default(),
             invariables: Map::default(),
             twins: Map::default(),

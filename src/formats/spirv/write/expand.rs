@@ -5,7 +5,7 @@ use crate::formats::spirv::opcodes::{opcode_of, stem};
 use crate::ir::{Kind, Op, Scalar, Size};
 
 /// Whether an operation on `n` bits can be expanded, or written as it is.
-pub(super) fn can_write(op: Op, n: Size) -> bool {
+pub(crate) fn can_express(op: Op, n: Size) -> bool {
     use Op::*;
     match op {
         BitCount | FindLsb | UfindMsb | IfindMsb => n == Size::B32,

@@ -62,10 +62,11 @@ impl Rewrite<'_, '_> {
             .unwrap_or(Ref::Part(part))
     }
 
-    /// The region whose arithmetic a source is, if it is any.
+    /// The region whose arithmetic a source is, if it is any. What is frozen is outside the region.
     pub(super) fn region_of(&self, source: &Source) -> Option<ScopeId> {
         let homes = source.results.iter().map(|&node| self.graph.home(node));
-        homes.max().filter(|_| source.role == Role::Arithmetic)
+        let is_frozen = source.results.iter().any(|node| self.frozen.contains(node));
+        homes.max().filter(|_| source.role == Role::Arithmetic && !is_frozen)
     }
 
     /// The opcode and the operands that a node is written with. Subtraction and division, which the
@@ -75,8 +76,9 @@ impl Rewrite<'_, '_> {
         let Def::Op(op, args) = &node.def else {
             unreachable!("only operations are written as scalars")
         };
+        let within = Some(home).filter(|_| !self.frozen.contains(&id));
         let refer =
-            |arg: NodeId| self.replacement(arg, Some(home)).unwrap_or_else(|| self.node_ref(arg));
+            |arg: NodeId| self.replacement(arg, within).unwrap_or_else(|| self.node_ref(arg));
         let inverse = |arg: NodeId, wanted: Op| match &self.graph.nodes[arg].def {
             Def::Op(found, inner) if *found == wanted && self.graph.home(arg) == home => {
                 Some(refer(inner[0]))

@@ -11,6 +11,7 @@ mod values;
 use spirv::Op as Spv;
 
 use self::declarations::Declarations;
+pub(crate) use self::expand::can_express;
 pub(super) use self::rewrite::{Rewrite, fits};
 use super::MAX_ID_BOUND;
 use super::binary::{BOUND_WORD, Id, Inst};

@@ -3,12 +3,13 @@
 use spirv::Capability;
 
 use super::expand::{self, Expander};
+use crate::formats::spirv::Changes;
 use crate::formats::spirv::flat::{Flat, SourceId};
 use crate::formats::spirv::graph::{Args, Graph, Marks, NodeId};
 use crate::formats::spirv::module::Module;
 use crate::formats::spirv::regions::Region;
-use crate::hash::Map;
-use crate::ir::{Kind, Node, Op, Program, Scalar, Size, Slot, Value};
+use crate::hash::{Map, Set};
+use crate::ir::{Kind, Node, Op, Patch, Program, Scalar, Size, Slot, Value};
 
 /// An entry point and the changes to it.
 pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
@@ -17,18 +18,18 @@ pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
     pub(super) graph: Graph,
     /// The outputs of regions that have changed.
     pub(super) replacements: Map<NodeId, NodeId>,
+    /// The nodes that keep their instructions even where an operand has changed.
+    pub(super) frozen: Set<NodeId>,
 }
 
-/// For each value of a region's new program, the time of the first output that needs it.
-fn deadlines(graph: &Graph, region: &Region, after: &Program) -> Vec<SourceId> {
-    let mut deadlines = vec![SourceId::MAX; after.len()];
-    for (output, &old) in after.outputs.iter().zip(&region.outputs) {
-        if !graph.nodes[old].args().is_empty() {
-            let deadline = &mut deadlines[output.value.index()];
-            *deadline = graph.nodes[old].time.min(*deadline);
-        }
+/// For each value of a patch, the time of the first output that needs it.
+fn deadlines(graph: &Graph, region: &Region, patch: &Patch) -> Vec<SourceId> {
+    let mut deadlines = vec![SourceId::MAX; patch.program.len()];
+    for (output, old) in patch.program.outputs.iter().zip(&patch.outputs) {
+        let deadline = &mut deadlines[output.value.index()];
+        *deadline = graph.nodes[region.nodes[old.index()]].time.min(*deadline);
     }
-    for (value, operation) in after.operations().rev() {
+    for (value, operation) in patch.program.operations().rev() {
         for arg in operation.args() {
             deadlines[arg.index()] = deadlines[arg.index()].min(deadlines[value.index()]);
         }
@@ -36,12 +37,12 @@ fn deadlines(graph: &Graph, region: &Region, after: &Program) -> Vec<SourceId> {
     deadlines
 }
 
-/// Whether `after` can be written in the place of a region.
+/// Whether a patch to a region can be written.
 pub(in crate::formats::spirv) fn fits(
     module: &Module,
     graph: &Graph,
     region: &Region,
-    after: &Program,
+    patch: &Patch,
 ) -> bool {
     let enabled = |slot: Slot, n| match (slot.kind, slot.size_at(n)) {
         (_, Size::B1 | Size::B32) => true,
@@ -51,24 +52,24 @@ pub(in crate::formats::spirv) fn fits(
         (_, Size::B16) => module.has(Capability::Int16),
         (_, Size::B64) => module.has(Capability::Int64),
     };
-    let deadlines = deadlines(graph, region, after);
-    after.nodes().all(|(value, node)| match *node {
+    let deadlines = deadlines(graph, region, patch);
+    patch.program.nodes().all(|(value, node)| match *node {
         Node::Const(_) => true,
         Node::Input(index) => {
-            let input = &graph.nodes[region.inputs[index]];
+            let input = &graph.nodes[region.nodes[patch.inputs[index].index()]];
             input.ubiquitous || input.time <= deadlines[value.index()]
         }
         Node::Op(operation) => {
-            let (op, n) = (operation.op, after.shared_size(&operation));
+            let (op, n) = (operation.op, patch.program.shared_size(&operation));
             let mut slots = op.operands().iter().copied().chain([op.result()]);
-            expand::can_write(op, n)
+            expand::can_express(op, n)
                 && (matches!(op, Op::Bcsel | Op::Mov) || slots.all(|slot| enabled(slot, n)))
         }
     })
 }
 
-/// For each value of `after`, whether all the arithmetic that it stands in for was `RelaxedPrecision`.
-fn relaxed_values(graph: &Graph, region: &Region, before: &Program, after: &Program) -> Vec<bool> {
+/// For each value of a patch, whether all the arithmetic that it stands in for was `RelaxedPrecision`.
+fn relaxed_values(graph: &Graph, region: &Region, before: &Program, patch: &Patch) -> Vec<bool> {
     let is_marked = |value: Value| graph.nodes[region.nodes[value.index()]].marks.relaxed_precision;
     let mut was_relaxed = vec![true; before.len()];
     for (value, operation) in before.operations() {
@@ -76,11 +77,12 @@ fn relaxed_values(graph: &Graph, region: &Region, before: &Program, after: &Prog
         was_relaxed[value.index()] =
             own && operation.args().iter().all(|arg| was_relaxed[arg.index()]);
     }
-    let mut relaxed = vec![before.operations().any(|(value, _)| is_marked(value)); after.len()];
-    for (old, new) in before.outputs.iter().zip(&after.outputs) {
-        relaxed[new.value.index()] &= was_relaxed[old.value.index()];
+    let mut relaxed =
+        vec![before.operations().any(|(value, _)| is_marked(value)); patch.program.len()];
+    for (old, new) in patch.outputs.iter().zip(&patch.program.outputs) {
+        relaxed[new.value.index()] &= was_relaxed[old.index()];
     }
-    for (value, operation) in after.operations().rev() {
+    for (value, operation) in patch.program.operations().rev() {
         for arg in operation.args() {
             relaxed[arg.index()] &= relaxed[value.index()];
         }
@@ -88,7 +90,9 @@ fn relaxed_values(graph: &Graph, region: &Region, before: &Program, after: &Prog
     relaxed
 }
 
-fn key(op: Op, mut args: Args) -> (Op, Args) {
+type Key = (Op, Args);
+
+fn key(op: Op, mut args: Args) -> Key {
     if op.commutes() {
         args[..2].sort_unstable();
     }
@@ -97,17 +101,21 @@ fn key(op: Op, mut args: Args) -> (Op, Args) {
 
 impl<'f, 'a> Rewrite<'f, 'a> {
     pub(in crate::formats::spirv) fn new(flat: &'f Flat<'a>) -> Self {
-        Rewrite { flat, graph: flat.graph.clone(), replacements: Map::default() }
+        Rewrite {
+            flat,
+            graph: flat.graph.clone(),
+            replacements: Map::default(),
+            frozen: Set::default(),
+        }
     }
 
-    /// Adds the operations of `after` that `before` does not have. Each runs where the first
-    /// output that needs it did, so nothing moves ahead of a `break` or a `discard`.
     pub(in crate::formats::spirv) fn import(
         &mut self,
         region: &Region,
         before: &Program,
-        after: &Program,
+        changes: &Changes,
     ) {
+        self.frozen.extend(changes.frozen.iter().map(|value| region.nodes[value.index()]));
         let mut nodes = Vec::with_capacity(before.len());
         let mut old = Map::default();
         for (value, node) in before.nodes() {
@@ -120,17 +128,41 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                 old.insert(key(operation.op, args), nodes[value.index()]);
             }
         }
-        let (deadlines, relaxed) = (
-            deadlines(&self.graph, region, after),
-            relaxed_values(&self.graph, region, before, after),
+        let mut replaced: Map<Value, NodeId> = Map::default();
+        for patch in &changes.patches {
+            let new = self.add(region, before, patch, &old);
+            let pairs = patch
+                .outputs
+                .iter()
+                .zip(&patch.program.outputs)
+                .map(|(&was, is)| (was, new[is.value.index()]));
+            replaced.extend(pairs.filter(|&(was, is)| nodes[was.index()] != is));
+        }
+        self.replacements.extend(replaced.iter().map(|(was, &is)| (nodes[was.index()], is)));
+        let twins = region.outputs.iter().zip(&before.outputs);
+        self.replacements.extend(
+            twins.filter_map(|(&node, output)| Some((node, *replaced.get(&output.value)?))),
         );
-        let mut new: Vec<NodeId> = Vec::with_capacity(after.len());
-        for (value, node) in after.nodes() {
+    }
+
+    /// The node of each value of a patch. A new one runs where the first output that needs it did,
+    /// so nothing moves ahead of a `break` or a `discard`.
+    fn add(
+        &mut self,
+        region: &Region,
+        before: &Program,
+        patch: &Patch,
+        old: &Map<Key, NodeId>,
+    ) -> Vec<NodeId> {
+        let deadlines = deadlines(&self.graph, region, patch);
+        let relaxed = relaxed_values(&self.graph, region, before, patch);
+        let mut new: Vec<NodeId> = Vec::with_capacity(patch.program.len());
+        for (value, node) in patch.program.nodes() {
             (self.graph.scope, self.graph.time) = (region.scope, deadlines[value.index()]);
             new.push(match *node {
-                Node::Input(index) => region.inputs[index],
+                Node::Input(index) => region.nodes[patch.inputs[index].index()],
                 Node::Const(bits) => {
-                    self.graph.constant(Scalar::new(after.size(value), bits), false)
+                    self.graph.constant(Scalar::new(patch.program.size(value), bits), false)
                 }
                 Node::Op(operation) => {
                     let args: Args = operation.args().iter().map(|arg| new[arg.index()]).collect();
@@ -152,12 +184,6 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                 }
             });
         }
-        for ((&node, was), is) in region.outputs.iter().zip(&before.outputs).zip(&after.outputs) {
-            if !self.graph.nodes[node].args().is_empty()
-                && nodes[was.value.index()] != new[is.value.index()]
-            {
-                self.replacements.insert(node, new[is.value.index()]);
-            }
-        }
+        new
     }
 }

@@ -1,0 +1,24 @@
+//! WGSL, which naga turns into SPIR-V.
+
+use naga::back::spv;
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use crate::Error;
+
+/// Compiles all the entry points of a WGSL module to SPIR-V, as the `naga` command does.
+pub fn compile_wgsl(source: &str) -> Result<Vec<u32>, Error> {
+    let refuse =
+        |message: String| Error::Wgsl(message.trim_start_matches("error: ").trim_end().to_owned());
+    let module = naga::front::wgsl::parse_str(source)
+        .map_err(|error| refuse(error.emit_to_string(source)))?;
+    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
+    let info = validator.validate(&module).map_err(|error| refuse(error.emit_to_string(source)))?;
+    let defaults = naga::back::PipelineConstants::default();
+    let (module, info) =
+        naga::back::pipeline_constants::process_overrides(&module, &info, None, &defaults)
+            .map_err(|error| refuse(error.to_string()))?;
+    // naga's own default depends on whether it was built with debug assertions.
+    let mut options = spv::Options::default();
+    options.flags.remove(spv::WriterFlags::DEBUG);
+    spv::write_vec(&module, &info, &options, None).map_err(|error| refuse(error.to_string()))
+}

@@ -1,0 +1,148 @@
+//! An estimate of what Mesa's Intel compiler makes of a program, as a cost model.
+
+use super::habits::Habits;
+use crate::cost::target::Machine;
+use crate::cost::{Cost, CostModel, Step};
+use crate::formats::spirv::can_express;
+use crate::ir::{Builder, Node, Op, Operation, Program, Scalar, Value};
+use crate::isa;
+
+/// What a step costs if SPIR-V cannot express it.
+const PROHIBITIVE: u32 = 1 << 12;
+
+#[derive(Debug)]
+pub(super) struct Driver<'d> {
+    pub(super) machine: Machine,
+    model: &'d dyn CostModel,
+    habits: Habits,
+}
+
+impl<'d> Driver<'d> {
+    pub(super) fn new(machine: &Machine, model: &'d dyn CostModel) -> Driver<'d> {
+        let machine = machine.as_driver();
+        Driver { habits: Habits::of(&machine), machine, model }
+    }
+
+    /// The program as it reaches the driver's code generator.
+    pub(super) fn compile(&self, program: &Program) -> Program {
+        let simplified = self.habits.settle("main", program.clone());
+        let lowered = self.habits.settle("main", self.habits.settle("lower", simplified));
+        let gathered = self.habits.settle("before-fusion", lowered);
+        self.habits.settle(
+            "late",
+            fuse(&if tune!("AGAIN", 1) == 1 {
+                self.habits.settle("main", gathered)
+            } else {
+                gathered
+            }),
+        )
+    }
+
+    pub(super) fn cost(&self, program: &Program) -> Option<(u64, Cost)> {
+        let compiled = self.compile(program);
+        let cost = isa::compile(&compiled, &self.machine).ok()?.cost();
+        Some((self.model.score(&compiled, &cost), cost))
+    }
+
+    /// Whether the driver will do better with `new`, by more than this estimate is apt to be off.
+    pub(super) fn prefers(&self, new: &Program, old: &Program) -> bool {
+        let Some(((new_score, new), (old_score, old))) = self.cost(new).zip(self.cost(old)) else {
+            return false;
+        };
+        let margin = tune!("MARGIN", 1) as u64 + old.instructions * tune!("SHARE", 0) as u64 / 1000;
+        new_score < old_score
+            && new.instructions + margin <= old.instructions
+            && new.spills <= old.spills
+    }
+}
+
+impl CostModel for Driver<'_> {
+    fn name(&self) -> &str {
+        self.model.name()
+    }
+
+    fn price(&self, step: &Step) -> u32 {
+        match step.op {
+            Some(op) if !can_express(op, step.size) => PROHIBITIVE,
+            _ => self.model.price(step).saturating_add(step.instructions * tune!("IW", 2) as u32),
+        }
+    }
+
+    /// Mostly the cost after the driver's own work. The cost as it stands counts a little too, so
+    /// that doing what the driver would do is progress, from which the search can go on.
+    fn score(&self, program: &Program, emitted: &Cost) -> u64 {
+        let weigh = |score: u64, cost: &Cost| score + cost.instructions * tune!("IW", 2) as u64;
+        let own = weigh(self.model.score(program, emitted), emitted);
+        let weight = tune!("DW", 3) as u64;
+        if weight == 0 {
+            return own;
+        }
+        own + weight * self.cost(program).map_or(own, |(score, cost)| weigh(score, &cost))
+    }
+}
+
+/// The operation that a value is made by, behind any negations and magnitudes.
+fn behind_modifiers(program: &Program, mut value: Value) -> (Value, Vec<Op>) {
+    let mut modifiers = Vec::new();
+    while let Some(operation) =
+        program.node(value).operation().filter(|o| matches!(o.op, Op::Fneg | Op::Fabs))
+    {
+        modifiers.push(operation.op);
+        value = operation.args()[0];
+    }
+    (value, modifiers)
+}
+
+/// Fuses each sum with a product that only sums use, unless both have a constant of their own.
+fn fuse(program: &Program) -> Program {
+    let uses = program.use_counts();
+    let mut only_summed = vec![true; program.len()];
+    program.outputs.iter().for_each(|output| only_summed[output.value.index()] = false);
+    for (value, operation) in program.operations().rev() {
+        let passes = operation.op == Op::Fadd
+            || matches!(operation.op, Op::Fneg | Op::Fabs) && only_summed[value.index()];
+        operation.args().iter().for_each(|arg| only_summed[arg.index()] &= passes);
+    }
+    let has_own_constant = |operation: &Operation| {
+        operation
+            .args()
+            .iter()
+            .any(|&arg| program.constant(arg).is_some() && uses[arg.index()] == 1)
+    };
+    let mut builder = Builder::like(program);
+    let mut copies: Vec<Value> = Vec::with_capacity(program.len());
+    for (value, node) in program.nodes() {
+        let copy = match *node {
+            Node::Input(index) => Value::new(index),
+            Node::Const(bits) => builder.constant(Scalar::new(program.size(value), bits)),
+            Node::Op(sum) => {
+                let fusable = |side: usize| {
+                    let (made, modifiers) = behind_modifiers(program, sum.args()[side]);
+                    let product = program
+                        .node(made)
+                        .operation()
+                        .filter(|o| o.op == Op::Fmul && !o.exact && only_summed[made.index()])?;
+                    Some((side, product, modifiers))
+                };
+                let is_sum = sum.op == Op::Fadd && !sum.exact && sum.args()[0] != sum.args()[1];
+                match is_sum.then(|| fusable(0).or_else(|| fusable(1))).flatten() {
+                    Some((side, product, modifiers))
+                        if !(has_own_constant(product) && has_own_constant(&sum)) =>
+                    {
+                        let mut args = [product.args()[0], product.args()[1], sum.args()[1 - side]]
+                            .map(|arg| copies[arg.index()]);
+                        for &modifier in modifiers.iter().rev() {
+                            for factor in &mut args[..if modifier == Op::Fabs { 2 } else { 1 }] {
+                                *factor = builder.push(Operation::new(modifier, &[*factor]));
+                            }
+                        }
+                        builder.push(Operation::new(Op::Ffma, &args))
+                    }
+                    _ => builder.push(sum.map_args(|arg| copies[arg.index()])),
+                }
+            }
+        };
+        copies.push(copy);
+    }
+    super::habits::finish(builder, program, &copies)
+}
