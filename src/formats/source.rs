@@ -12,8 +12,13 @@ pub(crate) type Span = Range<usize>;
 /// The text of a file: UTF-8, or UTF-16 with a byte-order mark, as PowerShell writes it.
 ///
 /// Bytes that are not text become U+FFFD, which is harmless in a comment and an error elsewhere.
+/// Every line end becomes `\n`, and a terminal's colour codes are dropped.
 pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    if !text.contains(['\r', '\x1b']) {
+        return text;
+    }
+    without_colours(&text).replace("\r\n", "\n").replace('\r', "\n").into()
 }
 
 /// The text without terminal escape sequences. Lines keep their numbers.

@@ -10,6 +10,8 @@ mod explain;
 mod fuzz;
 mod generate;
 mod interpreter;
+#[cfg(target_os = "linux")]
+mod limits;
 #[cfg(unix)]
 mod manual;
 mod opt;

@@ -8,6 +8,8 @@ fn saved_forms(text: &str, comment: Option<&str>) -> Vec<(&'static str, Vec<u8>)
     let marked = format!("\u{feff}{crlf}");
     let mut forms = vec![
         ("CRLF", crlf.clone().into()),
+        ("CR", text.replace('\n', "\r").into()),
+        ("colours", format!("\x1b[1;32m{}\x1b[m", text.replace(' ', "\x1b[0m ")).into()),
         ("byte-order mark", marked.clone().into()),
         ("UTF-16 LE", marked.encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("UTF-16 BE", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),

@@ -1,0 +1,160 @@
+//! The limits of `docs/limits.md`: past one, a quick refusal that names it; below it, a result.
+//!
+//! The system enforces the caps, and counts CPU time, so a busy machine fails no test.
+
+use eggshade::{Effort, Machine, Optimizer, Options, Sexp, read_shaders};
+
+use crate::support::{Run, Scratch};
+
+/// Runs the binary with at most this much memory, and a few seconds of CPU time.
+fn capped(scratch: &Scratch, mebibytes: u64, args: &[&str]) -> Run {
+    let caps = format!("ulimit -c 0; ulimit -t 10; ulimit -d {}", mebibytes << 10);
+    scratch.run_after(&caps, [args, &["-j", "1"]].concat())
+}
+
+#[track_caller]
+fn assert_refused(content: impl AsRef<[u8]>, args: &[&str], limit: &str) {
+    let message = capped(&Scratch::with([("FILE", content)]), 128, args).fails(1);
+    assert!(message.contains(limit) && message.len() < 2000, "{message}");
+}
+
+fn nested(open: &str, core: &str, close: &str, depth: usize) -> String {
+    [&open.repeat(depth), core, &close.repeat(depth)].concat()
+}
+
+#[test]
+fn the_cap_on_memory_is_real() {
+    let run = capped(&Scratch::new(), 32, &["opt", "/dev/zero"]);
+    assert!(run.stderr.contains("memory"), "{run:?}");
+}
+
+#[test]
+fn file_size() {
+    const LIMIT: &str = "larger than the limit of 256 MiB";
+    let scratch = Scratch::new();
+    let sparse = std::fs::File::create(scratch.path("huge")).unwrap();
+    sparse.set_len(eggshade::MAX_FILE_BYTES as u64 + 1).unwrap();
+    for args in [
+        &["opt", "huge"][..],
+        &["report", "huge"],
+        &["opt", "-e", "a", "--rules", "huge"],
+        &["opt", "-e", "a", "--target", "huge"],
+        &["opt", "-e", "a", "--cost", "huge"],
+    ] {
+        assert!(capped(&scratch, 32, args).fails(1).contains(LIMIT), "{args:?}");
+    }
+    assert!(capped(&scratch, 600, &["opt", "/dev/zero"]).fails(1).contains(LIMIT));
+}
+
+#[test]
+fn text_length() {
+    assert_refused("a ".repeat(9 << 20), &["opt", "FILE"], "longer than the limit of 16 MiB");
+}
+
+#[test]
+fn nesting() {
+    const LIMIT: &str = "deeper than the limit of 1000";
+    assert_refused(nested("(fneg ", "a", ")", 1001), &["opt", "FILE"], LIMIT);
+    assert_refused("(".repeat(1 << 22), &["opt", "FILE"], LIMIT);
+}
+
+#[test]
+fn rules() {
+    let args = ["opt", "-e", "a", "--rules", "FILE"];
+    let deep = format!("(rule r {} => a)", nested("(ineg ", "a", ")", 900));
+    assert_refused(deep, &args, "400");
+    let loops: String = (0..30).map(|n| format!("(for K{n} 1 2 3)")).collect();
+    assert_refused(format!("(rule r (iadd a 0) => a {loops})"), &args, "1024");
+    assert_refused(nested("(('ineg', ", "a", "), a)", 100_000), &args, "100");
+}
+
+#[test]
+fn targets_and_cost_models() {
+    for flag in ["--target", "--cost"] {
+        let args = ["opt", "-e", "(isub a b)", flag, "FILE"];
+        assert_refused(format!("a = {}", nested("[", "", "]", 100_000)), &args, "recurs");
+    }
+    let circular =
+        "format = 1\nname = 'x'\ninherits = 'tgl'\n[lower]\nisub = 'x = isub a b; isub x x'";
+    assert_refused(circular, &["opt", "-e", "(isub a b)", "--target", "FILE"], "isub");
+}
+
+#[test]
+fn results() {
+    let deep = format!(
+        "{{\"name\": \"a\", \"after\": {{\"cycles\": {}}}}}",
+        nested("[", "", "]", 100_000)
+    );
+    assert_refused(deep, &["report", "FILE"], "recursion limit");
+    let metrics: Vec<_> = (0..20_000).map(|n| format!("1 m{n}")).collect();
+    let log = format!("a - FS shader: {}", metrics.join(", "));
+    assert_refused(log, &["report", "FILE", "FILE"], "limit of 256 metrics");
+}
+
+#[test]
+fn the_node_limit_bounds_an_exploding_rule() {
+    let rules = "(rule grow (iadd a b) => (iadd (iadd a 1) (iadd b -1)))
+        (rule spread (iadd a b) => (iadd (ixor a b) (ishl (iand a b) 1)))
+        (rule turn (iadd (iadd a b) c) => (iadd a (iadd b c)))";
+    let sum = (1..30).fold("x0".to_owned(), |sum, n| format!("(iadd {sum} x{n})"));
+    let scratch = Scratch::with([("wild.rules", rules)]);
+    let args =
+        ["opt", "-e", &sum, "--rules", "wild.rules", "--format", "json", "--node-limit", "200"];
+    let record: serde_json::Value =
+        serde_json::from_str(&capped(&scratch, 64, &args).ok()).unwrap();
+    let nodes = record["regions"][0]["statistics"]["nodes"].as_u64().unwrap();
+    // The last rewrite may finish its right side.
+    assert!((190..=210).contains(&nodes), "{nodes}");
+}
+
+/// Runs `work` on a stack of the size that Rust gives a new thread.
+fn on_a_small_stack(work: impl FnOnce() + Send) {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(2 << 20);
+    pool.build().unwrap().install(work);
+}
+
+fn quick() -> Optimizer {
+    let mut options = Options::default();
+    options.effort = Effort::Quick;
+    Optimizer::new(options)
+}
+
+#[test]
+fn the_deepest_text_and_a_long_chain_fit_a_small_stack() {
+    let links = (0..10_000).map(|n| format!("(let x{} (fadd x{n} x{n}))", n + 1));
+    for text in [nested("(fsin ", "a", ")", 1000), links.collect::<String>() + "x10000"] {
+        on_a_small_stack(|| {
+            let optimizer = quick();
+            let result = optimizer.optimize_expr(&text).unwrap();
+            assert!(result.after.cycles <= result.before.cycles);
+            assert!(result.program.to_string().parse::<eggshade::Program>().is_ok());
+            assert!(optimizer.assembly(&result.original).unwrap().lines().count() >= 1000);
+        });
+    }
+}
+
+#[test]
+fn a_callers_tree_is_refused_however_deep() {
+    on_a_small_stack(|| {
+        let word = |word: &str| Sexp::String(word.to_owned());
+        let tree = (0..200_000).fold(word("a"), |tree, _| Sexp::List(vec![word("fneg"), tree]));
+        let error = quick().optimize_expr(&tree).unwrap_err();
+        // Its own destructor recurses.
+        std::mem::forget(tree);
+        assert!(error.to_string().contains("limit of 1000"), "{error}");
+    });
+}
+
+#[test]
+fn deeply_nested_branches_of_a_dump_fit_a_small_stack() {
+    const DEPTH: usize = 5000;
+    let branch =
+        |n| format!("if %{n} {{\nblock b{n}:\n1 %{} = inot %{n}\n@demote_if (%{})\n", n + 1, n + 1);
+    let body = (0..DEPTH).map(branch).collect::<String>() + &"}\n".repeat(DEPTH);
+    let dump =
+        format!("shader: MESA_SHADER_VERTEX\nimpl main {{\n1 %0 = @load_front_face\n{body}}}\n");
+    on_a_small_stack(|| {
+        let shaders = read_shaders(dump.as_bytes(), &Machine::default()).unwrap();
+        assert_eq!(quick().optimize_shader(&shaders[0]).unwrap().regions.len(), DEPTH);
+    });
+}
