@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use eggshade::{
-    Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Report, ReportOptions,
-    Results, Rule, RuleSet, Target, WeightedModel, decode_text, read_shaders,
+    Assembly, Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Report,
+    ReportOptions, Results, Rule, RuleSet, Scalar, Simd, Target, WeightedModel, decode_text,
+    read_shaders,
 };
 
 use crate::promises;
@@ -19,6 +20,7 @@ pub const ALL: &[(&str, Fuzz)] = &[
     ("mesa-rules", rules),
     ("target", target),
     ("cost-model", cost_model),
+    ("assembly", assembly),
     ("results", results),
     ("pipeline", pipeline),
 ];
@@ -130,7 +132,25 @@ fn cost_model(bytes: &[u8]) {
     }
 }
 
-/// A generated program through the optimizer, judged by the interpreter.
+/// Reads, validates and runs the code for the oldest and the newest machine.
+fn assembly(bytes: &[u8]) {
+    let text = decode_text(bytes);
+    for (target, simd) in [("skl", Simd::Eight), ("dg2", Simd::Sixteen)] {
+        let run = || {
+            let code = Assembly::parse(&text, &Machine::new(target.parse().unwrap(), simd))?;
+            let lane: Vec<_> =
+                code.inputs().map(|(_, ty)| Scalar::new(ty.size, 0x4049_0fdb)).collect();
+            code.latency();
+            // The simulator has to survive illegal code too.
+            let (legal, lanes) = (code.validate(), code.simulate(&[&lane, &lane])?);
+            assert!(lanes.iter().all(|lane| lane.len() == code.outputs().len()));
+            legal
+        };
+        run().unwrap_or_else(|fault| check_refusal(&fault, &text));
+    }
+}
+
+/// A generated program through the optimizer, judged by the interpreter and the simulator.
 fn pipeline(bytes: &[u8]) {
     let [check, choices @ ..] = bytes else { return };
     match check % 4 {

@@ -4,7 +4,8 @@
 use std::sync::OnceLock;
 
 use eggshade::{
-    Effort, Error, FloatMode, Optimized, Optimizer, Options, Program, Scalar, Size, Stage,
+    Assembly, Effort, Error, FloatMode, Op, Optimized, Optimizer, Options, Program, Scalar, Size,
+    Stage,
 };
 
 use crate::generate::{Generated, Sampler, any_program, smooth_program};
@@ -75,10 +76,47 @@ fn same_bits(name: &str, a: Scalar, b: Scalar) -> bool {
 pub fn exact_keeps_every_bit(choices: &[u8]) {
     let [machine, choices @ ..] = choices else { return };
     let generated = any_program(choices);
-    let Some(result) = optimize(optimizer(FloatMode::Exact, *machine), &generated) else { return };
+    let optimizer = optimizer(FloatMode::Exact, *machine);
+    let Some(result) = optimize(optimizer, &generated) else { return };
     assert_same_bits(&generated, &result.program, |_| true);
     // The guard would hide a wrong rule, and in this mode it has nothing else to catch.
     assert_eq!(result.statistics.rejected, 0, "the guard struck:\n{}", generated.program);
+    assert_code_agrees(&generated, &result.program, optimizer);
+}
+
+/// The assembly of `after`, read back and simulated, computes the generated program.
+fn assert_code_agrees(generated: &Generated, after: &Program, optimizer: &Optimizer) {
+    let (before, text) = (&generated.program, optimizer.assembly(after).unwrap());
+    let blame = |fault| -> ! { panic!("{fault}\n{after}\n{text}") };
+    let code = Assembly::parse(&text, optimizer.machine()).unwrap_or_else(|fault| blame(fault));
+    code.validate().unwrap_or_else(|fault| blame(fault));
+    let mut sampler = Sampler::new(before);
+    for _ in 0..SAMPLES / 10 {
+        let inputs = sampler.wild();
+        let named = |name| inputs[before.inputs().position(|(own, _)| own == name).unwrap()];
+        let lane: Vec<_> = code.inputs().map(|(name, _)| named(name)).collect();
+        let outputs = code.simulate(&[lane]).unwrap_or_else(|fault| blame(fault)).concat();
+        if generated.reads_a_nans_bits(&inputs) || is_approximated(after) {
+            continue;
+        }
+        for ((name, _), want) in before.outputs().zip(before.evaluate(&inputs).unwrap()) {
+            let got = outputs[code.outputs().position(|(own, _)| own == name).expect(name)];
+            assert!(
+                same_bits(name, want, got),
+                "at {inputs:x?}, {name} is {got:x?}, not {want:x?}:\n{after}\n{text}"
+            );
+        }
+    }
+}
+
+/// Whether the hardware's result may differ in rounding. The back end's own tests bound by how much.
+fn is_approximated(program: &Program) -> bool {
+    use Op::{Fcos, Fdiv, Fexp2, Flog2, Flrp, Fmod, Fpow, Frcp, Frem, Frsq, Fsin, Fsqrt};
+    let has_doubles = program.to_string().contains("64");
+    program.opcodes().any(|op| {
+        matches!(op, Fdiv | Fmod | Frem | Fpow | Flrp)
+            || (has_doubles && matches!(op, Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fsin | Fcos))
+    })
 }
 
 fn loose_optimizer(choice: u8) -> &'static Optimizer {
