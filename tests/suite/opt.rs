@@ -165,6 +165,20 @@ fn a_log_gives_a_record_for_each_shader() {
 }
 
 #[test]
+fn an_unsound_rule_is_named_and_its_result_dropped() {
+    let scratch = Scratch::with([("mine.rules", "(rule too-good (idiv a b) => (iand a b))")]);
+    let run = scratch.run(["opt", "-e", "(idiv x y)", "--rules", "mine.rules"]);
+    assert!(
+        run.stderr.starts_with("warning: expr: the rule `too-good` gave a wrong result"),
+        "{run:?}"
+    );
+    assert!(run.ok().contains("(idiv x y)"));
+    let quiet =
+        scratch.run(["opt", "-e", "(idiv x y)", "--rules", "mine.rules", "--disable", "mine"]);
+    assert_eq!(quiet.stderr, "");
+}
+
+#[test]
 fn a_time_limit_says_when_it_strikes() {
     let stderr = |seconds| eggshade(["opt", LIGHT, "--time-limit", seconds]).stderr;
     assert!(stderr("0").contains("the time limit struck"));

@@ -96,7 +96,7 @@ fn assert_code_agrees(generated: &Generated, after: &Program, optimizer: &Optimi
         let named = |name| inputs[before.inputs().position(|(own, _)| own == name).unwrap()];
         let lane: Vec<_> = code.inputs().map(|(name, _)| named(name)).collect();
         let outputs = code.simulate(&[lane]).unwrap_or_else(|fault| blame(fault)).concat();
-        if generated.reads_a_nans_bits(&inputs) || is_approximated(after) {
+        if generated.reads_a_nans_bits(&inputs) || may_differ(after) {
             continue;
         }
         for ((name, _), want) in before.outputs().zip(before.evaluate(&inputs).unwrap()) {
@@ -109,12 +109,15 @@ fn assert_code_agrees(generated: &Generated, after: &Program, optimizer: &Optimi
     }
 }
 
-/// Whether the hardware's result may differ in rounding. The back end's own tests bound by how much.
-fn is_approximated(program: &Program) -> bool {
+/// Whether the hardware only approximates some operation, or has operands on which it is undefined.
+/// The back end's own tests judge those one at a time.
+fn may_differ(program: &Program) -> bool {
     use Op::{Fcos, Fdiv, Fexp2, Flog2, Flrp, Fmod, Fpow, Frcp, Frem, Frsq, Fsin, Fsqrt};
     let has_doubles = program.to_string().contains("64");
     program.opcodes().any(|op| {
         matches!(op, Fdiv | Fmod | Frem | Fpow | Flrp)
+            || matches!(op, Op::Idiv | Op::Udiv | Op::Irem | Op::Imod | Op::Umod)
+            || matches!(op, Op::UbitfieldExtract | Op::IbitfieldExtract | Op::BitfieldInsert)
             || (has_doubles && matches!(op, Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fsin | Fcos))
     })
 }
