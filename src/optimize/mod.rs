@@ -13,6 +13,8 @@ mod rounds;
 mod sample;
 mod sensitivity;
 mod spirv;
+#[cfg(test)]
+mod tests;
 mod windows;
 
 use std::fmt;

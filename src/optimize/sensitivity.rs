@@ -61,26 +61,6 @@ pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<(u
             }
         }
     }
-    if tune!("TRACE", 0) == 1 {
-        for (r, v) in votes.iter().enumerate() {
-            for (i, &v) in v.iter().enumerate() {
-                if v >= RUNS_NEEDED {
-                    eprintln!(
-                        "r{r} v{i} {v} {:?}",
-                        regions[r].node(Value::new(i)).operation().map(|o| (
-                            o.op,
-                            o.args()
-                                .iter()
-                                .map(|a| regions[r]
-                                    .constant(*a)
-                                    .map_or(format!("v{}", a.index()), |c| c.float().to_string()))
-                                .collect::<Vec<_>>()
-                        ))
-                    );
-                }
-            }
-        }
-    }
     let voted = votes.iter().enumerate().flat_map(|(region, votes)| {
         (0..votes.len())
             .filter(|&value| votes[value] >= RUNS_NEEDED)
@@ -210,20 +190,18 @@ fn operand_gain(
     let (op, args) = (operation.op, operation.args());
     let moved = off_pole(region, operation, region.scalar(args[0], trace));
     let float = |slot: usize| moved.unwrap_or_else(|| region.scalar(args[slot], trace).float());
-    let is_sign_mask = |&arg: &Value| {
-        region
-            .constant(arg)
-            .is_some_and(|k| [k.size().sign_bit(), k.size().sign_bit() - 1].contains(&k.bits()))
+    let masks = |pick: fn(Size) -> u64| {
+        args.iter().filter_map(|&arg| region.constant(arg)).any(|k| k.bits() == pick(k.size()))
     };
+    let (sign, magnitude) = (Size::sign_bit, |size: Size| size.sign_bit() - 1);
     match op {
         // A run may take the other arm, or be clamped, where many real inputs are not.
         _ if op.copies(slot) || matches!(op, Op::Fmin | Op::Fmax | Op::Fsat) => {
             gain * in_place_of(float(slot), result)
         }
         Op::Fneg | Op::Fabs | Op::Fadd | Op::Fsub | Op::Fquantize2f16 => gain,
-        Op::Iand | Op::Ior | Op::Ixor | Op::Bfi if args.iter().any(is_sign_mask) => {
-            gain.min(f64::from(f32::MAX))
-        }
+        Op::Iand if masks(sign) => 1.0 / float(slot).abs().max(1.0),
+        Op::Iand | Op::Ior | Op::Ixor | Op::Bfi if masks(sign) || masks(magnitude) => gain,
         // A float that is read as an integer shows every bit.
         _ if op.operands()[slot].kind != Kind::Float => f64::INFINITY,
         // A step is crossed about as often as the error is large, and then the result is wrong once.

@@ -132,7 +132,7 @@ pub(crate) fn derive_facts(
     }
     let facts = analysis::transfer_sharing(op, n, operands, twins);
     if loose && matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Fdiv | Op::Ffma | Op::Flrp) {
-        with_slack(op, facts, operands)
+        with_slack(op, facts, operands, twins)
     } else {
         facts
     }
@@ -146,14 +146,14 @@ pub(super) fn fold(op: Op, n: Size, operands: &[u64], denormals: Denormals) -> O
     is_safe.then_some(Scalar::new(op.result().size_at(n), kept))
 }
 
-fn with_slack(op: Op, mut facts: Facts, operands: &[&Facts]) -> Facts {
+fn with_slack(op: Op, mut facts: Facts, operands: &[&Facts], twins: bool) -> Facts {
     const ULPS: f64 = 16.0;
     debug_assert_eq!(op.result().kind, Kind::Float);
     if facts.as_constant().is_some() || facts.low > facts.high {
         return facts;
     }
     let relative = ULPS * facts.size.epsilon();
-    let same_sign = operands.iter().all(|f| f.low >= 0.0)
+    let same_sign = operands.iter().skip(if twins { 2 } else { 0 }).all(|f| f.low >= 0.0)
         || (op == Op::Fadd && operands.iter().all(|f| f.high <= 0.0));
     // Where terms can cancel, the error is relative to the largest of them, not to the result.
     let can_cancel =

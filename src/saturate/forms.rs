@@ -61,6 +61,9 @@ impl Forms<'_> {
     }
 }
 
+/// The products of one class that are fused into a sum, which keeps the forms linear in the graph.
+const MOST_FACTORINGS: usize = 16;
+
 /// What a class of [`Forms`] is made from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {
@@ -179,10 +182,11 @@ impl<'a> Collector<'_, 'a> {
         let egraph = &self.saturation.egraph;
         let loose = |id: Id, wanted: Op| {
             let terms = egraph[id].nodes.iter().take_while(|term| term.discriminant().is_some());
-            terms.filter_map(move |term| match *term {
+            let loose = terms.filter_map(move |term| match *term {
                 Term::Op { op, exact: false, operands } if op == wanted => Some(operands),
                 _ => None,
-            })
+            });
+            loose.take(MOST_FACTORINGS)
         };
         let mut factors: SmallVec<_> =
             loose(id, Op::Fmul).map(|[a, b, ..]| [self.number(a), self.number(b)]).collect();

@@ -7,7 +7,7 @@ use egg::Id;
 use smallvec::SmallVec;
 
 use super::view::{Heads, View, ViewNode};
-use crate::ir::{MAX_OPERANDS, Op, Size};
+use crate::ir::{Kind, MAX_OPERANDS, Op, Size};
 use crate::rules::{Condition, Instance, Part, Pattern, Property, RuleSet};
 
 /// The rule that takes a fused multiply-add apart. Extraction offers its reverse.
@@ -88,6 +88,9 @@ impl Marks {
         match node.exact {
             false => Marks::None,
             true if node.op.is_comparison() => Marks::Comparison,
+            true if node.op == Op::Bcsel => Marks::Arithmetic,
+            // No liberty could change an integer or a converted truth, so those hold nothing back.
+            true if !node.op.is_float() || node.op.operands()[0].kind == Kind::Bool => Marks::None,
             true => Marks::Arithmetic,
         }
     }

@@ -13,6 +13,7 @@ mod interpreter;
 #[cfg(target_os = "linux")]
 mod limits;
 #[cfg(unix)]
+mod layout;
 mod manual;
 mod opt;
 #[cfg(unix)]

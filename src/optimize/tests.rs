@@ -1,0 +1,198 @@
+use super::guard::Guard;
+use super::*;
+use crate::ir::{Link, LinkKind, Op, Port, Value};
+use crate::saturate::FloatMode;
+
+const HASH: &str = "(ffract (fmul (fsin (fmul x 12.9898)) 43758.5453))";
+
+fn program(text: &str) -> Program {
+    text.parse().unwrap()
+}
+
+fn pinned(region: &Program) -> Vec<Op> {
+    region
+        .operations()
+        .filter(|(_, operation)| operation.pinned)
+        .map(|(_, operation)| operation.op)
+        .collect()
+}
+
+fn pinned_in(text: &str) -> Vec<Op> {
+    pinned(&prepare(&program(text).into(), &Options::default())[0])
+}
+
+/// The first output of `first` reaches the first input of `second`.
+fn linked(first: &str, kind: LinkKind, second: &str) -> Vec<Program> {
+    let link = Link { from: Port { region: 0, index: 0 }, to: Port { region: 1, index: 0 }, kind };
+    let shader = Shader {
+        regions: vec![program(first), program(second)],
+        links: vec![link],
+        ..Shader::default()
+    };
+    prepare(&shader, &Options::default())
+}
+
+#[test]
+fn an_optimizer_can_be_shared_between_threads() {
+    let optimizer = Optimizer::default();
+    let optimize = || optimizer.optimize_expr("(fadd (fmul a b) (fmul a c))").unwrap().program;
+    let elsewhere = std::thread::scope(|scope| scope.spawn(optimize).join().unwrap());
+    assert_eq!(elsewhere, optimize());
+}
+
+#[test]
+fn text_trees_and_builders_are_the_same_program() {
+    let text = "(fmul (fadd a 1.0) b)";
+    let tree = symbolic_expressions::parser::parse_str(text).unwrap();
+    assert_eq!(tree.into_program().unwrap(), program(text));
+    assert_eq!(program(text).to_sexps().as_slice().into_program().unwrap(), program(text));
+
+    let mut builder = crate::Builder::new();
+    let [a, b] = ["a", "b"].map(|name| builder.input(name, crate::Type::F32));
+    let one = builder.constant(1f32);
+    let sum = builder.op(Op::Fadd, &[a, one]).unwrap();
+    let product = builder.op(Op::Fmul, &[sum, b]).unwrap();
+    builder.output("out", product);
+    assert_eq!(builder.into_program().unwrap(), program(text));
+}
+
+#[test]
+fn the_reason_to_stop_is_told() {
+    let stop = |change: fn(&mut Options)| {
+        let mut options = Options::default();
+        change(&mut options);
+        optimize_expr("(fneg (fneg a))", &options).unwrap().stop
+    };
+    assert_eq!(stop(|_| ()), Stop::Saturated);
+    assert_eq!(stop(|options| options.effort = Effort::None), Stop::NotRun);
+    assert_eq!(
+        stop(|options| options.time_limit = Some(std::time::Duration::ZERO)),
+        Stop::TimeLimit
+    );
+}
+
+#[test]
+fn a_hash_is_pinned_back_to_a_step_and_no_further() {
+    let cell = "(let x (ffloor (fmul (fadd u 0.5) 8.0)))";
+    assert_eq!(pinned_in(&format!("{cell} {HASH}")), [Op::Ffloor, Op::Fmul, Op::Fsin, Op::Fmul]);
+}
+
+#[test]
+fn ordinary_arithmetic_is_not_pinned() {
+    for text in [
+        "(ffract (fmul (fadd x 0.5) 8.0))",
+        "(fsat (fmul (fmul x y) 100000.0))",
+        "(fmul (fadd x y) 1e10)",
+        "(iand (fmul x y) 0x80000000)",
+    ] {
+        assert_eq!(pinned_in(text), [], "{text}");
+    }
+}
+
+#[test]
+fn large_ranges_bit_casts_and_whole_numbers_at_steps_are_pinned() {
+    assert_eq!(pinned_in("(input x f32 (range 1e4 1e5)) (ffract (fmul x 0.3))"), [Op::Fmul]);
+    assert_eq!(pinned_in("(imul (fmul x y) 747796405)"), [Op::Fmul]);
+    assert_eq!(pinned_in("(input x f32 integral) (ffloor (fmul x 0.1))"), [Op::Fmul]);
+}
+
+#[test]
+fn sensitivity_and_precision_flow_up_every_kind_of_link() {
+    for kind in [LinkKind::Same, LinkKind::Merge, LinkKind::Through] {
+        let first = "(fadd (fmul a b) c)";
+        assert_eq!(pinned(&linked(first, kind, HASH)[0]), [Op::Fmul, Op::Fadd]);
+        assert_eq!(
+            pinned(&linked(first, kind, "(output o (fmul x 2.0) precise)")[0]),
+            [Op::Fmul, Op::Fadd]
+        );
+        assert_eq!(pinned(&linked(first, kind, "(fmul x 2.0)")[0]), []);
+    }
+}
+
+#[test]
+fn facts_flow_down_only_to_the_same_value() {
+    let second = |kind| linked("(fsat a)", kind, "(fmul x 2.0)")[1].to_string();
+    assert!(second(LinkKind::Same).starts_with("(input x f32 (range 0.0 1.0))"));
+    assert!(second(LinkKind::Merge).starts_with("(input x f32)"));
+}
+
+#[test]
+fn bounds_leave_room_for_other_roundings() {
+    let facts = |first| linked(first, LinkKind::Same, "(fmul x 2.0)")[1].inputs[0].facts;
+    assert!(facts("(fsub 1.0 (fsat a))").low < 0.0);
+    assert_eq!(facts("(fsub! 1.0 (fsat a))").low, 0.0);
+    assert_eq!(facts("(fmul (fsat a) (fsat b))").low, 0.0);
+}
+
+fn passes_guard(before: &str, after: &str, float: FloatMode) -> bool {
+    let inputs = "(input a f32) (input b f32) (input c f32)";
+    let options = Options { float, ..Options::default() };
+    let before = prepare(&program(&format!("{inputs} {before}")).into(), &options).remove(0);
+    Guard::new(&before, float).breaches(&program(&format!("{inputs} {after}"))).is_empty()
+}
+
+#[test]
+fn the_guard_holds_each_mode_to_its_promise() {
+    use FloatMode::{Exact, Fast, Relaxed};
+    for (before, after, allowed) in [
+        ("(fadd a b)", "(fadd b a)", [true, true, true]),
+        ("(fadd (fmul a b) c)", "(ffma a b c)", [false, true, true]),
+        ("(fadd (fmul a 0.0) (fmul b 0.0))", "0.0", [false, false, true]),
+        ("(fmul a b)", "(fmul (fmul a b) 1.001)", [false; 3]),
+        // pow(0, y) would be NaN.
+        (
+            "(fexp2 (fmul (flog2 (fsat a)) (fsub 3.0 (fsat b))))",
+            "(let l (flog2 (fsat a))) (fexp2 (fsub (fmul l 3.0) (fmul l (fsat b))))",
+            [false; 3],
+        ),
+    ] {
+        assert_eq!(
+            [Exact, Relaxed, Fast].map(|mode| passes_guard(before, after, mode)),
+            allowed,
+            "{after}"
+        );
+    }
+}
+
+#[test]
+fn the_guard_blames_only_what_went_astray() {
+    let parent = program("(output good (fmul a b)) (output bad (fsqrt (fadd (fabs a) 1.0)))");
+    let candidate = program("(output good (fmul a b)) (output bad (fsqrt (fadd (fabs a) 2.0)))");
+    let same_places: Vec<_> = (0..parent.len())
+        .map(|index| parent.constant(Value::new(index)).is_none().then(|| Value::new(index)))
+        .collect();
+    let guard = Guard::new(&parent, FloatMode::Relaxed);
+    let blamed = guard.blame(&guard.breaches(&candidate)[0], &parent, &candidate, &same_places);
+    let ops: Vec<Op> =
+        blamed.iter().map(|&value| parent.node(value).operation().unwrap().op).collect();
+    assert_eq!(ops, [Op::Fadd]);
+}
+
+#[test]
+fn no_rewrite_makes_a_cycle_through_a_load() {
+    // `u` could be had from `w` for less, but `w` needs the texel that `u` fetches.
+    let text = "(input t f32 finite)
+        (output u (fadd (fadd (fmul a 3.0) b) c))
+        (output w (fadd (fadd (fadd (fmul a 3.0) t) b) c))
+        (depends t u)";
+    let result =
+        optimize_expr(text, &Options { float: FloatMode::Fast, ..Options::default() }).unwrap();
+    assert!(result.after.cycles < result.before.cycles);
+    assert_eq!(program(&result.program.to_string()), result.program);
+}
+
+#[test]
+fn a_region_of_several_windows_gains_in_each_and_keeps_its_loads_in_order() {
+    const STEPS: usize = 900;
+    let step = |i: usize| {
+        let next = i + 1;
+        format!(
+            "(input t{next} f32) (output o{i} (fadd (fmul t{i} s) (fmul t{i} u))) (depends t{next} o{i})\n"
+        )
+    };
+    let options = Options { effort: Effort::Quick, ..Options::default() };
+    let result = optimize_expr((0..STEPS).map(step).collect::<String>(), &options).unwrap();
+    assert!(windows::is_needed(&result.original));
+    assert_eq!(result.after.instructions, STEPS as u64 + 1);
+    assert_eq!(program(&result.program.to_string()), result.program);
+}
