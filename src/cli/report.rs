@@ -37,6 +37,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let (before, after) = read_sides(&args.before, args.after.as_deref())?;
+    for (results, path) in [(&before, Some(&args.before)), (&after, args.after.as_ref())] {
+        if let Some(path) = path.filter(|_| results.is_empty()) {
+            console::warning(format_args!("{} has no results", Input::file(path).name()));
+        }
+    }
     let mut options = ReportOptions::default();
     options.metrics = args.metrics;
     options.summary_only = args.summary_only;

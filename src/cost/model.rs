@@ -36,6 +36,12 @@ pub trait CostModel: Debug + Send + Sync {
 
     /// The cost of a whole program, given what the back end made of it. Lower is better.
     fn score(&self, program: &Program, emitted: &Cost) -> u64;
+
+    /// Whether the score is about the sum of the prices. If it is not, local search goes on with
+    /// the score itself, which is much slower.
+    fn is_additive(&self) -> bool {
+        true
+    }
 }
 
 /// Busy cycles, the default: other threads hide latency.

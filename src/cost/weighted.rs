@@ -182,6 +182,11 @@ impl CostModel for WeightedModel {
             + step.cycles * (weights.cycles.0 + guide.cycles.0)
     }
 
+    fn is_additive(&self) -> bool {
+        let Weights { latency, registers, spills, .. } = self.weights;
+        [latency, registers, spills] == [Weight(0); 3]
+    }
+
     fn score(&self, program: &Program, emitted: &Cost) -> u64 {
         let Weights { instructions, cycles, latency, registers, spills, .. } = self.weights;
         let figures = [

@@ -46,10 +46,15 @@ pub(super) struct Checkpoint {
 impl<'a> Cover<'a> {
     /// The input program.
     pub fn new(tiling: &'a Tiling) -> Self {
+        Cover::of(tiling, tiling.original())
+    }
+
+    /// The selection must be a solution.
+    pub fn of(tiling: &'a Tiling, selection: Selection) -> Self {
         let goals = tiling.goals.len();
         let mut cover = Cover {
             tiling,
-            selection: tiling.original(),
+            selection,
             cost: 0,
             references: vec![0; goals],
             ranks: vec![0; goals],

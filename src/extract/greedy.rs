@@ -11,7 +11,7 @@ use super::Extract;
 use crate::cost::{Goal, Selection, TileId, Tiling};
 
 /// The goals that may be visited in all. Pricing DAGs is quadratic, so past this trees are priced.
-const MAX_VISITS: u64 = 1 << 28;
+const MAX_VISITS: u64 = 1 << 26;
 
 pub(crate) struct Greedy;
 

@@ -1,5 +1,6 @@
 //! Extractors: ways to choose a cheap solution of a [`Tiling`].
 
+mod climb;
 mod cover;
 mod exact;
 mod greedy;
@@ -11,6 +12,7 @@ mod tree;
 use fastrand::Rng;
 
 use crate::cost::{Selection, Tiling};
+pub(crate) use climb::climb;
 pub(crate) use exact::improve;
 use greedy::Greedy;
 pub(crate) use local_search::LocalSearch;

@@ -8,6 +8,7 @@ mod isolate;
 mod options;
 mod patch;
 mod plan;
+mod refine;
 mod result;
 mod rounds;
 mod sample;

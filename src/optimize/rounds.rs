@@ -176,6 +176,13 @@ impl Rounds<'_> {
         let forms = graph.forms();
         let tiling = self.tiler.tile(&forms);
         let selection = options.extractor.run(&tiling, self.plan.sweeps, &mut self.rng);
+        let selection = self.search.refine(
+            options.extractor,
+            (&forms, &tiling),
+            selection,
+            self.plan.sweeps,
+            &mut self.rng,
+        );
         let extracted = tiling.program(&forms, &selection);
         if let (Some(observer), Some(extracted)) = (observer, &extracted) {
             observer(Round {

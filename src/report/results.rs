@@ -234,7 +234,7 @@ fn json_record(line: JsonLine, side: Side) -> Result<Record, String> {
     let mut figures = figures
         .ok_or_else(|| format!("this result has no `{key}`"))?
         .into_iter()
-        .map(|(metric, figure)| match figure.as_u64() {
+        .map(|(metric, figure)| match count(&figure) {
             Some(figure) => Ok((metric, figure)),
             None => Err(format!("`{key}.{metric}` is {figure}, which is not a count")),
         })
@@ -246,6 +246,11 @@ fn json_record(line: JsonLine, side: Side) -> Result<Record, String> {
         Side::After => (region.after, region.asm),
     });
     Ok(Record { figures, regions: regions.collect() })
+}
+
+/// A table's export may have turned 41 into 41.0.
+fn count(figure: &Value) -> Option<u64> {
+    figure.as_u64().or_else(|| figure.as_f64()?.to_string().parse().ok())
 }
 
 /// The figures of `41 inst` or `0:2 spills:fills`. Prose, like `Promoted 0 constants`, has none.

@@ -195,7 +195,8 @@ fn logs_are_read_as_mesa_writes_them() {
 fn result_files_may_be_concatenated() {
     let (a, b, c) = (json("a", 10, 8), json("b", 4, 4), json("c", 6, 2));
     let refused = r#"{"name": "d", "error": "no"}"#;
-    let joined = format!("\u{feff}{a}\r\n{b}\u{feff}{c}{a}\nwarning: noise\n{refused}");
+    let first = a.replace(":10", ":10.0");
+    let joined = format!("\u{feff}{first}\r\n{b}\u{feff}{c}{a}\nwarning: noise\n{refused}");
     let report = own_gain(&joined);
     assert_eq!(report.to_string(), own_gain(&[a, b, c].join("\n")).to_string());
     let cycles = &report.metrics[1];

@@ -38,6 +38,7 @@ fn slips_are_pointed_out() {
         report(&["old", "old", "-m", "cylces"], "").0.fails(2).contains("did you mean `cycles`?")
     );
     assert!(report(&["old", "-"], RUN).0.stderr.contains("none is on both sides"));
+    assert!(report(&["old", "-"], "").0.stderr.contains("stdin has no results"));
     let (run, folder) = report(&["--html", "old", "-"], RUN);
     assert!(run.fails(2).contains("it was kept"));
     assert_eq!(fs::read_to_string(folder.path().join("old")).unwrap(), LOG);

@@ -55,9 +55,10 @@ impl Problem {
     }
 
     /// Drops the ways that no optimum needs and the edges that cannot matter, and marks the goals
-    /// that every solution meets. Returns whether there is a solution.
+    /// that every solution meets. It stops early if the work runs out. Returns false if it finds
+    /// that there is no solution.
     pub(super) fn simplify(&mut self, work: &mut Work) -> bool {
-        let always = self.below(work, FixedBitSet::intersect_with);
+        let Some(always) = self.below(work, FixedBitSet::intersect_with) else { return true };
         for goal in self.required_goals().collect::<Vec<_>>() {
             let Some(implied) = &always[goal] else { return false };
             implied.ones().for_each(|goal| self.required[goal] = true);
@@ -68,7 +69,7 @@ impl Problem {
         self.drop_useless(&always);
 
         // A goal that is paid for anyway matters to its user only if they might form a cycle.
-        let ever = self.below(work, FixedBitSet::union_with);
+        let Some(ever) = self.below(work, FixedBitSet::union_with) else { return true };
         let reaches = |from: usize, to| ever[from].as_ref().is_none_or(|set| set.contains(to));
         for way in &mut self.ways {
             way.needs.retain(|&mut need| !self.required[need] || reaches(need, way.goal));
@@ -78,18 +79,18 @@ impl Problem {
     }
 
     /// For each goal that can be met, itself and the goals below it: those of every derivation if
-    /// `merge` intersects, and of any if it unites.
+    /// `merge` intersects, and of any if it unites. `None` if the work runs out.
     fn below(
         &self,
         work: &mut Work,
         merge: fn(&mut FixedBitSet, &FixedBitSet),
-    ) -> Vec<Option<FixedBitSet>> {
+    ) -> Option<Vec<Option<FixedBitSet>>> {
         let order = Derivation::new(self, |_| true).usable;
         let mut sets: Vec<Option<FixedBitSet>> = vec![None; self.goals()];
         let mut own = FixedBitSet::with_capacity(self.goals());
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            work.spend(self.weight());
+            work.affords(self.weight()).then(|| work.spend(self.weight()))?;
             for way in order.iter().map(|&way| &self.ways[way]) {
                 gather(&mut own, way, &sets);
                 own.insert(way.goal);
@@ -101,7 +102,7 @@ impl Problem {
                 }
             }
         }
-        sets
+        Some(sets)
     }
 
     /// Drops each way that cannot be met before its own goal, or that a way as cheap beats by

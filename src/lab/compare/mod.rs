@@ -61,7 +61,7 @@ struct Judge {
 /// What one extractor chose under one model.
 struct Extraction {
     program: Program,
-    /// The sum of the model's prices, which is what extractors minimize.
+    /// The sum of the model's prices, which is what extractors minimize, before any refinement.
     price: u64,
     proved: bool,
     milliseconds: f64,
@@ -162,14 +162,7 @@ impl CompareExperiment {
         let mut distinct = vec![(region.clone(), found.input.clone())];
         let mut versions = Vec::new();
         for (index, judge) in self.judges.iter().enumerate() {
-            let tiling =
-                Tiler::new(judge.machine.as_ref().unwrap_or(search.machine), &*judge.model)
-                    .tile(forms);
-            let extractions: Vec<_> = self
-                .extractors
-                .iter()
-                .map(|&extractor| self.extract(extractor, forms, &tiling))
-                .collect();
+            let extractions = self.extract_under(judge, search, forms);
             if let Some(optimum) = extractions.iter().find(|extraction| extraction.proved) {
                 let prices = extractions.iter().map(|extraction| extraction.price);
                 found.optimality[index].record(optimum.price, prices, region.opcodes().count());
@@ -204,24 +197,37 @@ impl CompareExperiment {
         Ok(found)
     }
 
-    fn extract(&self, extractor: Extractor, forms: &Forms, tiling: &Tiling) -> Extraction {
-        let start = Instant::now();
-        let run = |extractor: Extractor| {
-            extractor.run(
-                tiling,
-                self.schedule.sweeps,
-                &mut Rng::with_seed(self.optimizer.options().seed),
-            )
-        };
+    /// What each extractor chooses under one model.
+    fn extract_under(&self, judge: &Judge, search: &Search, forms: &Forms) -> Vec<Extraction> {
+        let machine = judge.machine.as_ref().unwrap_or(search.machine);
+        let search = Search { machine, model: &*judge.model, ..*search };
+        let tiling = Tiler::new(machine, search.model).tile(forms);
+        self.extractors
+            .iter()
+            .map(|&extractor| self.extract(extractor, &search, forms, &tiling))
+            .collect()
+    }
+
+    fn extract(
+        &self,
+        extractor: Extractor,
+        search: &Search,
+        forms: &Forms,
+        tiling: &Tiling,
+    ) -> Extraction {
+        let (start, sweeps) = (Instant::now(), self.schedule.sweeps);
+        let rng = &mut Rng::with_seed(search.options.seed);
         let (selection, proved) = if extractor == Extractor::Exact {
-            let optimum = extract::improve(tiling, run(Extractor::LocalSearch), self.exact_budget);
+            let guess = Extractor::LocalSearch.run(tiling, sweeps, rng);
+            let optimum = extract::improve(tiling, guess, self.exact_budget);
             (optimum.selection, optimum.proved)
         } else {
-            (run(extractor), false)
+            (extractor.run(tiling, sweeps, rng), false)
         };
-        let milliseconds = super::milliseconds(start.elapsed());
         let price = |goal| u64::from(tiling.cost(selection[goal as usize]) / Tiling::PRICE_UNIT);
         let price = tiling.order(&selection).into_iter().flatten().map(price).sum();
+        let selection = search.refine(extractor, (forms, tiling), selection, sweeps, rng);
+        let milliseconds = super::milliseconds(start.elapsed());
         let program = tiling
             .program(forms, &selection)
             .map_or_else(|| forms.program.clone(), |found| found.program);

@@ -8,8 +8,10 @@ use super::{Comparison, Tally};
 use crate::report::{Cell, Document, Listing, Table, percent_change};
 use crate::{Cost, Extractor};
 
+type Figure = fn(&Cost) -> u64;
+
 /// The emitter's figures. Each gets a column unless a model of that name has one.
-const EMITTED: [(&str, fn(&Cost) -> u64); 4] = [
+const EMITTED: [(&str, Figure); 4] = [
     ("instructions", |cost| cost.instructions),
     ("cycles", |cost| cost.cycles),
     ("latency", |cost| cost.latency),

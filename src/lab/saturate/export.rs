@@ -51,7 +51,7 @@ impl SaturateExperiment {
             grower.finish();
             let forms = grower.graph.forms();
             let tiling = tiler.tile(&forms);
-            graph.draw(&forms, &chosen_nodes(&tiling, &setting.select(&tiling)));
+            graph.draw(&forms, &chosen_nodes(&tiling, &setting.select(&search, &forms, &tiling)));
             graph.serialize(&forms, &tiling);
             graph.regions += 1;
         }

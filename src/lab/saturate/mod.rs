@@ -17,7 +17,7 @@ use super::grow::{Grower, Schedule};
 use crate::cost::{Selection, Tiler, Tiling};
 use crate::hash::Set;
 use crate::optimize::{Guard, Search, prepare};
-use crate::saturate::Saturation;
+use crate::saturate::{Forms, Saturation};
 use crate::{Error, Optimizer, Options, Program, Shader, isa};
 pub use export::ExportedGraph;
 
@@ -171,7 +171,7 @@ impl Setting {
                 break halt;
             }
             let grown = Instant::now();
-            if let Some(program) = self.extract(&grower.graph, &mut tiler)
+            if let Some(program) = self.extract(search, &grower.graph, &mut tiler)
                 && let Some(cost) = score(&program).ok().filter(|&cost| cost < least)
                 && guard.breaches(&program).is_empty()
             {
@@ -215,15 +215,16 @@ impl Setting {
             .collect()
     }
 
-    fn extract(&self, graph: &Saturation, tiler: &mut Tiler) -> Option<Program> {
+    fn extract(&self, search: &Search, graph: &Saturation, tiler: &mut Tiler) -> Option<Program> {
         let forms = (!graph.is_poisoned()).then(|| graph.forms())?;
         let tiling = tiler.tile(&forms);
-        Some(tiling.program(&forms, &self.select(&tiling))?.program)
+        Some(tiling.program(&forms, &self.select(search, &forms, &tiling))?.program)
     }
 
-    fn select(&self, tiling: &Tiling) -> Selection {
-        let options = self.optimizer.options();
-        options.extractor.run(tiling, self.schedule.sweeps, &mut Rng::with_seed(options.seed))
+    fn select(&self, search: &Search, forms: &Forms, tiling: &Tiling) -> Selection {
+        let (extractor, sweeps) = (search.options.extractor, self.schedule.sweeps);
+        let rng = &mut Rng::with_seed(search.options.seed);
+        search.refine(extractor, (forms, tiling), extractor.run(tiling, sweeps, rng), sweeps, rng)
     }
 }
 

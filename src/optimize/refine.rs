@@ -1,0 +1,38 @@
+//! Extraction under a model whose score is no sum, with the real back end in the loop.
+
+use fastrand::Rng;
+
+use super::Search;
+use crate::cost::{Selection, Tiling};
+use crate::extract::{Extractor, climb};
+use crate::isa;
+use crate::saturate::Forms;
+
+/// The values that may go through the back end, for each sweep.
+const VALUES_PER_SWEEP: u64 = 2000;
+/// The most moves in a sweep, for each value of the program.
+const MOVES_PER_VALUE: u64 = 4;
+
+impl Search<'_> {
+    /// Improves the score of what an extractor selected by prices, if prices do not tell the whole
+    /// story. The tree and greedy extractors are baselines, and are left as they are.
+    pub fn refine(
+        &self,
+        extractor: Extractor,
+        (forms, tiling): (&Forms, &Tiling),
+        selection: Selection,
+        sweeps: u32,
+        rng: &mut Rng,
+    ) -> Selection {
+        if self.model.is_additive() || matches!(extractor, Extractor::Tree | Extractor::Greedy) {
+            return selection;
+        }
+        let values = forms.program.len().max(1) as u64;
+        let moves =
+            u64::from(sweeps) * (VALUES_PER_SWEEP / values).clamp(1, MOVES_PER_VALUE * values);
+        climb(tiling, selection, moves, rng, |selection| {
+            let program = tiling.program(forms, selection)?.program;
+            Some(self.model.score(&program, &isa::compile(&program, self.machine).ok()?.cost()))
+        })
+    }
+}
