@@ -96,6 +96,7 @@ def codegen_rows(bench: Bench) -> tuple[list[Row], str]:
 def timed_alike(disassembly: str) -> str:
     """Respells what eggshade never emits as something that takes the same time."""
     code = re.sub(r"pln( .*:f +)(\S+:f)", r"lrp\1\2 \2", disassembly)
+    code = re.sub(r"\(W\)( +mov .* null\S+) +(f[01]\.[01])\S+", r"(W&\2)\1 0:ud", code)
     return re.sub(r"0x[0-9A-F]+:(u?v|vf)\b", "0:uw", code)
 
 

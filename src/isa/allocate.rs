@@ -45,6 +45,8 @@ struct Allocator<'c> {
 
 /// `r0` holds the thread's header.
 const ALLOCATABLE: u128 = !1;
+const EVERY_SECOND: u128 = u128::MAX / 0b11;
+const EVERY_FOURTH: u128 = u128::MAX / 0b1111;
 
 pub(super) fn allocate(code: &Code, order: &[Id]) -> Allocation {
     let mut allocator = Allocator {
@@ -154,18 +156,19 @@ impl Allocator<'_> {
 
     /// The next free run of `count` registers, aligned to its length so that runs do not fragment.
     fn choose(&self, home: Id, count: u32) -> Option<u32> {
-        let starts = |count: u32| {
-            (1..count)
-                .fold(self.free & (u128::MAX / span(count)), |free, at| free & self.free >> at)
+        let singles = self.free;
+        let pairs = singles & singles >> 1 & EVERY_SECOND;
+        let mut candidates = match count {
+            1 => singles,
+            2 => pairs,
+            _ => pairs & pairs >> 2 & EVERY_FOURTH,
         };
-        let mut candidates = starts(count);
         let mut prefer = |wanted: u128| {
             if candidates & wanted != 0 {
                 candidates &= wanted;
             }
         };
         if count == 1 && self.code.graph.machine.simd() == Simd::Sixteen {
-            let pairs = starts(2);
             prefer(!(pairs | pairs << 1));
         }
         let rival = self.rivals[home.index()].map(|rival| self.whereabouts[rival.index()]);

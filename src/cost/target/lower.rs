@@ -243,20 +243,26 @@ impl<'m> Lowering<'m> {
         }
         if let Some(field) = step.field {
             self.write_field(&mut instruction, field, step.amends, frame)?;
-        } else if instruction.opcode == Opcode::Mov && instruction.copies_bits() && !step.amended {
-            return self.whole(instruction.sources[0]);
         }
         if step.amended {
             // The steps that follow write into the same registers, so it must have all their lanes.
             instruction.uniform &= frame.variables.iter().all(|&term| self.is_uniform(term));
         }
-        let instruction = self.graph.settle(instruction)?;
-        let alone = step.amended || step.amends.is_some();
-        Some(Term::Computed(if alone {
-            self.graph.push(instruction)
-        } else {
-            self.graph.share(instruction)
-        }))
+        if step.amended || step.field.is_some() {
+            let instruction = self.graph.settle(instruction)?;
+            return Some(Term::Computed(self.graph.push(instruction)));
+        }
+        let is_copy = |instruction: &Instruction| {
+            instruction.opcode == Opcode::Mov && instruction.copies_bits()
+        };
+        if !is_copy(&instruction) {
+            instruction = self.graph.settle(instruction)?;
+        }
+        // Settling can leave a copy too, where two modifiers cancel.
+        if is_copy(&instruction) {
+            return self.whole(instruction.sources[0]);
+        }
+        Some(Term::Computed(self.graph.share(instruction)))
     }
 
     fn is_uniform(&self, term: Term) -> bool {
