@@ -11,8 +11,8 @@ use super::vocabulary::{Opcode, Ty};
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Description {
-    pub name: String,
-    pub platform: String,
+    pub name: Spanned<String>,
+    pub platform: Spanned<String>,
     pub hardware: Hardware,
     pub timing: BTreeMap<TimingClass, Timing>,
     pub instructions: BTreeMap<Opcode, Spanned<Spec>>,

@@ -63,6 +63,11 @@ pub(super) fn read(text: &str) -> Result<Tables, Diagnostic> {
     let description = Description::deserialize(Deserializer::from(Spanned::new(0..0, table)));
     let Description { name, platform, hardware, timing, mut instructions } =
         description.map_err(|error| toml_diagnostic(text, &error))?;
+    // Both are printed in the header of the assembly.
+    let is_word = |word: &str| !word.is_empty() && !word.contains(char::is_whitespace);
+    if let Some(bad) = [&name, &platform].into_iter().find(|word| !is_word(word.get_ref())) {
+        return Err(Diagnostic::new(text, bad.span(), "this must be one word"));
+    }
     if timing.len() != TimingClass::COUNT {
         return Err(Diagnostic::new(text, 0..0, "[timing] does not give every class"));
     }
@@ -76,8 +81,8 @@ pub(super) fn read(text: &str) -> Result<Tables, Diagnostic> {
     let specs =
         Opcode::ALL.iter().map(|opcode| instructions.remove(opcode).map(Spanned::into_inner));
     Ok(Tables {
-        name,
-        platform,
+        name: name.into_inner(),
+        platform: platform.into_inner(),
         hardware,
         timing: timing.into_values().collect(),
         specs: specs.collect(),

@@ -87,13 +87,31 @@ impl<'m> Graph<'m> {
         if let Place::Pooled(bits) = source.place {
             return Some(Term::Constant { bits: modifiers.apply(bits, ty), bytes: ty.bytes() });
         }
-        let instruction = if modifiers.invert {
+        self.compute(if modifiers.invert {
             Instruction::new(Opcode::Not, ty, [source])
         } else {
             Instruction::new(Opcode::Mov, ty, [Source { modifiers, ..source }])
-        };
+        })
+    }
+
+    /// The value of `instruction`, which is added only if no value is known to equal it.
+    pub(super) fn compute(&mut self, instruction: Instruction) -> Option<Term> {
+        if let Some(original) = self.copied(&instruction) {
+            return Some(original);
+        }
         let instruction = self.settle(instruction)?;
-        Some(Term::Computed(self.share(instruction)))
+        // Two modifiers may have cancelled.
+        Some(self.copied(&instruction).unwrap_or_else(|| Term::Computed(self.share(instruction))))
+    }
+
+    /// The value that `instruction` only copies, all of it.
+    fn copied(&self, instruction: &Instruction) -> Option<Term> {
+        let bytes = instruction.ty.bytes();
+        match instruction.sources[0].place {
+            _ if instruction.opcode != Opcode::Mov || !instruction.copies_bits() => None,
+            Place::Register { value, .. } => (self[value].layout.width == bytes).then_some(Term::Computed(value)),
+            Place::Immediate(bits) | Place::Pooled(bits) => Some(Term::Constant { bits, bytes }),
+        }
     }
 
     /// Makes `instruction` legal and lets it absorb what it can, if the machine has it at all.

@@ -183,19 +183,9 @@ impl<'m> Lowering<'m> {
             let class = if float { Class::Float } else { Class::Signed };
             let ty = class.sized(stored_bytes(slot.size.unwrap_or(n)))?;
             let source = self.source(operand, ty, frame).filter(|s| s.ty.bytes() == ty.bytes())?;
-            terms.push(self.whole(source)?);
+            terms.push(self.graph.modified(source, Modifiers::NONE)?);
         }
         op.sizes().contains(&n).then(|| self.lower(op, n, &terms))?
-    }
-
-    /// What `source` reads, with a copy made only if that is a part of a value.
-    fn whole(&mut self, source: Source) -> Option<Term> {
-        match source.value() {
-            Some(value) if self.graph[value].layout.width == source.ty.bytes() => {
-                Some(Term::Computed(value))
-            }
-            _ => self.graph.modified(source, Modifiers::NONE),
-        }
     }
 
     /// `operand` as a source without modifiers. It has the type `ty` unless it names another.
@@ -252,17 +242,7 @@ impl<'m> Lowering<'m> {
             let instruction = self.graph.settle(instruction)?;
             return Some(Term::Computed(self.graph.push(instruction)));
         }
-        let is_copy = |instruction: &Instruction| {
-            instruction.opcode == Opcode::Mov && instruction.copies_bits()
-        };
-        if !is_copy(&instruction) {
-            instruction = self.graph.settle(instruction)?;
-        }
-        // Settling can leave a copy too, where two modifiers cancel.
-        if is_copy(&instruction) {
-            return self.whole(instruction.sources[0]);
-        }
-        Some(Term::Computed(self.graph.share(instruction)))
+        self.graph.compute(instruction)
     }
 
     fn is_uniform(&self, term: Term) -> bool {

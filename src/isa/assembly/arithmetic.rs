@@ -22,7 +22,7 @@ pub(super) struct Step<'s> {
     /// What a `sel` chooses by.
     pub predicate: bool,
     pub accumulator: Option<i128>,
-    /// Whether float arithmetic flushes denormals.
+    /// Whether float arithmetic flushes denormals. Intel's drivers never ask that of halves.
     pub flush: bool,
 }
 
@@ -113,7 +113,7 @@ fn holds(condition: Condition, order: Option<Ordering>) -> bool {
 
 impl Step<'_> {
     fn flushed(&self, value: Scalar) -> Scalar {
-        if self.flush { value.flushed() } else { value }
+        if self.flush && value.size() != Size::B16 { value.flushed() } else { value }
     }
 
     fn float(&self, slot: usize) -> f64 {

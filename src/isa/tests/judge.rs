@@ -124,7 +124,8 @@ fn approximation(op: Op, args: &[Scalar], exact: Scalar) -> Expected {
 
 /// What the interpreter says of each output. What follows from an inexact or undefined value is open.
 fn expectations(program: &Program, inputs: &[Scalar]) -> Vec<Expected> {
-    let eval = if program.denormals == Denormals::Flush { Op::eval_flushing } else { Op::eval };
+    let flushes = program.denormals == Denormals::Flush;
+    let eval = if flushes { Op::eval_flushing } else { Op::eval };
     let trace = program.trace_with(
         |index, _| inputs[index].bits(),
         |_, operation, n, args| eval(operation.op, n, args),
@@ -139,22 +140,23 @@ fn expectations(program: &Program, inputs: &[Scalar]) -> Vec<Expected> {
         let (op, n) = (operation.op, program.shared_size(operation));
         let args: Vec<Scalar> =
             operation.args().iter().map(|&arg| program.scalar(arg, &trace)).collect();
+        let bits: Vec<u64> = args.iter().map(|arg| arg.bits()).collect();
         let of = |slot: usize| expected[operation.args()[slot].index()];
         let certain = |slot: usize| match of(slot) {
             Expected::Bits(_) => true,
             Expected::Nan => op.operands()[slot].kind == Kind::Float || op.copies(slot),
             Expected::Near(..) | Expected::Anything => false,
         };
+        let is_denormal =
+            |slot: usize| op.operands()[slot].kind == Kind::Float && args[slot].is_denormal();
         expected.push(match op {
             _ if !(0..args.len()).all(certain) || undefined(op, &args) => Expected::Anything,
+            // The simulator keeps denormal halves.
+            _ if flushes && exact.size() == Size::B16 && op.eval(n, &bits) != exact.bits() => Expected::Anything,
             Op::Mov => of(0),
             Op::Bcsel => of(if args[0].bits() != 0 { 1 } else { 2 }),
-            // The interpreter flushes here, but a source modifier need not.
-            Op::Fneg | Op::Fabs
-                if eval(op, n, &[args[0].bits()]) != op.eval(n, &[args[0].bits()]) =>
-            {
-                Expected::Anything
-            }
+            // An operand may be flushed, but need not be.
+            _ if flushes && (0..args.len()).any(is_denormal) => Expected::Anything,
             _ if approximates(op, n) => approximation(op, &args, exact),
             _ if op.result().kind == Kind::Float && exact.float().is_nan() => Expected::Nan,
             _ => Expected::Bits(exact),

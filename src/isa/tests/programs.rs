@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::judge::{approximates, sample};
 use crate::cost::target::Machine;
-use crate::ir::{Builder, Input, Kind, Op, Program, Scalar, Size, Type, Value};
+use crate::ir::{Builder, Denormals, Input, Kind, Op, Program, Scalar, Size, Stage, Type, Value};
 
 /// Every opcode at every size that `machine` has.
 pub fn operations(machine: &Machine) -> Vec<(Op, Size)> {
@@ -23,8 +23,9 @@ pub struct Grower {
 
 impl Grower {
     pub fn new(seed: u64) -> Self {
+        let denormals = if seed % 4 == 3 { Denormals::Flush } else { Denormals::Keep };
         Self {
-            builder: Builder::new(),
+            builder: Builder::for_shader(Stage::Fragment, denormals),
             rng: Rng::with_seed(seed),
             values: Vec::new(),
             inputs: 0,

@@ -42,6 +42,7 @@ fn recipes_that_never_end_are_no_way_to_compute() {
 fn faults_in_a_target_file_are_placed_and_explained() {
     let cases = [
         ("platfrom = \"9\"", 4, "did you mean `platform`?"),
+        ("platform = \"1\\n2\"", 4, "must be one word"),
         ("[hardware]\nlate_byte = true", 5, "did you mean `late_bytes`?"),
         ("[hardware]\nscoreboard = \"two-pipe\"", 5, "did you mean `two-pipes`?"),
         ("[hardware]\nimmediates = \"two\"", 5, "invalid type"),
