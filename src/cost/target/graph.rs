@@ -109,7 +109,9 @@ impl<'m> Graph<'m> {
         let bytes = instruction.ty.bytes();
         match instruction.sources[0].place {
             _ if instruction.opcode != Opcode::Mov || !instruction.copies_bits() => None,
-            Place::Register { value, .. } => (self[value].layout.width == bytes).then_some(Term::Computed(value)),
+            Place::Register { value, .. } => {
+                (self[value].layout.width == bytes).then_some(Term::Computed(value))
+            }
             Place::Immediate(bits) | Place::Pooled(bits) => Some(Term::Constant { bits, bytes }),
         }
     }

@@ -152,7 +152,9 @@ fn expectations(program: &Program, inputs: &[Scalar]) -> Vec<Expected> {
         expected.push(match op {
             _ if !(0..args.len()).all(certain) || undefined(op, &args) => Expected::Anything,
             // The simulator keeps denormal halves.
-            _ if flushes && exact.size() == Size::B16 && op.eval(n, &bits) != exact.bits() => Expected::Anything,
+            _ if flushes && exact.size() == Size::B16 && op.eval(n, &bits) != exact.bits() => {
+                Expected::Anything
+            }
             Op::Mov => of(0),
             Op::Bcsel => of(if args[0].bits() != 0 { 1 } else { 2 }),
             // An operand may be flushed, but need not be.
