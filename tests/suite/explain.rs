@@ -95,7 +95,7 @@ fn a_wrong_rule_does_not_make_programs_equal() {
     let rules = folder.path().join("wrong.rules");
     std::fs::write(&rules, "(rule wrong (iadd a b) => (ior a b))").unwrap();
     let (status, found) = compare("(iadd a b)", "(ior a b)", &["--rules", rules.to_str().unwrap()]);
-    assert_eq!((status, &found["proof"]["steps"][0]["rule"]), (1, &json!("wrong")));
+    assert_eq!((status, &found["equal"]), (1, &json!(false)));
 }
 
 #[test]
