@@ -73,6 +73,13 @@ fn only_the_rules_that_lead_to_the_result_contribute() {
 }
 
 #[test]
+fn a_wrong_rule_is_named_and_gains_nothing() {
+    let growth = with_rules("(rule forget (iadd a b) => a)", &["-e", "(iadd x y)"]);
+    let run = &growth["runs"][0];
+    assert_eq!((&run["rules"][0]["unsound"], last(run, "best_cost")), (&json!(true), 2));
+}
+
+#[test]
 fn limits_and_backoff_hold_an_exploding_rule() {
     let rules = "(rule regroup (iadd (iadd a b) c) => (iadd a (iadd b c)))";
     let sum = (1..12).fold("x0".to_owned(), |sum, index| format!("(iadd {sum} x{index})"));

@@ -10,10 +10,10 @@ mod explain;
 mod fuzz;
 mod generate;
 mod interpreter;
-#[cfg(target_os = "linux")]
-mod limits;
 #[cfg(unix)]
 mod layout;
+#[cfg(target_os = "linux")]
+mod limits;
 mod manual;
 mod opt;
 #[cfg(unix)]

@@ -108,6 +108,8 @@ pub struct RuleUse {
     pub milliseconds: f64,
     /// The regions in which the proof that the best result equals the input uses it.
     pub contributed: u64,
+    /// Whether it was found to be wrong when it first matched, and so was never applied.
+    pub unsound: bool,
 }
 
 impl SaturateExperiment {
@@ -149,6 +151,7 @@ impl Setting {
             new_nodes: 0,
             milliseconds: 0.0,
             contributed: 0,
+            unsound: false,
         });
         let (setting, iterations) = (self.label.clone(), vec![Iteration::default()]);
         GrowthRun { setting, iterations, stops: BTreeMap::new(), rules: unused.collect() }
@@ -189,6 +192,7 @@ impl Setting {
             (rule.matches, rule.unions, rule.new_nodes) =
                 (count.matches, count.unions, count.new_nodes);
             rule.milliseconds = super::milliseconds(grower.graph.observer().times[index]);
+            rule.unsound = count.matches > 0 && search.matcher.is_unsound(index);
             rule.contributed = contributors.contains(&index).into();
         }
         Ok(run)
@@ -281,6 +285,7 @@ impl GrowthRun {
             ours.unions += theirs.unions;
             ours.new_nodes += theirs.new_nodes;
             ours.milliseconds += theirs.milliseconds;
+            ours.unsound |= theirs.unsound;
             ours.contributed += theirs.contributed;
         }
     }

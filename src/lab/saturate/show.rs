@@ -148,6 +148,12 @@ impl GrowthRun {
         if !matched.is_empty() {
             document.table(table);
         }
+        for rule in matched.iter().filter(|rule| rule.unsound) {
+            document.paragraph(format!(
+                "`{}` is wrong, and was not applied; see `eggshade rules check`.",
+                rule.name
+            ));
+        }
         let (all, count) = (self.rules.len(), matched.len());
         let contributed = matched.iter().filter(|rule| rule.contributed > 0).count();
         let cut = if count > most { " The JSON and the page list them all." } else { "" };
