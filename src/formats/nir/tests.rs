@@ -371,9 +371,13 @@ fn a_shader_with_too_many_paths_between_blocks_is_refused() {
     let start = "32 %0 = undefined\n32 %1 = @decl_reg (num_components=1, bit_size=32)\n";
     let block = |i: u32| {
         let (old, new) = (2 * i, 2 * i + 1);
-        format!("block b{i}:\n32 %{old} = @load_reg (%1)\n32 %{new} = ineg %{old}\n@store_output (%{new})\n")
+        format!(
+            "block b{i}:\n32 %{old} = @load_reg (%1)\n32 %{new} = ineg %{old}\n@store_output (%{new})\n"
+        )
     };
-    let body = start.to_owned() + &"@store_reg (%0, %1)\n".repeat(4096) + &(1..2100).map(block).collect::<String>();
+    let body = start.to_owned()
+        + &"@store_reg (%0, %1)\n".repeat(4096)
+        + &(1..2100).map(block).collect::<String>();
     let error = read(&dump("COMPUTE", &body), &|_, _| true).unwrap_err();
     assert!(error.message().contains("16777216 steps"), "{error}");
 }
