@@ -13,13 +13,9 @@ mod tests;
 
 use crate::ir::{Facts, Kind, MAX_OPERANDS, Node, Op, Program, Scalar, Size};
 
-/// What holds of `op`'s result for all operands that satisfy `operands`.
-pub(crate) fn transfer(op: Op, n: Size, operands: &[&Facts]) -> Facts {
-    transfer_sharing(op, n, operands, false)
-}
-
-/// [`transfer`], told whether the first two operands are one value, as in a square.
-pub(crate) fn transfer_sharing(op: Op, n: Size, operands: &[&Facts], twins: bool) -> Facts {
+/// What holds of `op`'s result for all operands that satisfy `operands`. `twins` says that the first
+/// two are one value, as in a square.
+pub(crate) fn transfer(op: Op, n: Size, operands: &[&Facts], twins: bool) -> Facts {
     if let Some(result) = fold(op, n, operands) {
         return Facts::constant(result);
     }
@@ -45,7 +41,7 @@ pub(crate) fn facts(program: &Program) -> Vec<Facts> {
                 let operands: [_; MAX_OPERANDS] =
                     std::array::from_fn(|i| &facts[args[i % args.len()].index()]);
                 let twins = args.get(1) == args.first();
-                transfer_sharing(
+                transfer(
                     operation.op,
                     program.shared_size(operation),
                     &operands[..args.len()],

@@ -130,7 +130,7 @@ pub(crate) fn derive_facts(
         return fold(op, n, &bits, denormals)
             .map_or(Facts::any(op.result().size_at(n)), Facts::constant);
     }
-    let facts = analysis::transfer_sharing(op, n, operands, twins);
+    let facts = analysis::transfer(op, n, operands, twins);
     if loose && matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Fdiv | Op::Ffma | Op::Flrp) {
         with_slack(op, facts, operands, twins)
     } else {
