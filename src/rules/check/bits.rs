@@ -285,27 +285,54 @@ fn float_conversion(op: Op, n: Size, [a, b, ..]: [&str; 4]) -> Option<String> {
     Some(match op {
         F2f16 | F2f32 | F2f64 | F2f16Rtne => bits_of(&format!("({} RNE {x})", to_float(to)), to),
         F2f16Rtz => bits_of(&format!("({} RTZ {x})", to_float(to)), to),
-        I2f16 | I2f32 | I2f64 | U2f16 | U2f32 | U2f64 => {
-            // z3 mistakes the exponent of an integer that is too large for the format, so go by a wider one.
-            let signed = resize(a, n.bits(), n.bits() + 1, op.operands()[0].kind);
-            let rounded = format!("((_ to_fp {WIDE_EXPONENT} {}) RNE {signed})", format_of(to).1);
-            bits_of(&format!("({} RNE {rounded})", to_float(to)), to)
-        }
-        F2i8 | F2i16 | F2i32 | F2i64 | F2u8 | F2u16 | F2u32 | F2u64 => {
-            let (name, least, greatest) = match op.result().kind {
-                Kind::Int => ("fp.to_sbv", to.signed_min() as f64, to.signed_max() as u64),
-                _ => ("fp.to_ubv", 0.0, to.mask()),
-            };
-            let bound = |limit| float(&float_number(limit, n), n);
-            let (low, high) = (bound(least), bound(greatest as f64 + 1.0));
-            let [zero, least, greatest] =
-                [0, least as i64 as u64, greatest].map(|bits| number(bits, to));
-            let clamped = format!("(ite (fp.geq {x} {high}) {greatest} ((_ {name} {to}) RTZ {x}))");
-            format!("(ite (fp.isNaN {x}) {zero} (ite (fp.leq {x} {low}) {least} {clamped}))")
-        }
-        Ldexp | FrexpSig | FrexpExp => scaling(op, n, &x, b),
+        I2f16 | I2f32 | I2f64 | U2f16 | U2f32 | U2f64 => integer_to_float(a, op.operands()[0].kind, n, to),
+        F2i8 | F2i16 | F2i32 | F2i64 | F2u8 | F2u16 | F2u32 | F2u64 => float_to_integer(a, op.result().kind, n, to),
+Ldexp | FrexpSig | FrexpExp => scaling(op, n, &x, b),
         _ => return None,
     })
+}
+
+/// z3's own conversions have far larger circuits than this one and the next.
+fn integer_to_float(a: &str, kind: Kind, from: Size, to: Size) -> String {
+    let (exponent, significand) = format_of(to);
+    let long = |bits: u64| number(bits, Size::B64);
+    let whole = resize(a, from.bits(), 65, kind);
+    let (sign, low) = (slice(&whole, 64, 1), slice(&whole, 0, 64));
+    // `m` is shifted up until its top bit is set. `e` is its biased exponent, less the 1 that the top bit adds.
+    let mut term = format!("(let ((m (ite (= {sign} #b1) (bvneg {low}) {low})) (e {})) ", long((1 << (exponent - 1)) + 61));
+    let steps = [32, 16, 8, 4, 2, 1];
+    for step in steps {
+        let (is_short, by) = (format!("(= {} (_ bv0 {step}))", slice("m", 64 - step, step)), long(step.into()));
+        term += &format!("(let ((m (ite {is_short} (bvshl m {by}) m)) (e (ite {is_short} (bvsub e {by}) e))) ");
+    }
+    let dropped = 64 - significand;
+    let widened = |bits: &str, width| resize(bits, width, 64, Kind::Uint);
+    let rest_and_parity = format!("(concat {} {})", slice("m", 0, dropped), slice("m", dropped, 1));
+    let rounds_up = flag(&format!("(bvugt {rest_and_parity} (_ bv{} {}))", 1_u64 << dropped, dropped + 1));
+    let kept = widened(&slice("m", dropped, significand), significand);
+    let packed = format!("(bvadd (bvshl e {}) {kept} {})", long((significand - 1).into()), widened(&rounds_up, 1));
+    let (zero, infinity) = (long(0), long(Scalar::from_float(to, f64::INFINITY).bits()));
+    let unsigned = format!("(let ((p {packed})) (ite (= {low} {zero}) {zero} (ite (bvult p {infinity}) p {infinity})))");
+    term + &format!("(concat {sign} {})", slice(&unsigned, 0, to.bits() - 1)) + &")".repeat(steps.len() + 1)
+}
+
+fn float_to_integer(a: &str, kind: Kind, from: Size, to: Size) -> String {
+    let (exponent, significand) = format_of(from);
+    let (fraction, zero) = (significand - 1, number(0, to));
+    let unbiased = format!("(bvsub {} (_ bv{} {exponent}))", slice(a, fraction, exponent), (1 << (exponent - 1)) - 1);
+    let widened = |bits: &str, width| resize(bits, width, fraction + to.bits(), Kind::Uint);
+    let digits = widened(&format!("(concat #b1 {})", slice(a, 0, fraction)), significand);
+    let whole = slice(&format!("(bvshl {digits} {})", widened(&unbiased, exponent)), fraction, to.bits());
+    let is_below = |limit: f64| format!("(bvult {} {})", magnitude(a, from), float_number(limit, from));
+    let greatest = if kind == Kind::Int { to.sign_bit() - 1 } else { to.mask() };
+    let fits = is_below(greatest as f64 + 1.0);
+    let positive = format!("(ite {fits} {whole} {})", number(greatest, to));
+    let negative = match kind {
+        Kind::Int => format!("(ite {fits} (bvneg {whole}) {})", number(to.sign_bit(), to)),
+        _ => zero.clone(),
+    };
+    let signed = format!("(ite (= {} #b1) {negative} {positive})", slice(a, from.bits() - 1, 1));
+    format!("(ite (or {} {}) {zero} {signed})", is_nan(a, from), is_below(1.0))
 }
 
 /// The opcodes that read or change the exponent of `x`, by way of a format without denormals.

@@ -115,6 +115,13 @@ impl Integers {
         )
     }
 
+    /// The formula `(RELATION a b)`. z3 is told that integers that differ do so by 1 or more, after
+    /// which it mostly needs to reason only about reals.
+    fn compare(&mut self, relation: &str, a: &str, b: &str) -> String {
+        self.script.assert(&format!("(or (<= (+ {a} 1) {b}) (= {a} {b}) (>= {a} (+ {b} 1)))"));
+        format!("({relation} {a} {b})")
+    }
+
     fn flag(&mut self, test: &str) -> Integer {
         self.select(test, &Integer::of(1), &Integer::of(0))
     }
@@ -149,13 +156,10 @@ impl Integers {
         let low =
             if b.low == 0 { 0 } else { a.low.div_euclid(least).min(a.low.div_euclid(greatest)) };
         let high = a.high.div_euclid(least).max(a.high.div_euclid(greatest));
+        let by_zero = if b.low == 0 { self.compare("=", &b.term, "0") } else { "false".to_owned() };
         let (a, b) = (&a.term, &b.term);
-        let fact = |q: &str| {
-            format!(
-                "(ite (= {b} 0) (= {q} 0) (and (<= (* {q} {b}) {a}) (< {a} (+ (* {q} {b}) {b}))))"
-            )
-        };
-        self.unknown(format!("quotient {a} {b}"), low, high, fact)
+        let fact = |q: &str| format!("(ite {by_zero} (= {q} 0) (<= (* {q} {b}) {a} (+ (* {q} {b}) {b} (- 1))))");
+self.unknown(format!("quotient {a} {b}"), low, high, fact)
     }
 
     /// The integer from `least` to below `least + modulus` that is congruent to `a`.
@@ -169,7 +173,7 @@ impl Integers {
             0 => return less(most),
             1 => {
                 let (high, low) = (less(fewest)?.term, less(most)?.term);
-                format!("(ite (< {low} {}) {high} {low})", numeral(least))
+                format!("(ite {} {high} {low})", self.compare("<", &low, &numeral(least)))
             }
             _ => {
                 let raised = self.sum(&a, &Integer::of(-least))?;
@@ -191,7 +195,8 @@ impl Integers {
         if a.low >= 0 {
             return a.clone();
         }
-        self.named(format!("(ite (< {0} 0) (- {0}) {0})", a.term), 0, a.high.max(-a.low))
+        let is_negative = self.compare("<", &a.term, "0");
+self.named(format!("(ite {is_negative} (- {0}) {0})", a.term), 0, a.high.max(-a.low))
     }
 
     /// Rounded toward zero, and 0 if `b` is.
@@ -211,7 +216,7 @@ impl Integers {
         let low = if a.low < 0 || b.low < 0 { -bound } else { 0 };
         let (a, b) = (&a.term, &b.term);
         let r = self.named(format!("(ite (= {b} 0) 0 (- {a} (* {quotient} {b})))"), low, bound);
-        let opposed = format!("(or (< {0} 0 {b}) (< {b} 0 {0}))", r.term);
+        let opposed = format!("(or (and {} (< 0 {b})) (< {b} 0 {}))", self.compare("<", &r.term, "0"), r.term);
         Some(if op == Op::Imod {
             self.named(format!("(ite {opposed} (+ {0} {b}) {0})", r.term), low, bound)
         } else {
@@ -232,7 +237,7 @@ impl Integers {
 
     /// `ufind_msb` or `find_lsb` of an unsigned value. `written` is the same value as it was given.
     fn find_bit(&mut self, op: Op, a: &Integer, written: &Integer, n: Size) -> Integer {
-        let index = i128::from(self.choose(format!("{op} {}", a.term), n.bits() + 1)) - 1;
+        let index = i128::from(self.choose(format!("{op} {}", written.term), n.bits() + 1)) - 1;
         let bit = if index < 0 { 0 } else { 1 << index };
         if op == Op::FindLsb && bit != 0 {
             let above = self.quotient(a, &Integer::of(2 * bit)).term;
@@ -288,7 +293,10 @@ impl Integers {
         use Op::*;
         let a = &x[0];
         Some(match op {
-            Ilt | Ult => self.flag(&format!("(< {} {})", a.term, x[1].term)),
+            Ilt | Ult => {
+let less = self.compare("<", &a.term, &x[1].term);
+self.flag(&less)
+}
             Idiv | Udiv => self.truncated_quotient(a, &x[1])?,
             Irem | Imod | Umod => self.remainder(op, a, &x[1])?,
             ImulHigh | UmulHigh => {
@@ -296,10 +304,10 @@ impl Integers {
                 self.quotient(&product, &Integer::of(1 << n.bits()))
             }
             BitCount => {
-                let powers: String =
-                    (0..n.bits()).map(|bit| format!(" (= {} {})", a.term, 1_u64 << bit)).collect();
-                let fact = |r: &str| {
-                    format!("(and (= (= {r} 0) (= {} 0)) (= (= {r} 1) (or{powers})))", a.term)
+                let powers = (0..n.bits()).map(|bit| 1 << bit).filter(|power| (a.low..=a.high).contains(power));
+let powers: String = powers.map(|power| self.compare("=", &a.term, &numeral(power))).collect();
+let fact = |r: &str| {
+                    format!("(and (= (= {r} 0) (= {} 0)) (= (= {r} 1) (or false {powers})))", a.term)
                 };
                 self.unknown(format!("ones {}", a.term), 0, n.bits().into(), fact)
             }
@@ -332,7 +340,8 @@ impl Model for Integers {
         if let Some(bits) = constants.collect::<Option<Vec<_>>>() {
             return Some(self.constant(Scalar::new(size, op.eval(n, &bits))));
         }
-        let (a, b) = (&operands[0], operands.last()?);
+        let operands: Vec<_> = operands.iter().map(|x| self.narrowed.get(&x.term).unwrap_or(x).clone()).collect();
+let (a, b) = (&operands[0], operands.last()?);
         match op {
             _ if op.is_float() => None,
             Mov => Some(a.clone()),
@@ -403,11 +412,10 @@ impl Integers {
         let (difference, modulus) = (self.difference(a, b)?, 1_i128 << size.bits());
         let turns = difference.low.div_euclid(modulus)..=difference.high.div_euclid(modulus);
         if turns.end() - turns.start() > 4 {
-            return Some(format!("(= {} 0)", self.wrap(&difference, 0, modulus)?.term));
-        }
-        let ways: String = turns
-            .map(|turn| format!(" (= {} {})", difference.term, numeral(turn * modulus)))
-            .collect();
-        Some(format!("(or{ways})"))
+            let rest = self.wrap(&difference, 0, modulus)?;
+return Some(self.compare("=", &rest.term, "0"));
+}
+let ways: String = turns.map(|turn| self.compare("=", &difference.term, &numeral(turn * modulus))).collect();
+Some(format!("(or {ways})"))
     }
 }

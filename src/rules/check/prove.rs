@@ -21,12 +21,11 @@ const SEARCH: Tactic = Tactic {
     budget: 300_000,
 };
 /// Complete for polynomials over the reals.
-const DECOMPOSE: Tactic =
-    Tactic { steps: "(then (using-params simplify :som true) qfnra-nlsat)", budget: 3_000_000 };
-/// Multiplies polynomials out, and has the work for little more.
+const DECOMPOSE: Tactic = Tactic { steps: "(then (using-params simplify :som true) qfnra-nlsat)", budget: 500_000 };
+/// Only multiplies polynomials out.
 const EXPAND: Tactic = Tactic {
-    steps: "(then simplify fpa2bv propagate-values solve-eqs (using-params simplify :som true) bit-blast sat)",
-    budget: 500_000,
+    steps: "(then simplify propagate-values solve-eqs (using-params simplify :som true))",
+    budget: 100_000,
 };
 const BLAST: &str = "(then simplify fpa2bv simplify propagate-values solve-eqs simplify max-bv-sharing bit-blast sat)";
 /// The budget at a variant's first size of 16 bits or more, on which its verdict hangs.
