@@ -16,6 +16,7 @@ mod sizes;
 mod variant;
 
 use std::fmt;
+use std::sync::Arc;
 
 pub use check::{Checker, Counterexample, Difference, Doubt, Finding, SolverError, Verdict};
 pub use mesa::{MesaError, MesaRule, MesaTree};
@@ -30,7 +31,7 @@ pub struct Rule {
     group: String,
     text: String,
     liberties: Liberties,
-    variants: Vec<Variant>,
+    variants: Arc<[Variant]>,
     builtin: bool,
 }
 

@@ -78,7 +78,17 @@ fn rule(group: &str, form: &Form, items: &[Form]) -> Result<(Rule, Span), Diagno
     }
     let (name, span) = (name.text().to_owned(), name.span.clone());
     let text = form.text().to_owned();
-    Ok((Rule { name, group: group.to_owned(), text, liberties, variants, builtin: false }, span))
+    Ok((
+        Rule {
+            name,
+            group: group.to_owned(),
+            text,
+            liberties,
+            variants: variants.into(),
+            builtin: false,
+        },
+        span,
+    ))
 }
 
 fn take(liberties: &mut Liberties, name: &Form) -> Result<(), Diagnostic> {

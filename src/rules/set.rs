@@ -183,7 +183,7 @@ impl Rule {
 
     /// Finds a variant that fits no size. `text` is what the rule was read from.
     pub(super) fn check_sizes(&self, text: &str) -> Result<(), Diagnostic> {
-        for variant in &self.variants {
+        for variant in self.variants.iter() {
             let sizing =
                 Sizing::infer(variant).map_err(|(span, why)| Diagnostic::new(text, span, why))?;
             if sizing.instances(0, self.liberties, |_, _| true).is_empty() {

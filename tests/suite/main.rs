@@ -21,6 +21,7 @@ mod output;
 mod promises;
 mod properties;
 mod report;
+mod rules;
 mod saved;
 mod suggest;
 mod support;

@@ -10,11 +10,26 @@ use crate::ir::{Kind, Op, Scalar, Size};
 /// The exponent bits of a format in which every float is normal, even when it is scaled.
 const WIDE_EXPONENT: u32 = 15;
 
+/// How the opcodes with large circuits are encoded.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Style {
+    #[default]
+    Plain,
+    /// Shifts and remainders are spelt as products, so that z3 can reason about polynomials.
+    Algebraic,
+    /// Arithmetic is an unknown function, which is enough where only its operands are rewritten.
+    /// A counterexample may then be false.
+    Opaque,
+}
+
+/// What [`Style::Opaque`] hides.
+pub(super) const LARGE_CIRCUITS: &[Op] =
+    &[Op::Fadd, Op::Fmul, Op::Fdiv, Op::Ffma, Op::Fsqrt, Op::Frsq, Op::Imul];
+
 #[derive(Default)]
 pub(super) struct Bits {
     pub script: Script,
-    /// Spells shifts and remainders as products, so that z3 can reason about polynomials.
-    pub algebraic: bool,
+    pub style: Style,
     /// The opcode, size, joined operands and result of each call of an unknown function.
     calls: Vec<(Op, Size, String, String)>,
 }
@@ -98,7 +113,7 @@ impl Model for Bits {
     }
 
     fn primitive(&mut self, op: Op, n: Size, operands: &[String]) -> Option<String> {
-        if is_transcendental(op) {
+        if is_transcendental(op) || (self.style == Style::Opaque && LARGE_CIRCUITS.contains(&op)) {
             return Some(self.call(op, n, operands));
         }
         let operand = |index: usize| operands.get(index).map_or("", String::as_str);
@@ -134,11 +149,18 @@ impl Model for Bits {
 }
 
 impl Bits {
-    pub fn new(algebraic: bool) -> Bits {
-        Bits { algebraic, ..Bits::default() }
+    pub fn new(style: Style) -> Bits {
+        Bits { style, ..Bits::default() }
     }
 
     fn call(&mut self, op: Op, n: Size, operands: &[String]) -> String {
+        let mut operands = operands.to_vec();
+        if let (true, [a, b, ..]) = (op.commutes(), &mut operands[..]) {
+            (*a, *b) = (
+                format!("(ite (bvule {a} {b}) {a} {b})"),
+                format!("(ite (bvule {a} {b}) {b} {a})"),
+            );
+        }
         let joined =
             operands.iter().fold("#b0".to_owned(), |all, one| format!("(concat {all} {one})"));
         let (result, is_new) = self.script.unknown(&sort(n), format!("{op} {joined}"));
@@ -179,8 +201,8 @@ impl Bits {
             Op::ImulHigh | Op::UmulHigh => slice(&wide("bvmul", 2 * width), width, width),
             Op::Idiv => divided(binary("bvsdiv")),
             Op::Udiv => divided(binary("bvudiv")),
-            Op::Irem if self.algebraic => remainder("bvsdiv"),
-            Op::Umod if self.algebraic => remainder("bvudiv"),
+            Op::Irem if self.style == Style::Algebraic => remainder("bvsdiv"),
+            Op::Umod if self.style == Style::Algebraic => remainder("bvudiv"),
             Op::Irem => divided(binary("bvsrem")),
             Op::Imod => divided(binary("bvsmod")),
             Op::Umod => divided(binary("bvurem")),
@@ -201,7 +223,7 @@ impl Bits {
                     slice("x", 0, width)
                 )
             }
-            Op::Ishl if self.algebraic => {
+            Op::Ishl if self.style == Style::Algebraic => {
                 format!("(bvmul {a} (bvshl {} {}))", number(1, n), count())
             }
             Op::Ishl => format!("(bvshl {a} {})", count()),
@@ -285,9 +307,13 @@ fn float_conversion(op: Op, n: Size, [a, b, ..]: [&str; 4]) -> Option<String> {
     Some(match op {
         F2f16 | F2f32 | F2f64 | F2f16Rtne => bits_of(&format!("({} RNE {x})", to_float(to)), to),
         F2f16Rtz => bits_of(&format!("({} RTZ {x})", to_float(to)), to),
-        I2f16 | I2f32 | I2f64 | U2f16 | U2f32 | U2f64 => integer_to_float(a, op.operands()[0].kind, n, to),
-        F2i8 | F2i16 | F2i32 | F2i64 | F2u8 | F2u16 | F2u32 | F2u64 => float_to_integer(a, op.result().kind, n, to),
-Ldexp | FrexpSig | FrexpExp => scaling(op, n, &x, b),
+        I2f16 | I2f32 | I2f64 | U2f16 | U2f32 | U2f64 => {
+            integer_to_float(a, op.operands()[0].kind, n, to)
+        }
+        F2i8 | F2i16 | F2i32 | F2i64 | F2u8 | F2u16 | F2u32 | F2u64 => {
+            float_to_integer(a, op.result().kind, n, to)
+        }
+        Ldexp | FrexpSig | FrexpExp => scaling(op, n, &x, b),
         _ => return None,
     })
 }
@@ -299,31 +325,51 @@ fn integer_to_float(a: &str, kind: Kind, from: Size, to: Size) -> String {
     let whole = resize(a, from.bits(), 65, kind);
     let (sign, low) = (slice(&whole, 64, 1), slice(&whole, 0, 64));
     // `m` is shifted up until its top bit is set. `e` is its biased exponent, less the 1 that the top bit adds.
-    let mut term = format!("(let ((m (ite (= {sign} #b1) (bvneg {low}) {low})) (e {})) ", long((1 << (exponent - 1)) + 61));
+    let mut term = format!(
+        "(let ((m (ite (= {sign} #b1) (bvneg {low}) {low})) (e {})) ",
+        long((1 << (exponent - 1)) + 61)
+    );
     let steps = [32, 16, 8, 4, 2, 1];
     for step in steps {
-        let (is_short, by) = (format!("(= {} (_ bv0 {step}))", slice("m", 64 - step, step)), long(step.into()));
-        term += &format!("(let ((m (ite {is_short} (bvshl m {by}) m)) (e (ite {is_short} (bvsub e {by}) e))) ");
+        let (is_short, by) =
+            (format!("(= {} (_ bv0 {step}))", slice("m", 64 - step, step)), long(step.into()));
+        term += &format!(
+            "(let ((m (ite {is_short} (bvshl m {by}) m)) (e (ite {is_short} (bvsub e {by}) e))) "
+        );
     }
     let dropped = 64 - significand;
     let widened = |bits: &str, width| resize(bits, width, 64, Kind::Uint);
     let rest_and_parity = format!("(concat {} {})", slice("m", 0, dropped), slice("m", dropped, 1));
-    let rounds_up = flag(&format!("(bvugt {rest_and_parity} (_ bv{} {}))", 1_u64 << dropped, dropped + 1));
+    let rounds_up =
+        flag(&format!("(bvugt {rest_and_parity} (_ bv{} {}))", 1_u64 << dropped, dropped + 1));
     let kept = widened(&slice("m", dropped, significand), significand);
-    let packed = format!("(bvadd (bvshl e {}) {kept} {})", long((significand - 1).into()), widened(&rounds_up, 1));
+    let packed = format!(
+        "(bvadd (bvshl e {}) {kept} {})",
+        long((significand - 1).into()),
+        widened(&rounds_up, 1)
+    );
     let (zero, infinity) = (long(0), long(Scalar::from_float(to, f64::INFINITY).bits()));
-    let unsigned = format!("(let ((p {packed})) (ite (= {low} {zero}) {zero} (ite (bvult p {infinity}) p {infinity})))");
-    term + &format!("(concat {sign} {})", slice(&unsigned, 0, to.bits() - 1)) + &")".repeat(steps.len() + 1)
+    let unsigned = format!(
+        "(let ((p {packed})) (ite (= {low} {zero}) {zero} (ite (bvult p {infinity}) p {infinity})))"
+    );
+    term + &format!("(concat {sign} {})", slice(&unsigned, 0, to.bits() - 1))
+        + &")".repeat(steps.len() + 1)
 }
 
 fn float_to_integer(a: &str, kind: Kind, from: Size, to: Size) -> String {
     let (exponent, significand) = format_of(from);
     let (fraction, zero) = (significand - 1, number(0, to));
-    let unbiased = format!("(bvsub {} (_ bv{} {exponent}))", slice(a, fraction, exponent), (1 << (exponent - 1)) - 1);
+    let unbiased = format!(
+        "(bvsub {} (_ bv{} {exponent}))",
+        slice(a, fraction, exponent),
+        (1 << (exponent - 1)) - 1
+    );
     let widened = |bits: &str, width| resize(bits, width, fraction + to.bits(), Kind::Uint);
     let digits = widened(&format!("(concat #b1 {})", slice(a, 0, fraction)), significand);
-    let whole = slice(&format!("(bvshl {digits} {})", widened(&unbiased, exponent)), fraction, to.bits());
-    let is_below = |limit: f64| format!("(bvult {} {})", magnitude(a, from), float_number(limit, from));
+    let whole =
+        slice(&format!("(bvshl {digits} {})", widened(&unbiased, exponent)), fraction, to.bits());
+    let is_below =
+        |limit: f64| format!("(bvult {} {})", magnitude(a, from), float_number(limit, from));
     let greatest = if kind == Kind::Int { to.sign_bit() - 1 } else { to.mask() };
     let fits = is_below(greatest as f64 + 1.0);
     let positive = format!("(ite {fits} {whole} {})", number(greatest, to));

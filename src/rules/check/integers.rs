@@ -58,6 +58,8 @@ pub(super) struct Integers {
     chosen: Map<String, usize>,
     /// Bounds that a choice has narrowed.
     narrowed: Map<String, Integer>,
+    /// The dividend, divisor and result of each division by an unknown.
+    quotients: Vec<[String; 3]>,
     /// Whether variables range over the signed integers.
     signed: bool,
 }
@@ -158,8 +160,21 @@ impl Integers {
         let high = a.high.div_euclid(least).max(a.high.div_euclid(greatest));
         let by_zero = if b.low == 0 { self.compare("=", &b.term, "0") } else { "false".to_owned() };
         let (a, b) = (&a.term, &b.term);
-        let fact = |q: &str| format!("(ite {by_zero} (= {q} 0) (<= (* {q} {b}) {a} (+ (* {q} {b}) {b} (- 1))))");
-self.unknown(format!("quotient {a} {b}"), low, high, fact)
+        let fact = |q: &str| {
+            format!("(ite {by_zero} (= {q} 0) (<= (* {q} {b}) {a} (+ (* {q} {b}) {b} (- 1))))")
+        };
+        let quotient = self.unknown(format!("quotient {a} {b}"), low, high, fact);
+        if least == greatest {
+            // A wrap is a quotient by a constant, and most often what matters is whether there is one.
+            self.compare("=", &quotient.term, "0");
+        } else {
+            for [c, d, other] in self.quotients.clone() {
+                let same = self.compare("=", &quotient.term, &other);
+                self.script.assert(&format!("(=> (= {a} {c}) (= {b} {d}) {same})"));
+            }
+            self.quotients.push([a.clone(), b.clone(), quotient.term.clone()]);
+        }
+        quotient
     }
 
     /// The integer from `least` to below `least + modulus` that is congruent to `a`.
@@ -196,7 +211,7 @@ self.unknown(format!("quotient {a} {b}"), low, high, fact)
             return a.clone();
         }
         let is_negative = self.compare("<", &a.term, "0");
-self.named(format!("(ite {is_negative} (- {0}) {0})", a.term), 0, a.high.max(-a.low))
+        self.named(format!("(ite {is_negative} (- {0}) {0})", a.term), 0, a.high.max(-a.low))
     }
 
     /// Rounded toward zero, and 0 if `b` is.
@@ -216,7 +231,11 @@ self.named(format!("(ite {is_negative} (- {0}) {0})", a.term), 0, a.high.max(-a.
         let low = if a.low < 0 || b.low < 0 { -bound } else { 0 };
         let (a, b) = (&a.term, &b.term);
         let r = self.named(format!("(ite (= {b} 0) 0 (- {a} (* {quotient} {b})))"), low, bound);
-        let opposed = format!("(or (and {} (< 0 {b})) (< {b} 0 {}))", self.compare("<", &r.term, "0"), r.term);
+        let opposed = format!(
+            "(or (and {} (< 0 {b})) (< {b} 0 {}))",
+            self.compare("<", &r.term, "0"),
+            r.term
+        );
         Some(if op == Op::Imod {
             self.named(format!("(ite {opposed} (+ {0} {b}) {0})", r.term), low, bound)
         } else {
@@ -294,9 +313,9 @@ self.named(format!("(ite {is_negative} (- {0}) {0})", a.term), 0, a.high.max(-a.
         let a = &x[0];
         Some(match op {
             Ilt | Ult => {
-let less = self.compare("<", &a.term, &x[1].term);
-self.flag(&less)
-}
+                let less = self.compare("<", &a.term, &x[1].term);
+                self.flag(&less)
+            }
             Idiv | Udiv => self.truncated_quotient(a, &x[1])?,
             Irem | Imod | Umod => self.remainder(op, a, &x[1])?,
             ImulHigh | UmulHigh => {
@@ -304,10 +323,16 @@ self.flag(&less)
                 self.quotient(&product, &Integer::of(1 << n.bits()))
             }
             BitCount => {
-                let powers = (0..n.bits()).map(|bit| 1 << bit).filter(|power| (a.low..=a.high).contains(power));
-let powers: String = powers.map(|power| self.compare("=", &a.term, &numeral(power))).collect();
-let fact = |r: &str| {
-                    format!("(and (= (= {r} 0) (= {} 0)) (= (= {r} 1) (or false {powers})))", a.term)
+                let powers = (0..n.bits())
+                    .map(|bit| 1 << bit)
+                    .filter(|power| (a.low..=a.high).contains(power));
+                let powers: String =
+                    powers.map(|power| self.compare("=", &a.term, &numeral(power))).collect();
+                let fact = |r: &str| {
+                    format!(
+                        "(and (= (= {r} 0) (= {} 0)) (= (= {r} 1) (or false {powers})))",
+                        a.term
+                    )
                 };
                 self.unknown(format!("ones {}", a.term), 0, n.bits().into(), fact)
             }
@@ -340,8 +365,9 @@ impl Model for Integers {
         if let Some(bits) = constants.collect::<Option<Vec<_>>>() {
             return Some(self.constant(Scalar::new(size, op.eval(n, &bits))));
         }
-        let operands: Vec<_> = operands.iter().map(|x| self.narrowed.get(&x.term).unwrap_or(x).clone()).collect();
-let (a, b) = (&operands[0], operands.last()?);
+        let operands: Vec<_> =
+            operands.iter().map(|x| self.narrowed.get(&x.term).unwrap_or(x).clone()).collect();
+        let (a, b) = (&operands[0], operands.last()?);
         match op {
             _ if op.is_float() => None,
             Mov => Some(a.clone()),
@@ -413,9 +439,11 @@ impl Integers {
         let turns = difference.low.div_euclid(modulus)..=difference.high.div_euclid(modulus);
         if turns.end() - turns.start() > 4 {
             let rest = self.wrap(&difference, 0, modulus)?;
-return Some(self.compare("=", &rest.term, "0"));
-}
-let ways: String = turns.map(|turn| self.compare("=", &difference.term, &numeral(turn * modulus))).collect();
-Some(format!("(or {ways})"))
+            return Some(self.compare("=", &rest.term, "0"));
+        }
+        let ways: String = turns
+            .map(|turn| self.compare("=", &difference.term, &numeral(turn * modulus)))
+            .collect();
+        Some(format!("(or {ways})"))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::bits::Bits;
+use super::bits::{Bits, LARGE_CIRCUITS, Style};
 use super::encode::{Encoder, is_transcendental};
 use super::integers::{Cases, Integers};
 use super::judge::{Breach, Claim, Mode};
@@ -21,7 +21,8 @@ const SEARCH: Tactic = Tactic {
     budget: 300_000,
 };
 /// Complete for polynomials over the reals.
-const DECOMPOSE: Tactic = Tactic { steps: "(then (using-params simplify :som true) qfnra-nlsat)", budget: 500_000 };
+const DECOMPOSE: Tactic =
+    Tactic { steps: "(then (using-params simplify :som true) qfnra-nlsat)", budget: 500_000 };
 /// Only multiplies polynomials out.
 const EXPAND: Tactic = Tactic {
     steps: "(then simplify propagate-values solve-eqs (using-params simplify :som true))",
@@ -31,6 +32,7 @@ const BLAST: &str = "(then simplify fpa2bv simplify propagate-values solve-eqs s
 /// The budget at a variant's first size of 16 bits or more, on which its verdict hangs.
 const FIRST_BUDGET: u64 = 60_000_000;
 const LATER_BUDGET: u64 = 3_000_000;
+const OPAQUE_BUDGET: u64 = 1_000_000;
 
 /// The most queries into which the model of integers may split one instance.
 const MAX_CASES: usize = 300;
@@ -79,7 +81,10 @@ impl<'p> Prover<'p> {
 
     fn try_prove(&mut self, claim: &Claim, admitted: bool) -> Result<Outcome, SolverError> {
         if !admitted {
-            match self.in_bits(claim, false, |encoder| encoder.admitted(Mode::Keep))?.as_ref() {
+            match self
+                .in_bits(claim, Style::Plain, |encoder| encoder.admitted(Mode::Keep))?
+                .as_ref()
+            {
                 Answer::Unsatisfiable => return Ok(Outcome::Vacuous),
                 Answer::Unknown => return Ok(Outcome::Open(Doubt::TooHard)),
                 Answer::Satisfiable(_) => {}
@@ -137,18 +142,24 @@ impl<'p> Prover<'p> {
         let has = |ops: &[Op]| {
             claim.instance.patterns().flat_map(Pattern::opcodes).any(|op| ops.contains(&op))
         };
-        if has(PRODUCTS) || has(QUOTIENTS) {
-            if matches!(
-                *self.in_bits(claim, true, |encoder| encoder.breached(mode))?,
-                Answer::Unsatisfiable
-            ) {
+        let is_nonlinear = has(PRODUCTS) || has(QUOTIENTS);
+        for (style, may_help) in [
+            (Style::Algebraic, is_nonlinear),
+            (Style::Opaque, has(LARGE_CIRCUITS) && !has(QUOTIENTS)),
+        ] {
+            if may_help
+                && matches!(
+                    *self.in_bits(claim, style, |encoder| encoder.breached(mode))?,
+                    Answer::Unsatisfiable
+                )
+            {
                 return Ok(Outcome::Proved);
             }
-            if let Some(outcome) = self.prove_integers(claim)? {
-                return Ok(outcome);
-            }
         }
-        Ok(match self.in_bits(claim, false, |encoder| encoder.breached(mode))?.as_ref() {
+        if is_nonlinear && let Some(outcome) = self.prove_integers(claim)? {
+            return Ok(outcome);
+        }
+        Ok(match self.in_bits(claim, Style::Plain, |encoder| encoder.breached(mode))?.as_ref() {
             Answer::Unsatisfiable => Outcome::Proved,
             Answer::Unknown => Outcome::Open(Doubt::TooHard),
             Answer::Satisfiable(model) => {
@@ -164,11 +175,10 @@ impl<'p> Prover<'p> {
 
     /// `None` if the model of integers settles nothing.
     fn prove_integers(&mut self, claim: &Claim) -> Result<Option<Outcome>, SolverError> {
-        let signed = claim
-            .instance
-            .left
-            .opcodes()
-            .any(|op| matches!(op, Op::Idiv | Op::Irem | Op::Imod | Op::ImulHigh));
+        let signed =
+            claim.instance.patterns().flat_map(Pattern::opcodes).any(|op| {
+                matches!(op, Op::Idiv | Op::Irem | Op::Imod | Op::ImulHigh | Op::Imul32x16)
+            });
         let mut cases = Cases::default();
         for _ in 0..MAX_CASES {
             let mut encoder = Encoder::new(Integers::new(cases, signed), claim);
@@ -201,14 +211,18 @@ impl<'p> Prover<'p> {
     fn in_bits(
         &mut self,
         claim: &Claim,
-        algebraic: bool,
+        style: Style,
         formula: impl FnOnce(&mut Encoder<Bits>) -> Option<String>,
     ) -> Result<Rc<Answer>, SolverError> {
-        let mut encoder = Encoder::new(Bits::new(algebraic), claim);
+        let mut encoder = Encoder::new(Bits::new(style), claim);
         let Some(formula) = formula(&mut encoder) else { return Ok(Rc::new(Answer::Unknown)) };
         encoder.model.script.assert(&formula);
-        let budget = if self.decisive { FIRST_BUDGET } else { LATER_BUDGET };
-        let tactic = if algebraic { EXPAND } else { Tactic { steps: BLAST, budget } };
+        let tactic = match style {
+            Style::Algebraic => EXPAND,
+            Style::Opaque => Tactic { steps: BLAST, budget: OPAQUE_BUDGET },
+            Style::Plain if self.decisive => Tactic { steps: BLAST, budget: FIRST_BUDGET },
+            Style::Plain => Tactic { steps: BLAST, budget: LATER_BUDGET },
+        };
         self.solve(&encoder.model.script.text, tactic, &encoder.variables)
     }
 
@@ -254,25 +268,8 @@ impl<'p> Prover<'p> {
             Some(solver) => solver,
             none => none.insert(Solver::start(self.program)?),
         };
-        let started = std::time::Instant::now();
+
         let answer = Rc::new(solver.solve(query, tactic, wanted)?);
-        if let Ok(dir) = std::env::var("EGG_TRACE") {
-            let name = format!("{dir}/{:x}.smt2", crate::hash::hash64(&key));
-            let a = match *answer {
-                Answer::Unknown => "unknown",
-                Answer::Unsatisfiable => "unsat",
-                _ => "sat",
-            };
-            eprintln!("TRACE {a} {} {:?} {name}", tactic.budget, started.elapsed());
-            std::fs::write(
-                name,
-                format!(
-                    "{query}\n(set-option :rlimit {})(check-sat-using {})(get-info :rlimit)",
-                    tactic.budget, tactic.steps
-                ),
-            )
-            .unwrap();
-        }
         self.answers.insert(key, answer.clone());
         Ok(answer)
     }

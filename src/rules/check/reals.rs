@@ -98,6 +98,8 @@ pub(super) struct Reals {
     /// The opcode, operands and result of each call of an unknown function.
     calls: Vec<(Op, Vec<Float>, Float)>,
     variables: Vec<Float>,
+    /// The values that are known to be integers.
+    integers: Vec<String>,
 }
 
 impl Reals {
@@ -280,6 +282,16 @@ impl Reals {
                 "(ite (= (mod {integer} 2) 0) (<= {low} {x} {high}) (< {low} {x} {high}))"
             ));
         }
+        if is_new {
+            // Otherwise z3 can search the integers for ever.
+            let negated = self.integers.iter().map(|other| format!("(- {other})"));
+            for other in negated.chain(self.integers.iter().cloned()).chain(["0.0".to_owned()]) {
+                let gap = format!("(- {value} {other})");
+                self.script
+                    .assert(&format!("(or (<= {gap} (- 1.0)) (= {gap} 0.0) (>= {gap} 1.0))"));
+            }
+            self.integers.push(value.clone());
+        }
         let whole = Float { value, ..a.clone() };
         if is_new && self.rounds {
             let magnitude = self.script.define("Real", whole.magnitude());
@@ -400,7 +412,11 @@ impl Reals {
 
     /// An operation on integers: unknown, but the same wherever it is spelt the same.
     fn integer_operation(&mut self, op: Op, n: Size, operands: &[Value]) -> Option<Value> {
-        let mut spelling = format!("[{op} {n}");
+        // Unrounded, a conversion gives the same float at every size.
+        let mut spelling = match op.result().kind {
+            Kind::Float if !self.rounds => format!("[{:?} {n}", op.operands()[0].kind),
+            _ => format!("[{op} {n}"),
+        };
         for operand in operands {
             spelling += &match operand {
                 Value::Integer(text) | Value::Bool(text) => format!(" {text}"),
@@ -463,6 +479,13 @@ impl Model for Reals {
                 let [a, b] = [self.float(&operands[1])?, self.float(&operands[2])?];
                 let selected = Float::select(&self.truth(&operands[0])?, &a, &b);
                 Some(Value::Float(self.named(selected)))
+            }
+            Op::Ldexp if !self.rounds => {
+                let Value::Integer(exponent) = &operands[1] else { return None };
+                let (power, _) = self.unknown(&format!("2 to the {exponent}"));
+                self.script.assert(&format!("(and {} (> {} 0.0))", power.finite(), power.value));
+                let scaled = self.float(&operands[0])?;
+                Some(Value::Float(self.product(&scaled, &power)))
             }
             _ if first.kind == Kind::Float => {
                 self.at_size(first.size_at(n))?;

@@ -1,7 +1,8 @@
 use std::path::Path;
 
-use super::bits::Bits;
+use super::bits::{Bits, Style};
 use super::encode::{DEFINITIONS, Encoder, Model, is_transcendental};
+use super::integers::{Cases, Integers};
 use super::judge::Mode;
 use super::reals::{Reals, Value};
 use super::solver::{Answer, Solver, Tactic};
@@ -199,6 +200,10 @@ fn every_other_verdict_has_its_reason() {
         verdict("(fdiv a 3.0) => (fmul a 0.3333333333333333) (takes rounding)"),
         Verdict::Tested(Doubt::Approximate)
     );
+    assert_eq!(
+        verdict("(f2f16 (u2f32 a)) => (u2f16 a) (takes rounding)"),
+        Verdict::Proved { up_to: None }
+    );
     assert_eq!(verdict("(fabs (fexp2 a)) => (fexp2 a)"), Verdict::Proved { up_to: None });
 }
 
@@ -254,10 +259,10 @@ fn the_bit_model_is_the_interpreter() {
         48,
         |op, claim, examples| {
             let left = &claim.instance.left;
-            let mut encoder = Encoder::new(Bits::new(false), claim);
+            let mut encoder = Encoder::new(Bits::new(Style::Plain), claim);
             let (mut results, mut expected) = (Vec::new(), Vec::new());
             for (index, values) in examples.iter().enumerate() {
-                encoder.model.algebraic = index % 2 == 0;
+                encoder.model.style = [Style::Plain, Style::Algebraic][index % 2];
                 for &mode in claim.modes() {
                     let operands = constants(&mut encoder.model, claim, values);
                     results.push(
@@ -309,4 +314,73 @@ fn the_real_model_allows_what_the_interpreter_does() {
         },
     );
     assert!(confirmed > 1000, "{confirmed}");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn the_integer_model_allows_what_the_interpreter_does() {
+    let mut solver = Solver::start(Path::new("z3")).unwrap();
+    let tactic =
+        Tactic { steps: "(then simplify propagate-values solve-eqs smt)", budget: 100_000 };
+    let mut confirmed = 0;
+    for_each_operation(
+        |op, size| !op.is_float() && size == op.sizes()[op.sizes().len().min(2) - 1],
+        12,
+        |op, claim, examples| {
+            for (values, signed) in examples.iter().zip([false, true].into_iter().cycle()) {
+                let (left, mut cases) = (&claim.instance.left, Some(Cases::default()));
+                loop {
+                    let choices =
+                        cases.unwrap_or_else(|| panic!("no case allows {op} {values:x?}"));
+                    let mut encoder = Encoder::new(Integers::new(choices, signed), claim);
+                    let variables = encoder.variables.clone();
+                    let Some(found) = encoder.pattern(left, &variables, Mode::Keep) else { return };
+                    let expected = encoder.model.constant(Mode::Keep.evaluate(left, values));
+                    let Some(agree) = encoder.model.agree(claim, &[found, expected]) else {
+                        return;
+                    };
+                    encoder.model.script.assert(&agree);
+                    for ((variable, &bits), &size) in
+                        variables.iter().zip(values).zip(&claim.instance.variables)
+                    {
+                        let wraps = signed && size != Size::B1 && bits >= size.sign_bit();
+                        let offset = u128::from(wraps) << size.bits();
+                        encoder
+                            .model
+                            .script
+                            .assert(&format!("(= (+ {} {offset}) {bits})", variable.term));
+                    }
+                    match solver.solve(&encoder.model.script.text, tactic, &[]).unwrap() {
+                        Answer::Unsatisfiable => cases = encoder.model.cases.next(),
+                        answer => {
+                            break confirmed +=
+                                usize::from(matches!(answer, Answer::Satisfiable(_)));
+                        }
+                    }
+                    if op.arity() > 2 && op != Op::Bcsel {
+                        // These have too many cases, and only definitions in terms of the others.
+                        return;
+                    }
+                }
+            }
+        },
+    );
+    assert!(confirmed > 400, "{confirmed}");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn division_is_proved_for_every_divisor_and_only_if_it_is_right() {
+    let merged = |guard| {
+        prover()
+            .verdict(&rule(&format!("(udiv (udiv a@32 j) k) => (udiv a (imul j k)) (if {guard})")))
+    };
+    assert_eq!(merged("(ieq (umul_high j k) 0)"), Verdict::Proved { up_to: None });
+    let third = |factor| {
+        let rule = rule(&format!("(udiv a@32 3) => (ushr (umul_high a {factor}) 1)"));
+        let instance = rule.instances_near(Size::B32).next().unwrap();
+        Prover::new(Path::new("z3")).prove(&Claim::new(&instance, rule.liberties), true)
+    };
+    assert!(matches!(third("0xaaaaaaab"), Outcome::Proved));
+    assert!(matches!(third("0xaaaaaaac"), Outcome::Refuted(_)));
 }
