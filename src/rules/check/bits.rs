@@ -23,8 +23,18 @@ pub(super) enum Style {
 }
 
 /// What [`Style::Opaque`] hides.
-pub(super) const LARGE_CIRCUITS: &[Op] =
-    &[Op::Fadd, Op::Fmul, Op::Fdiv, Op::Ffma, Op::Fsqrt, Op::Frsq, Op::Imul];
+pub(super) const LARGE_CIRCUITS: &[Op] = &[
+    Op::Fadd,
+    Op::Fmul,
+    Op::Fdiv,
+    Op::Ffma,
+    Op::Fsqrt,
+    Op::Frsq,
+    Op::Imul,
+    Op::Idiv,
+    Op::Udiv,
+    Op::Umod,
+];
 
 #[derive(Default)]
 pub(super) struct Bits {

@@ -143,10 +143,9 @@ impl<'p> Prover<'p> {
             claim.instance.patterns().flat_map(Pattern::opcodes).any(|op| ops.contains(&op))
         };
         let is_nonlinear = has(PRODUCTS) || has(QUOTIENTS);
-        for (style, may_help) in [
-            (Style::Algebraic, is_nonlinear),
-            (Style::Opaque, has(LARGE_CIRCUITS) && !has(QUOTIENTS)),
-        ] {
+        for (style, may_help) in
+            [(Style::Algebraic, is_nonlinear), (Style::Opaque, has(LARGE_CIRCUITS))]
+        {
             if may_help
                 && matches!(
                     *self.in_bits(claim, style, |encoder| encoder.breached(mode))?,
