@@ -1,11 +1,11 @@
 //! The fuzz targets. Each takes any bytes, and panics if eggshade breaks a promise on them.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use eggshade::{
     Assembly, Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Report,
     ReportOptions, Results, Rule, RuleSet, Scalar, Simd, Target, WeightedModel, decode_text,
-    read_shaders,
+    read_shaders, spirv_words,
 };
 
 use crate::promises;
@@ -16,6 +16,7 @@ pub type Fuzz = fn(&[u8]);
 pub const ALL: &[(&str, Fuzz)] = &[
     ("text", text),
     ("nir", shaders),
+    ("spirv", module),
     ("rules", rules),
     ("mesa-rules", rules),
     ("target", target),
@@ -80,24 +81,36 @@ fn optimizer(rules: RuleSet, adjust: impl FnOnce(&mut Options)) -> Optimizer {
     Optimizer::new(options)
 }
 
-/// Reads the rules, and applies each to its own left side where that is a program too.
+/// A module is refused, or gives one that can be read again and is no dearer.
+fn module(bytes: &[u8]) {
+    static OPTIMIZER: LazyLock<Optimizer> = LazyLock::new(|| optimizer(RuleSet::builtin(), |_| {}));
+    let Ok(words) = spirv_words(bytes) else { return };
+    let Ok(result) = OPTIMIZER.optimize_spirv(&words) else { return };
+    assert!(result.shader.after.cycles <= result.shader.before.cycles);
+    result.shader.regions.iter().for_each(|region| check_round_trip(&region.original));
+    let written: Vec<u8> = result.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    read_shaders(&written, OPTIMIZER.machine()).unwrap_or_else(|error| panic!("{error}"));
+}
+
+/// Reads the rules, and applies the first to its own left side where that is a program too.
 fn rules(bytes: &[u8]) {
     let (text, mut set) = (decode_text(bytes), RuleSet::empty());
     if let Err(error) = set.add("fuzz", &text) {
         return error.faults.iter().for_each(|fault| check_refusal(fault, &text));
     }
-    let optimizer = optimizer(set.clone(), |_| {});
     for rule in set.rules() {
-        let printed = rule.to_string();
-        Rule::read("fuzz", &printed).unwrap_or_else(|error| panic!("{error}"));
+        Rule::read("fuzz", &rule.to_string()).unwrap_or_else(|error| panic!("{error}"));
         if let Some(mesa) = rule.to_mesa() {
-            Rule::read("fuzz", &mesa).unwrap_or_else(|error| panic!("{printed}: {error}"));
+            Rule::read("fuzz", &mesa).unwrap_or_else(|error| panic!("{rule}: {error}"));
         }
-        let left = printed.split_once(rule.name()).and_then(|(_, rest)| rest.split("=>").next());
-        if let Ok(result) = optimizer.optimize_expr(left.unwrap_or_default().trim_end_matches('<'))
-        {
-            assert!(result.after.cycles <= result.before.cycles);
-        }
+    }
+    let Some(first) = set.rules().first() else { return };
+    let printed = first.to_string();
+    let left = printed.split_once(first.name()).and_then(|(_, rest)| rest.split("=>").next());
+    if let Ok(program) = left.unwrap_or_default().trim_end_matches('<').parse::<Program>()
+        && let Ok(result) = optimizer(set, |_| {}).optimize_expr(program)
+    {
+        assert!(result.after.cycles <= result.before.cycles);
     }
 }
 

@@ -158,3 +158,52 @@ fn deeply_nested_branches_of_a_dump_fit_a_small_stack() {
         assert_eq!(quick().optimize_shader(&shaders[0]).unwrap().regions.len(), DEPTH);
     });
 }
+
+/// A compute shader that is a chain of `depth` functions, each of which calls the next `calls` times.
+fn call_chain(depth: u32, calls: u32) -> Vec<u32> {
+    use spirv::Op;
+    const VOID: u32 = 1;
+    const SIGNATURE: u32 = 2;
+    let function = |level: u32| 10 * (level + 1);
+    let mut words = vec![spirv::MAGIC_NUMBER, 0x1_0000, 0, function(depth), 0];
+    let mut push = |op: Op, operands: &[u32]| {
+        words.push((operands.len() as u32 + 1) << 16 | op as u32);
+        words.extend(operands);
+    };
+    push(Op::Capability, &[spirv::Capability::Shader as u32]);
+    push(Op::MemoryModel, &[0, spirv::MemoryModel::GLSL450 as u32]);
+    push(Op::EntryPoint, &[spirv::ExecutionModel::GLCompute as u32, function(0), u32::from(b'm')]);
+    push(Op::TypeVoid, &[VOID]);
+    push(Op::TypeFunction, &[SIGNATURE, VOID]);
+    for level in 0..depth {
+        push(Op::Function, &[VOID, function(level), 0, SIGNATURE]);
+        push(Op::Label, &[function(level) + 1]);
+        for call in (0..calls).filter(|_| level + 1 < depth) {
+            push(Op::FunctionCall, &[VOID, function(level) + 2 + call, function(level + 1)]);
+        }
+        push(Op::Return, &[]);
+        push(Op::FunctionEnd, &[]);
+    }
+    words
+}
+
+#[test]
+fn modules() {
+    let mut unbounded = call_chain(1, 0);
+    unbounded[3] = u32::MAX;
+    for (words, limit) in [
+        (unbounded, "limit of 4194303"),
+        (call_chain(20_000, 1), "limit of 200"),
+        (call_chain(60, 2), "limit of 4000000"),
+    ] {
+        let scratch = Scratch::with([(
+            "a.spv",
+            words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
+        )]);
+        let message = capped(&scratch, 512, &["opt", "a.spv", "-o", "b.spv"]).fails(1);
+        assert!(message.contains(limit), "{message}");
+        assert_eq!(scratch.files(""), ["a.spv"]);
+    }
+    let deepest = call_chain(199, 1);
+    on_a_small_stack(|| assert_eq!(quick().optimize_spirv(&deepest).unwrap().words, deepest));
+}
