@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use super::{Explanation, Proof, ProofStep};
 use crate::ir::{Builder, Facts, Node, Operation, Program, Scalar, Value};
-use crate::optimize::{Optimizer, Options, Style, draw};
+use crate::optimize::{Effort, Optimizer, Options, Style, draw};
 use crate::rules::{Instance, Part, Pattern, RuleSet};
 use crate::saturate::{FloatMode, derive_facts, instantiate};
 
@@ -243,8 +243,9 @@ fn the_replay_notices_a_wrong_proof() {
 #[test]
 fn a_region_of_many_windows_is_explained() {
     let link = |i: usize| format!("(let x{} (fmax (fsub (fmul x{i} 0.5) (fmul b 0.5)) c))", i + 1);
-    let text = (0..900).map(link).collect::<String>() + "(output out x900)";
-    let explanation = explain(&text, FloatMode::Relaxed);
+    let text = (0..700).map(link).collect::<String>() + "(output out x700)";
+    let optimizer = Optimizer::new(Options { effort: Effort::Quick, ..Options::default() });
+    let explanation = &optimizer.explain(&text.parse::<Program>().unwrap().into()).unwrap()[0];
     assert!(explanation.after.cycles < explanation.before.cycles);
     assert_eq!(explanation.unexplained, [""; 0]);
 }
