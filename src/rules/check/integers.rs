@@ -34,7 +34,7 @@ fn numeral(x: i128) -> String {
 }
 
 /// The choices of one query, each with its number of alternatives.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Cases(Vec<(u32, u32)>);
 
 impl Cases {
@@ -60,6 +60,8 @@ pub(super) struct Integers {
     narrowed: Map<String, Integer>,
     /// The dividend, divisor and result of each division by an unknown.
     quotients: Vec<[String; 3]>,
+    /// Leaves out the hints about quotients, which settle some queries and lead z3 astray in others.
+    pub terse: bool,
     /// Whether variables range over the signed integers.
     signed: bool,
 }
@@ -164,6 +166,9 @@ impl Integers {
             format!("(ite {by_zero} (= {q} 0) (<= (* {q} {b}) {a} (+ (* {q} {b}) {b} (- 1))))")
         };
         let quotient = self.unknown(format!("quotient {a} {b}"), low, high, fact);
+        if self.terse {
+            return quotient;
+        }
         if least == greatest {
             // A wrap is a quotient by a constant, and most often what matters is whether there is one.
             self.compare("=", &quotient.term, "0");

@@ -178,9 +178,10 @@ impl<'p> Prover<'p> {
             claim.instance.patterns().flat_map(Pattern::opcodes).any(|op| {
                 matches!(op, Op::Idiv | Op::Irem | Op::Imod | Op::ImulHigh | Op::Imul32x16)
             });
-        let mut cases = Cases::default();
+        let (mut cases, mut terse, mut retried) = (Cases::default(), false, false);
         for _ in 0..MAX_CASES {
-            let mut encoder = Encoder::new(Integers::new(cases, signed), claim);
+            let mut encoder = Encoder::new(Integers::new(cases.clone(), signed), claim);
+            encoder.model.terse = terse;
             let Some(formula) =
                 encoder.breached(Mode::Keep).filter(|_| !claim.instance.has_floats())
             else {
@@ -193,7 +194,11 @@ impl<'p> Prover<'p> {
                 .solve_arithmetic(&encoder.model.script.text, [DECOMPOSE, SEARCH], &wanted)?
                 .as_ref()
             {
-                Answer::Unsatisfiable => {}
+                Answer::Unsatisfiable => match encoder.model.cases.next() {
+                    Some(next) => (cases, retried) = (next, false),
+                    None => return Ok(Some(Outcome::Proved)),
+                },
+                Answer::Unknown if self.decisive && !retried => (terse, retried) = (!terse, true),
                 Answer::Unknown => break,
                 Answer::Satisfiable(model) => {
                     let breach =
@@ -201,8 +206,6 @@ impl<'p> Prover<'p> {
                     return Ok(breach.map(Outcome::Refuted));
                 }
             }
-            let Some(next) = encoder.model.cases.next() else { return Ok(Some(Outcome::Proved)) };
-            cases = next;
         }
         Ok(None)
     }
