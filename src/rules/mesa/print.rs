@@ -29,10 +29,12 @@ fn line(variant: &Variant, liberties: Liberties, inner: &str) -> Option<String> 
     let mut inexact = liberties.rounding;
     for &(property, subject) in &variant.conditions {
         let is_variable = matches!(variant.terms[subject].head, Head::Variable(_));
+        // A `~` assumes that the left side is finite, and nothing of other expressions.
+        let spelling = variant.spell(subject);
+        let is_on_left = variant.walk(variant.left).any(|term| variant.spell(term) == spelling);
+        let is_implied = is_on_left && (liberties.rounding || !is_variable);
         match property {
-            Some(Property::Number | Property::Finite) if liberties.rounding || !is_variable => {
-                inexact = true
-            }
+            Some(Property::Number | Property::Finite) if is_implied => inexact = true,
             Some(Property::Nonzero)
                 if variant.kind(subject) == Kind::Float && variant.conditions.len() == 1 =>
             {
