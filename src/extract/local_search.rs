@@ -10,6 +10,17 @@ use super::Extract;
 use super::cover::{Checkpoint, Cover};
 use crate::cost::{Goal, Selection, TileId, Tiling};
 
+/// The sweeps for which the estimates of waking a goal are good enough.
+const SWEEPS_PER_ESTIMATE: u32 = 4;
+/// The noise of the first sweep, in hundredths of an instruction.
+const FIRST_NOISE: u64 = 130;
+/// The least noise before the last sweep, which hides the tiling's tie-breaks.
+const LEAST_NOISE: u64 = 4;
+/// How many instructions a tile may add before anything is freed, and still be tried.
+const REACH: u32 = 4;
+/// The most goals that one compound move changes besides its first.
+const MOST_FOLLOWERS: u32 = 8;
+
 pub(crate) struct LocalSearch {
     /// The passes over the live goals.
     pub sweeps: u32,
@@ -29,7 +40,7 @@ impl Extract for LocalSearch {
         };
         let mut best = (walk.cover.cost, walk.cover.selection.clone());
         for sweep in 0..self.sweeps {
-            if sweep % tune!("EST", 4) as u32 == 0 {
+            if sweep % SWEEPS_PER_ESTIMATE == 0 {
                 walk.cover.estimate();
             }
             // From noise that now and then hides an instruction, to none.
@@ -37,11 +48,12 @@ impl Extract for LocalSearch {
             walk.noise = match left {
                 0 => 0,
                 _ => {
-                    4 + u64::from(instruction) * tune!("NOISE", 120) as u64 / 100 * left
-                        / u64::from(self.sweeps - 1)
+                    LEAST_NOISE
+                        + u64::from(instruction) * FIRST_NOISE / 100 * left
+                            / u64::from(self.sweeps - 1)
                 }
             };
-            walk.sweep(sweep % tune!("EVERY", 2) as u32 == 1 % tune!("EVERY", 2) as u32);
+            walk.sweep(sweep % 2 == 1);
             if walk.cover.cost <= best.0 {
                 best.0 = walk.cover.cost;
                 best.1.clone_from(&walk.cover.selection);
@@ -67,15 +79,14 @@ impl Walk<'_> {
         for goal in self.cover.rerank() {
             if self.cover.references(goal) > 0 && self.tiling.tiles_of(goal).len() > 1 {
                 self.reconsider(goal, self.noise, true);
-                if with_compound_moves && tune!("INVEST", 1) == 1 {
+                if with_compound_moves {
                     self.invest(goal);
                 }
             }
             let is_paid = self.tiling.cost(self.cover.selection[goal as usize]) >= self.instruction;
             if with_compound_moves
-                && tune!("EVICT", 1) == 1
                 && is_paid
-                && (2..=tune!("REFS", 6) as u32).contains(&self.cover.references(goal))
+                && (2..=MOST_FOLLOWERS).contains(&self.cover.references(goal))
             {
                 let start = self.cover.checkpoint();
                 if !self.evict(goal, 0) || !self.is_worth_it(start) {
@@ -98,10 +109,8 @@ impl Walk<'_> {
     /// The tiles that are not obviously too dear to try.
     fn is_in_reach(&self, goal: Goal, tile: TileId) -> bool {
         let current = self.cover.selection[goal as usize];
-        let reach = self
-            .instruction
-            .saturating_mul(tune!("REACH", 4) as u32)
-            .saturating_add(self.tiling.cost(current));
+        let reach =
+            self.instruction.saturating_mul(REACH).saturating_add(self.tiling.cost(current));
         tile != current && self.cover.price(tile) <= reach
     }
 
@@ -133,7 +142,9 @@ impl Walk<'_> {
                 self.cover.references(user) > 0 && self.cover.selection[user as usize] == tile;
             !is_using
                 || self.reconsider(user, 0, false)
-                || (depth == 0 && self.cover.references(user) < 4 && self.evict(user, 1))
+                || (depth == 0
+                    && self.cover.references(user) <= MOST_FOLLOWERS / 2
+                    && self.evict(user, 1))
         });
         self.cover.forbid(goal, false);
         has_left && self.cover.references(goal) == 0
@@ -148,22 +159,7 @@ impl Walk<'_> {
             && self.cover.cost - start.cost < i64::from(self.instruction) * 3 / 2
             && self.cover.settle(goal);
         if is_affordable {
-            let mut others: SmallVec<[Goal; 16]> = SmallVec::new();
-            for woken in self.cover.chosen_since(start).filter(|&woken| woken != goal) {
-                for &(user, _) in &self.users.entries[self.users.range(woken)] {
-                    let above =
-                        self.users.entries[self.users.range(user)].iter().map(|&(above, _)| above);
-                    let is_live = self.cover.references(user) > 0;
-                    others.extend(
-                        std::iter::once(user)
-                            .chain(above.take(if is_live { 0 } else { 8 }))
-                            .filter(|&other| other != goal && self.cover.references(other) > 0),
-                    );
-                }
-            }
-            others.sort_unstable();
-            others.dedup();
-            for &other in others.iter().take(tune!("OTHERS", 8)) {
+            for other in self.beneficiaries(goal, start) {
                 if self.cover.references(other) > 0 {
                     self.reconsider(other, 0, true);
                 }
@@ -172,6 +168,25 @@ impl Walk<'_> {
         if !is_affordable || !self.is_worth_it(start) {
             self.cover.undo(start);
         }
+    }
+
+    /// The live goals that could use what `goal` has woken, directly or through one more goal.
+    fn beneficiaries(&self, goal: Goal, start: Checkpoint) -> SmallVec<[Goal; 16]> {
+        let users = |goal| self.users.entries[self.users.range(goal)].iter().map(|&(user, _)| user);
+        let is_live = |&goal: &Goal| self.cover.references(goal) > 0;
+        let mut found: SmallVec<[Goal; 16]> = SmallVec::new();
+        for user in self.cover.chosen_since(start).filter(|&woken| woken != goal).flat_map(users) {
+            if is_live(&user) {
+                found.push(user);
+            } else {
+                found.extend(users(user).take(MOST_FOLLOWERS as usize).filter(is_live));
+            }
+        }
+        found.retain(|other| *other != goal);
+        found.sort_unstable();
+        found.dedup();
+        found.truncate(MOST_FOLLOWERS as usize);
+        found
     }
 }
 

@@ -103,7 +103,8 @@ impl<'a> Guard<'a> {
                 (Taint::Nan, Style::Nans, _) => Promise::Close,
                 _ if !is_finite => Promise::Nothing,
                 (Taint::Infinity, _, FloatMode::Fast) => Promise::Finite,
-                (_, Style::Equal(_) | Style::Round(100), _) if tune!("EQ", 0) == 1 => {
+                // With such inputs whole vectors cancel, and the direction of what is left is noise.
+                (_, Style::Equal(_) | Style::Round(100), _) if style != Style::Equal(0.0) => {
                     Promise::Finite
                 }
                 _ => Promise::Close,

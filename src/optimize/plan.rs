@@ -5,31 +5,32 @@ use fastrand::Rng;
 use super::Effort;
 use crate::saturate::{Budget, Progress, Saturation, Scope};
 
-/// The budget of one region.
+/// A graph that still grows after so many iterations is only making new constants.
+const MAX_ITERATIONS: u64 = 8;
+
+/// The budget of one region. The figures are the best that were found on the benchmark corpus
+/// within 1, 5 and 100 times Mesa's compile time.
 pub(super) struct Plan {
     pub rounds: usize,
     /// For each doubling of its size, the rounds in a row without a gain after which a region is given up.
     pub patience: f64,
     /// How many times its size a graph may grow.
     growth: usize,
+    /// The nodes that any graph may have besides, so that a small one can saturate.
+    allowance: usize,
     /// The extractor's passes.
     pub sweeps: u32,
 }
 
 impl Plan {
     pub fn of(effort: Effort) -> Plan {
-        let plan = match effort {
-            Effort::None => Plan { rounds: 0, patience: 0.0, growth: 1, sweeps: 0 },
-            Effort::Quick => Plan { rounds: 3, patience: 0.0, growth: 4, sweeps: 4 },
-            Effort::Default => Plan { rounds: 14, patience: 0.6, growth: 6, sweeps: 6 },
-            Effort::Max => Plan { rounds: 200, patience: 8.0, growth: 8, sweeps: 12 },
+        let (rounds, patience, growth, allowance, sweeps) = match effort {
+            Effort::None => (0, 0.0, 1, 0, 0),
+            Effort::Quick => (3, 0.0, 4, 20, 6),
+            Effort::Default => (20, 0.4, 6, 50, 8),
+            Effort::Max => (150, 5.0, 11, 150, 12),
         };
-        Plan {
-            rounds: tune!("ROUNDS", plan.rounds),
-            patience: tune!("PATIENCE", (plan.patience * 10.0) as usize) as f64 / 10.0,
-            growth: tune!("GROWTH", plan.growth),
-            sweeps: tune!("SWEEPS", plan.sweeps as usize) as u32,
-        }
+        Plan { rounds, patience, growth, allowance, sweeps }
     }
 
     /// Grows a freshly loaded graph. Returns the number of iterations, and how the growing ones ended.
@@ -39,28 +40,17 @@ impl Plan {
         node_limit: usize,
         rng: &mut Rng,
     ) -> (u64, Progress) {
-        let limit = |nodes: usize| Budget { nodes: nodes.min(node_limit) };
-        let grown = graph.nodes() * self.growth + tune!("FLOOR", 60);
-        graph.iterate(Scope::Definitions, limit(4 * grown), rng);
+        let grown = graph.nodes() * self.growth + self.allowance;
+        let budget = |times: usize| Budget { nodes: (times * grown).min(node_limit) };
+        graph.iterate(Scope::Definitions, budget(2), rng);
         let (mut iterations, mut progress) = (0, Progress::Grew);
-        while progress == Progress::Grew && iterations < tune!("ITERS", 8) as u64 {
-            let share = tune!("SHARE", 100) as u32;
-            let is_roomy = iterations < tune!("FULL", 0) as u64 || graph.nodes() < 40;
-            progress = graph.iterate(
-                if share == 100 || is_roomy { Scope::All } else { Scope::Share(share) },
-                limit(grown),
-                rng,
-            );
-            if share != 100 && !is_roomy && progress == Progress::Saturated {
-                progress = graph.iterate(Scope::All, limit(grown), rng);
-            }
+        while progress == Progress::Grew && iterations < MAX_ITERATIONS {
+            progress = graph.iterate(Scope::All, budget(1), rng);
             iterations += 1;
         }
-        for _ in 0..tune!("FRUGAL", 1) {
-            if progress != Progress::Saturated {
-                graph.iterate(Scope::Frugal, limit(grown * tune!("FGROW", 20) / 10), rng);
-                iterations += 1;
-            }
+        if progress != Progress::Saturated {
+            graph.iterate(Scope::Frugal, budget(2), rng);
+            iterations += 1;
         }
         (iterations, progress)
     }

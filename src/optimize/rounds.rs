@@ -202,7 +202,7 @@ impl Rounds<'_> {
             return Verdict::NoBetter;
         }
         // The tiles only approximate the back end, so a large program needs some slack to move at all.
-        let slack = self.best.score * tune!("SLACK", 5) as u64 / 1000;
+        let slack = self.best.score / 100;
         let Some(candidate) = self
             .search
             .score(program)

@@ -14,6 +14,10 @@ use crate::ir::{Kind, LinkKind, MAX_OPERANDS, Node, Op, Operation, Program, Scal
 /// A relative error that is magnified more than this is visible: 4 units in the last place of a
 /// single become a sixteenth of an 8-bit colour step.
 const VISIBLE: f64 = 512.0;
+/// Halves have few bits to lose, and their users expect to lose some.
+const VISIBLE_IN_HALVES: f64 = 32.0;
+/// How near to zero a run lets a computed divisor come.
+const NEAREST_TO_POLE: f64 = 1.0 / 16.0;
 const RUNS: [Style; 8] = {
     let (unit, tame, wide) =
         (Style::Between(0.0, 1.0), Style::Between(0.25, 2.0), Style::Between(-4.0, 4.0));
@@ -55,8 +59,11 @@ pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<(u
             {
                 let magnified = gains[value.index()]
                     * regions[index].scalar(value, &traces[index]).float().abs();
-                let visible = tune!("VISIBLE", VISIBLE as usize) as f64
-                    * if regions[index].size(value) == Size::B16 { 1.0 / 16.0 } else { 1.0 };
+                let visible = if regions[index].size(value) == Size::B16 {
+                    VISIBLE_IN_HALVES
+                } else {
+                    VISIBLE
+                };
                 votes[index][value.index()] += u8::from(magnified > visible);
             }
         }
@@ -105,13 +112,13 @@ fn run(regions: &[Program], sources: &Sources, style: Style, rng: &mut Rng) -> V
 /// branches that keep a shader away from those, and one pole would make all before it look sensitive.
 fn off_pole(region: &Program, operation: &Operation, operand: Scalar) -> Option<f64> {
     let nearest = match operation.op {
-        Op::Frcp => 1.0 / tune!("POLE", 16) as f64,
-        Op::Frsq | Op::Fsqrt | Op::Flog2 => 1.0 / (tune!("POLE", 16) * tune!("POLE", 16)) as f64,
+        Op::Frcp => NEAREST_TO_POLE,
+        Op::Frsq | Op::Fsqrt | Op::Flog2 => NEAREST_TO_POLE * NEAREST_TO_POLE,
         _ => return None,
     };
-    let is_difference =
+    let can_cancel =
         region.node(operation.args()[0]).operation().is_some_and(|maker| maker.op != Op::Fmul);
-    (is_difference && operand.float().abs() < nearest).then_some(nearest)
+    (can_cancel && operand.float().abs() < nearest).then_some(nearest)
 }
 
 /// By region and value.

@@ -22,7 +22,7 @@ const WINDOW: usize = 2000;
 const REPAIRS: usize = 8;
 
 pub(super) fn is_needed(program: &Program) -> bool {
-    program.len() > tune!("WINDOW", WINDOW)
+    program.len() > WINDOW
 }
 
 /// A part of a program as a program of its own.
@@ -35,7 +35,7 @@ struct Window {
 
 pub(super) fn search(search: &Search, input: &Scored) -> Result<Outcome, Error> {
     let whole = &input.program;
-    let width = whole.len().div_ceil(whole.len().div_ceil(tune!("WINDOW", WINDOW)));
+    let width = whole.len().div_ceil(whole.len().div_ceil(WINDOW));
     let cutter = Cutter::new(whole);
     let starts: Vec<usize> = (0..whole.len()).step_by(width).collect();
     let windows: Vec<Window> =

@@ -17,10 +17,8 @@ pub(crate) enum Scope {
     /// Those of rules that spell out an opcode, such as `fsub` or `ffma`, for the others to work on.
     Definitions,
     All,
-    /// So many of each hundred, at random. The graph grows deep rather than wide.
-    Share(u32),
-    /// Those whose right side is built from values that the graph already has. They are the ones
-    /// that find sharing, and add a node each at most.
+    /// Those that shrink an expression, or build it from values that the graph already has. They
+    /// are the ones that find sharing, and add few nodes.
     Frugal,
 }
 
@@ -53,27 +51,13 @@ impl Saturation<'_> {
             // `Rng::shuffle` draws differently on 32-bit hosts.
             roots.swap(index, rng.u32(..=index as u32) as usize);
         }
-        let work = WORK_PER_NODE.saturating_mul(budget.nodes.try_into().unwrap_or(i64::MAX));
         let mut scratch = Scratch::default();
-        scratch.work = work;
+        scratch.work = WORK_PER_NODE.saturating_mul(budget.nodes.try_into().unwrap_or(i64::MAX));
         let mut progress = Progress::Saturated;
         'roots: for root in roots {
-            if let Scope::Share(percent) = scope
-                && tune!("BYROOT", 0) == 1
-                && rng.u32(..100) >= percent
-            {
-                continue;
-            }
             let instances = self.matcher.rules().instances(root.op, root.n);
             for search in self.matcher.searches(root.op, root.n).at(&view, root) {
-                let is_wanted = match scope {
-                    Scope::Definitions => search.is_definition,
-                    Scope::Share(percent) => {
-                        tune!("BYROOT", 0) == 1 || search.is_shrinking || rng.u32(..100) < percent
-                    }
-                    Scope::All | Scope::Frugal => true,
-                };
-                if !is_wanted {
+                if scope == Scope::Definitions && !search.is_definition {
                     continue;
                 }
                 let instance = &instances[search.instance];
@@ -81,8 +65,7 @@ impl Saturation<'_> {
                 if self.permits(instance.liberties, root.pinned) && !self.is_capped(instance.rule) {
                     search.run(&view, root, &mut scratch);
                 }
-                let scope =
-                    if search.is_shrinking && tune!("SHRINK", 1) == 1 { Scope::All } else { scope };
+                let scope = if search.is_shrinking { Scope::All } else { scope };
                 for found in scratch.found.drain(..) {
                     scratch.work -= WORK_PER_MATCH;
                     if self.nodes() >= budget.nodes {
