@@ -104,7 +104,7 @@ fn every_unary_operation_on_halves() {
     let in_order = |x: u64| if x < 0x8000 { 0x8000 + x } else { 0xffff - x };
     let partitions = [
         partition(n, Some(Kind::Float), |x| (in_order(x) + 3) / 7),
-        partition(n, Some(Kind::Float), |x| (x + 1023) / 1024),
+        partition(n, Some(Kind::Float), |x| x.div_ceil(1024)),
         partition(n, None, |x| in_order(x) / 4099),
         partition(n, Some(Kind::Float), |x| {
             (Scalar::new(n, x).float().fract() == 0.0 && x << 49 != 0).into()

@@ -28,7 +28,7 @@ fn optimizer(float: FloatMode, choice: u8) -> &'static Optimizer {
         options.target = MACHINES[machine].0.parse().unwrap();
         options.simd = MACHINES[machine].1.parse().unwrap();
         options.float = float;
-        options.effort = if machine % 2 == 0 { Effort::Default } else { Effort::Quick };
+        options.effort = if machine.is_multiple_of(2) { Effort::Default } else { Effort::Quick };
         Optimizer::new(options)
     })
 }

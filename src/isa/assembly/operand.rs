@@ -88,7 +88,8 @@ pub(super) fn truth_table(text: &str) -> Result<u8, String> {
 }
 
 fn formula(text: &str) -> Option<u8> {
-    let operators: [(char, fn(u8, u8) -> u8); 3] =
+    type Apply = fn(u8, u8) -> u8;
+    let operators: [(char, Apply); 3] =
         [('|', |a, b| a | b), ('^', |a, b| a ^ b), ('&', |a, b| a & b)];
     for (operator, apply) in operators {
         let mut depth = 0;

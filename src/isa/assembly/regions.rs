@@ -120,7 +120,7 @@ fn source(region: &Region, statement: &Statement, hardware: &Hardware) -> Result
             || like_result && region.offset(0) == destination.offset(0),
         "the sources of a float result lie in their registers as it does"
     );
-    let packed = stride == Some(region.ty.bytes().into()) && region.offset(0) % 16 == 0;
+    let packed = stride == Some(region.ty.bytes().into()) && region.offset(0).is_multiple_of(16);
     require!(
         !three_source || hardware.free_three_source || packed,
         "three-source operands are packed and aligned to 16 bytes"

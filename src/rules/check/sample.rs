@@ -58,7 +58,7 @@ pub(super) fn exhaust(claim: &Claim) -> Option<Result<(), Breach>> {
 }
 
 /// Different random values that meet the conditions.
-pub(super) fn admitted<'c>(claim: &'c Claim) -> impl Iterator<Item = Vec<u64>> {
+pub(super) fn admitted(claim: &Claim) -> impl Iterator<Item = Vec<u64>> {
     let (mut sampler, mut seen) = (Sampler::new(claim), Set::default());
     let mut last: Option<Vec<u64>> = None;
     let mut values = vec![0; claim.instance.variables.len()];
