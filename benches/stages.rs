@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, Throughput};
-use eggshade::bench::Graph;
+use eggshade::lab::bench::Graph;
 use eggshade::{Extractor, FloatMode, Optimizer, Options, Program};
 
 struct Case {

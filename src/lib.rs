@@ -31,11 +31,11 @@ mod formats;
 mod hash;
 mod ir;
 mod isa;
-mod lab;
+pub mod lab;
 mod names;
 mod optimize;
 mod read;
-mod report;
+pub mod report;
 mod rules;
 mod saturate;
 
@@ -54,26 +54,17 @@ pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };
 pub use isa::{Assembly, Unsupported};
-#[doc(hidden)]
-pub use lab::bench;
-pub use lab::{
-    CompareExperiment, Comparison, Entry, Equality, Example, Explanation, ExportedGraph, Growth,
-    GrowthRun, Iteration, MissedRule, Proof, ProofStep, RuleUse, SaturateExperiment, Schedule,
-    Scheduler, Suggestion, Suggestions, Tally,
-};
 pub use names::UnknownName;
 pub use optimize::{
     Effort, IntoProgram, Invariance, Optimized, OptimizedModule, OptimizedShader, Optimizer,
     Options, Statistics, Stop, optimize_expr,
 };
 pub use read::read_shaders;
-pub use report::{Change, Metric, Report, ReportOptions, Results, Verdict};
 pub use rules::{Liberties, Rule, RuleError, RuleSet};
 pub use saturate::FloatMode;
 
 /// Proving and refuting rules, eggshade's and Mesa's.
 pub mod proof {
-    pub use crate::lab::{Auditor, Coverage};
     pub use crate::rules::{
         Checker, Counterexample, Difference, Doubt, Finding, MesaError, MesaRule, MesaTree,
         SolverError, Verdict,

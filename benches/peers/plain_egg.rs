@@ -1,6 +1,6 @@
 //! Optimizes files with plain egg, and prints each shader's costs as `opt --format json` does.
 
-use eggshade::bench::PlainEgg;
+use eggshade::lab::bench::PlainEgg;
 use eggshade::{Machine, Optimizer};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

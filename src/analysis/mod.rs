@@ -11,7 +11,7 @@ mod interval;
 #[cfg(test)]
 mod tests;
 
-use crate::ir::{Facts, Kind, MAX_OPERANDS, Node, Op, Program, Scalar, Size};
+use crate::ir::{Facts, Kind, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Size};
 
 /// What holds of `op`'s result for all operands that satisfy `operands`. `twins` says that the first
 /// two are one value, as in a square.
@@ -31,6 +31,16 @@ pub(crate) fn transfer(op: Op, n: Size, operands: &[&Facts], twins: bool) -> Fac
 
 /// The facts of each value of the program.
 pub(crate) fn facts(program: &Program) -> Vec<Facts> {
+    facts_by(program, |operation, operands, twins| {
+        transfer(operation.op, program.shared_size(operation), operands, twins)
+    })
+}
+
+/// [`facts`] with the caller's own [`transfer`].
+pub(crate) fn facts_by(
+    program: &Program,
+    transfer: impl Fn(&Operation, &[&Facts], bool) -> Facts,
+) -> Vec<Facts> {
     let mut facts: Vec<Facts> = Vec::with_capacity(program.len());
     for (value, node) in program.nodes() {
         facts.push(match node {
@@ -40,13 +50,7 @@ pub(crate) fn facts(program: &Program) -> Vec<Facts> {
                 let args = operation.args();
                 let operands: [_; MAX_OPERANDS] =
                     std::array::from_fn(|i| &facts[args[i % args.len()].index()]);
-                let twins = args.get(1) == args.first();
-                transfer(
-                    operation.op,
-                    program.shared_size(operation),
-                    &operands[..args.len()],
-                    twins,
-                )
+                transfer(operation, &operands[..args.len()], args.get(1) == args.first())
             }
         });
     }

@@ -1,6 +1,7 @@
 //! `eggshade compare`: which cost model or extractor is best?
 
-use eggshade::{CompareExperiment, Comparison, Extractor, Target};
+use eggshade::lab::{CompareExperiment, Comparison};
+use eggshade::{Extractor, Target};
 
 use crate::experiment::{GrowthFlags, for_each_shader};
 use crate::failure::Outcome;

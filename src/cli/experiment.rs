@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use eggshade::{Error, FloatMode, Machine, Options, Schedule, Scheduler, Shader, Stage};
+use eggshade::lab::{Schedule, Scheduler};
+use eggshade::{Error, FloatMode, Machine, Options, Shader, Stage};
 
 use crate::batch;
 use crate::failure::{Failure, Outcome};
 use crate::input::Input;
-use crate::options::{MachineFlags, RuleFlags, seconds};
+use crate::options::{MachineFlags, RuleFlags, options_for, seconds};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Growth")]
@@ -48,9 +49,7 @@ pub struct GrowthFlags {
 impl GrowthFlags {
     pub fn settings(&self) -> Outcome<(Machine, Options, Schedule)> {
         let machine = self.machine.machine()?;
-        let mut options = Options::default();
-        options.target = machine.target().clone();
-        options.simd = machine.simd();
+        let mut options = options_for(&machine);
         options.stage = self.stage;
         options.float = self.float;
         options.rules = self.rules.rules()?;

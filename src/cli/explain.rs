@@ -1,6 +1,7 @@
 //! `eggshade explain`: why a result equals its input, or whether two programs are equal.
 
-use eggshade::{Explanation, Format, Optimizer, Program};
+use eggshade::lab::Explanation;
+use eggshade::{Format, Optimizer, Program};
 
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};

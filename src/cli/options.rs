@@ -116,9 +116,7 @@ pub struct Flags {
 impl Flags {
     pub fn options(&self) -> Outcome<Options> {
         let machine = self.machine.machine()?;
-        let mut options = Options::default();
-        options.target = machine.target().clone();
-        options.simd = machine.simd();
+        let mut options = options_for(&machine);
         options.stage = self.stage;
         options.float = self.float;
         options.invariance = self.invariance;
@@ -145,4 +143,12 @@ pub fn cost_model(word: &str) -> Outcome<Arc<dyn CostModel>> {
 pub fn seconds(word: &str) -> Result<Duration, &'static str> {
     let number = word.strip_suffix('s').unwrap_or(word).parse().ok();
     number.and_then(|n| Duration::try_from_secs_f64(n).ok()).ok_or("expected seconds, such as 0.5")
+}
+
+/// The default options, but for this machine.
+pub fn options_for(machine: &Machine) -> Options {
+    let mut options = Options::default();
+    options.target = machine.target().clone();
+    options.simd = machine.simd();
+    options
 }

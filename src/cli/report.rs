@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use eggshade::{Report, ReportOptions, Results};
+use eggshade::report::{Report, ReportOptions, Results};
 
 use crate::console;
 use crate::failure::{Failure, Outcome};

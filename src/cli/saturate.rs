@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use eggshade::{ExportedGraph, Extractor, Growth, SaturateExperiment};
+use eggshade::Extractor;
+use eggshade::lab::{ExportedGraph, Growth, SaturateExperiment};
 
 use crate::experiment::{GrowthFlags, for_each_shader};
 use crate::failure::{Failure, Outcome};

@@ -1,6 +1,7 @@
 //! Experiments on the optimizer: each is one library call behind one subcommand.
 
 mod audit;
+#[doc(hidden)]
 pub mod bench;
 mod compare;
 mod explain;

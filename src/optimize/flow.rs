@@ -2,7 +2,8 @@
 
 use super::Options;
 use super::sensitivity::{is_step, sensitive_values};
-use crate::ir::{Facts, Kind, LinkKind, Node, Port, Program, Scalar, Shader, Value};
+use crate::analysis::facts_by;
+use crate::ir::{Facts, Kind, LinkKind, Node, Port, Program, Shader, Value};
 use crate::saturate::{FloatMode, derive_facts};
 
 /// For each region and each of its inputs, the outputs that reach it.
@@ -77,25 +78,9 @@ fn carry_facts(regions: &mut [Program], sources: &Sources) {
 
 /// The facts of each value that will still hold once the program is optimized.
 pub(super) fn lasting_facts(program: &Program) -> Vec<Facts> {
-    let mut facts: Vec<Facts> = Vec::with_capacity(program.len());
-    for (value, node) in program.nodes() {
-        facts.push(match node {
-            Node::Input(index) => program.inputs[*index].facts,
-            Node::Const(bits) => Facts::constant(Scalar::new(program.size(value), *bits)),
-            Node::Op(operation) => {
-                let args = operation.args();
-                let operands: Vec<&Facts> = args.iter().map(|arg| &facts[arg.index()]).collect();
-                derive_facts(
-                    operation.op,
-                    &operands,
-                    args.get(1) == args.first(),
-                    !operation.exact,
-                    program.denormals,
-                )
-            }
-        });
-    }
-    facts
+    facts_by(program, |operation, operands, twins| {
+        derive_facts(operation.op, operands, twins, !operation.exact, program.denormals)
+    })
 }
 
 /// Why a value keeps its bits.

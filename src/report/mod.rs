@@ -37,7 +37,7 @@ pub struct ReportOptions {
 /// Which shaders a change helped and hurt. It prints in the layout of shader-db's `report.py`.
 ///
 /// ```
-/// use eggshade::{Report, ReportOptions, Results};
+/// use eggshade::report::{Report, ReportOptions, Results};
 ///
 /// let before = Results::parse("a.shader_test - FS SIMD8 shader: 41 inst, 380 cycles")?;
 /// let after = Results::parse("a.shader_test - FS SIMD8 shader: 31 inst, 380 cycles")?;

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, LazyLock};
 
+use eggshade::report::{Report, ReportOptions, Results};
 use eggshade::{
-    Assembly, Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Report,
-    ReportOptions, Results, Rule, RuleSet, Scalar, Simd, Target, WeightedModel, decode_text,
-    read_shaders, spirv_words,
+    Assembly, Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Rule, RuleSet,
+    Scalar, Simd, Target, WeightedModel, decode_text, read_shaders, spirv_words,
 };
 
 use crate::promises;

@@ -3,9 +3,8 @@
 use std::fs;
 use std::sync::Arc;
 
-use eggshade::{
-    CompareExperiment, Cost, CostModel, Extractor, Op, Options, Program, Schedule, Step,
-};
+use eggshade::lab::{CompareExperiment, Schedule};
+use eggshade::{Cost, CostModel, Extractor, Op, Options, Program, Step};
 use serde_json::{Value, json};
 
 use crate::support::{Run, command, eggshade};

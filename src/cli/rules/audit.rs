@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use eggshade::Options;
-use eggshade::proof::{Auditor, Coverage, Doubt, MesaRule, MesaTree, Verdict};
+use eggshade::lab::{Auditor, Coverage};
+use eggshade::proof::{Doubt, MesaRule, MesaTree, Verdict};
 
 use super::check::{VerdictRecord, tally};
 use super::{Judging, each};

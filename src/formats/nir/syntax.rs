@@ -18,6 +18,10 @@ const MAX_COMPONENTS: usize = 16;
 pub(super) type Components = SmallVec<[u8; MAX_COMPONENTS]>;
 
 /// What a line of a function says.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "one line exists at a time, and most are instructions"
+)]
 pub(super) enum Line<'a> {
     Block,
     If(Source<'a>),

@@ -27,7 +27,8 @@ use findings::{Disagreement, Optimality, Version};
 /// Unlike the optimizer, it keeps results that are worse than the input, and counts them.
 ///
 /// ```
-/// use eggshade::{CompareExperiment, Options, Program, Schedule, cost_model};
+/// use eggshade::{Options, Program, cost_model};
+/// use eggshade::lab::{CompareExperiment, Schedule};
 ///
 /// let mut experiment = CompareExperiment::new(Options::default(), Schedule::default());
 /// experiment.add_model(cost_model("nodes")?);

@@ -25,7 +25,8 @@ pub use export::ExportedGraph;
 /// each iteration and each rule does. The effort plays no part.
 ///
 /// ```
-/// use eggshade::{Options, Program, SaturateExperiment, Schedule};
+/// use eggshade::{Options, Program};
+/// use eggshade::lab::{SaturateExperiment, Schedule};
 ///
 /// let experiment = SaturateExperiment::new(Options::default(), Schedule::default())
 ///     .sweep("iterations", &["0", "4"])?;
