@@ -113,7 +113,6 @@
   (fmax (b2f32.once a) (b2f32.once b)) => (b2f32 (ior a b))
   (fmin (b2f32.once a) (b2f32.once b)) => (b2f32 (iand a b))
   (fsat (fadd (b2f32 a) (b2f32 b))) => (b2f32 (ior a b))
-  (fadd 1 (fneg (b2f32 a))) => (b2f32 (inot a))
   (fneu.exact (b2f32 a) 0) => a
   (feq.exact (b2f32 a) 0) => (inot a)
   (flt.exact 0 (b2f32 a)) => a

@@ -14,6 +14,8 @@ mod interpreter;
 mod layout;
 #[cfg(target_os = "linux")]
 mod limits;
+mod lavapipe;
+#[cfg(unix)]
 mod manual;
 mod opt;
 #[cfg(unix)]
@@ -23,6 +25,7 @@ mod properties;
 mod report;
 mod rules;
 mod saved;
+mod spirv;
 mod suggest;
 mod support;
 mod text;

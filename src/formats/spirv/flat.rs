@@ -41,6 +41,13 @@ impl Part {
         }
     }
 
+    pub(super) fn node(self, sources: &[Source]) -> Option<NodeId> {
+        match self {
+            Part::Of(source, cell) => Some(sources[source as usize].results[cell as usize]),
+            _ => None,
+        }
+    }
+
     pub(super) fn source(self) -> Option<SourceId> {
         match self {
             Part::Of(source, _) => Some(source as SourceId),
@@ -204,10 +211,7 @@ pub(super) struct Flat<'a> {
 impl Flat<'_> {
     /// The meaning of a part that a source makes.
     pub(super) fn node(&self, part: Part) -> Option<NodeId> {
-        match part {
-            Part::Of(source, cell) => Some(self.sources[source as usize].results[cell as usize]),
-            _ => None,
-        }
+        part.node(&self.sources)
     }
 
     /// What is needed whatever else is: the sources with effects, and the parts that steer control.

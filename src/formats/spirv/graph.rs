@@ -3,6 +3,8 @@
 //! Like the driver, the graph folds constants and shares an operation with its twin in an
 //! enclosing scope, but not with one in another arm.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::flat::{Part, SourceId};
@@ -57,6 +59,8 @@ pub(super) struct Marks {
     /// Its number among the values that are written to a position.
     pub(super) position: Option<u32>,
     pub(super) relaxed_precision: bool,
+    /// The other arm of an `if` has its twin. Mesa computes the two once, unless they are rewritten apart.
+    pub(super) in_both_arms: bool,
 }
 
 impl Node {
@@ -80,10 +84,14 @@ pub(super) struct Graph {
     pub(super) nodes: Vec<Node>,
     scopes: Vec<Scope>,
     twins: Map<Def, SmallVec<[NodeId; 1]>>,
+    /// For a node that is in both arms of an `if`, its twin in the first.
+    firsts: Map<NodeId, NodeId>,
     /// What leaves and tokens depend on besides the operands of their sources: branches and stores.
     pub(super) influences: Vec<(NodeId, NodeId)>,
     /// The constant divisors, by their reciprocals.
     pub(super) divisors: Map<Scalar, Scalar>,
+    /// The nodes of the first arm of each `if` whose second arm is being read.
+    pub(super) rivals: Vec<Range<NodeId>>,
     /// Where and when new nodes are made.
     pub(super) scope: ScopeId,
     pub(super) time: SourceId,
@@ -97,6 +105,8 @@ impl Graph {
             twins: Map::default(),
             influences: Vec::new(),
             divisors: Map::default(),
+            rivals: Vec::new(),
+            firsts: Map::default(),
             scope: ROOT_SCOPE,
             time: 0,
         }
@@ -203,11 +213,7 @@ impl Graph {
 
     /// Adds an operation as it is, or finds its twin, which then has the stricter marks of the two.
     pub(super) fn intern(&mut self, op: Op, args: &[NodeId], marks: Marks) -> NodeId {
-        let mut sorted = Args::from_slice(args);
-        if op.commutes() {
-            sorted[..2].sort_unstable();
-        }
-        let key = Def::Op(op, sorted);
+        let key = key(op, args);
         let twins = self.twins.get(&key).into_iter().flatten();
         if let Some(&twin) = twins.rev().find(|&&twin| self.is_open(self.nodes[twin].scope)) {
             let Node { marks: known, origin, .. } = &mut self.nodes[twin];
@@ -221,6 +227,27 @@ impl Graph {
         }
         let node = self.push(Def::Op(op, args.into()), self.result_type(op, args), marks);
         self.twins.entry(key).or_default().push(node);
+        self.find_rival(node, op, args);
         node
     }
+
+    /// Marks a new node and its twin in the other arm, if it has one.
+    fn find_rival(&mut self, node: NodeId, op: Op, args: &[NodeId]) {
+        let firsts: Args = args.iter().map(|arg| *self.firsts.get(arg).unwrap_or(arg)).collect();
+        let arms = &self.rivals[self.rivals.len().saturating_sub(tune!("SIB", 1))..];
+        let twins = self.twins.get(&key(op, &firsts)).into_iter().flatten().rev();
+        if let Some(&rival) = twins.take(2).find(|twin| arms.iter().any(|arm| arm.contains(twin))) {
+            self.firsts.insert(node, rival);
+            [rival, node].into_iter().for_each(|twin| self.nodes[twin].marks.in_both_arms = true);
+        }
+    }
+}
+
+/// The same for two operations exactly when they compute the same value.
+pub(super) fn key(op: Op, args: &[NodeId]) -> Def {
+    let mut sorted = Args::from_slice(args);
+    if op.commutes() {
+        sorted[..2].sort_unstable();
+    }
+    Def::Op(op, sorted)
 }

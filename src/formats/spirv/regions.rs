@@ -140,8 +140,9 @@ impl<'f, 'a> Splitter<'f, 'a> {
         if let Def::Op(op, args) = &node.def {
             let args: Vec<Value> = args.iter().map(|&arg| self.value(arg, scope)).collect();
             let draft = self.draft(scope);
-            let value =
-                draft.builder.push(Operation::new(*op, &args).marked(node.marks.exact, false));
+            let value = draft
+                .builder
+                .push(Operation::new(*op, &args).marked(node.marks.exact, node.marks.in_both_arms));
             draft.values.insert(id, value);
         }
     }

@@ -49,7 +49,7 @@ impl<'d> Driver<'d> {
         let Some(((new_score, new), (old_score, old))) = self.cost(new).zip(self.cost(old)) else {
             return false;
         };
-        let margin = tune!("MARGIN", 1) as u64 + old.instructions * tune!("SHARE", 0) as u64 / 1000;
+        let margin = tune!("MARGIN", 1) as u64 + old.instructions * tune!("PART", 0) as u64 / 1000;
         new_score < old_score
             && new.instructions + margin <= old.instructions
             && new.spills <= old.spills
@@ -79,6 +79,26 @@ impl CostModel for Driver<'_> {
         }
         own + weight * self.cost(program).map_or(own, |(score, cost)| weigh(score, &cost))
     }
+}
+
+/// For each value, whether its form shows that it is 0.0 or 1.0.
+pub(super) fn truths(program: &Program) -> Vec<bool> {
+    let mut truths: Vec<bool> = Vec::with_capacity(program.len());
+    for (value, node) in program.nodes() {
+        let is = |value: Value, x: f64| program.constant(value).is_some_and(|k| k.float() == x);
+        let is_negated_truth = |value| matches!(program.node(value).operation(), Some(o) if o.op == Op::Fneg && truths[o.args()[0].index()]);
+        truths.push(match (node.operation().map(|operation| operation.op), node.args()) {
+            (Some(Op::B2f16 | Op::B2f32 | Op::B2f64), _) => true,
+            (Some(Op::Fmul | Op::Fmin | Op::Fmax | Op::Bcsel), &[.., a, b]) => {
+                truths[a.index()] && truths[b.index()]
+            }
+            (Some(Op::Fadd), &[a, b]) => {
+                is(a, 1.0) && is_negated_truth(b) || is(b, 1.0) && is_negated_truth(a)
+            }
+            _ => is(value, 0.0) || is(value, 1.0),
+        });
+    }
+    truths
 }
 
 /// The operation that a value is made by, behind any negations and magnitudes.

@@ -9,13 +9,13 @@ mod habits;
 
 use rayon::prelude::*;
 
-use self::driver::Driver;
+use self::driver::{Driver, truths};
 use super::isolate::{self, apply_to_outputs};
 use super::patch::{apply, loose_part};
 use super::rounds::Scored;
 use super::{Optimized, OptimizedShader, Optimizer, Options, Search, prepare};
 use crate::formats::spirv::{Care, Changes, Entry, Reading, in_host_order};
-use crate::ir::{Patch, Program};
+use crate::ir::{Op, Patch, Program};
 use crate::{Error, FloatMode};
 
 /// An optimized SPIR-V module.
@@ -92,9 +92,17 @@ impl Work<'_> {
         &self,
         entry: &Entry,
         index: usize,
-        region: Program,
+        mut region: Program,
     ) -> Result<(Optimized, Changes), Error> {
         let search = Search { machine: &self.driver.machine, model: self.driver, ..self.search };
+        let read = &entry.shader.regions[index];
+        let truths = truths(&region);
+        region.mark(|value, operation| {
+            let is_in_both_arms = read.node(value).operation().is_some_and(|read| read.pinned);
+            // Mesa makes a select of this, once the weight is plainly a boolean. We may not.
+            let is_choice = operation.op == Op::Flrp && truths[operation.args()[2].index()];
+            (operation.exact, operation.pinned || is_in_both_arms || is_choice)
+        });
         let pinned =
             region.operations().filter(|(_, operation)| operation.pinned).map(|(value, _)| value);
         let mut changes = Changes { patches: Vec::new(), frozen: pinned.collect() };
@@ -106,37 +114,23 @@ impl Work<'_> {
         let exact = self.search.options.float == FloatMode::Exact;
         loose.program.mark(|_, operation| (operation.exact, exact));
         let done = search.optimize(loose.program.clone())?;
-        let mut patch = Patch { program: done.program.clone(), ..loose };
-        if tune!("SHOW", 0) == 1 {
-            eprintln!(
-                "region {index}: {:?} {:?} fits {}\n{}\n--\n{}",
-                self.driver.cost(&done.original),
-                self.driver.cost(&done.program),
-                fits(&patch),
-                self.driver.compile(&done.original),
-                self.driver.compile(&done.program)
-            );
-        }
-        if tune!("SAME", 0) == 1 {
-            patch.program = done.original.clone();
-            changes.patches.push(patch);
-        } else if self.driver.prefers(&done.program, &done.original) && fits(&patch) {
-            let whole = apply(&original.program, &patch)
-                .and_then(|program| self.search.score(program).ok());
-            if let Some(whole) = whole.filter(|whole| whole.rank() <= original.rank()) {
+        let patch = Patch { program: done.program.clone(), ..loose };
+        let is_new = patch.program != done.original && fits(&patch);
+        if let Some(whole) = is_new.then(|| apply(&original.program, &patch)).flatten() {
+            if tune!("SHOW", 0) == 1 {
+                eprintln!(
+                    "region {index}: {:?} {:?}\n{}\n--\n{}",
+                    self.driver.cost(&original.program),
+                    self.driver.cost(&whole),
+                    self.driver.compile(&original.program),
+                    self.driver.compile(&whole)
+                );
+            }
+            let whole = self.search.score(whole)?;
+            if whole.rank() <= original.rank()
+                && self.driver.prefers(&whole.program, &original.program)
+            {
                 best = whole;
-                if tune!("PRECISE", 0) == 1 {
-                    patch.program.mark(|_, o| {
-                        (
-                            o.exact
-                                || matches!(
-                                    o.op,
-                                    crate::Op::Fadd | crate::Op::Fmul | crate::Op::Ffma
-                                ),
-                            false,
-                        )
-                    });
-                }
                 changes.patches.push(patch);
             }
         }

@@ -2,7 +2,6 @@
 
 use spirv::{Op as Spv, SelectionControl};
 
-use super::fold::Folder;
 use super::structure::{self, Condition, Stmt};
 use super::{Local, Reader};
 use crate::formats::spirv::Stop;
@@ -10,13 +9,11 @@ use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::flat::{
     Action, Body, Case, Edge, End, JoinId, Part, Role, SourceId, Step,
 };
-use crate::formats::spirv::graph::{Def, Marks, NodeId};
+use crate::formats::spirv::graph::NodeId;
 use crate::formats::spirv::types::Cell;
-use crate::hash::Set;
-use crate::ir::{Op, Scalar, Type};
 
-/// Mesa turns an `if` into selects if its arms have this many operations at most.
-const FLATTEN_LIMIT: usize = 8;
+use crate::ir::{Scalar, Type};
+
 /// Copying this many slots counts as one unit of work.
 const SLOTS_PER_WORK: usize = 32;
 
@@ -131,6 +128,7 @@ impl<'a> Reader<'_, 'a> {
 
     pub(super) fn phi(&mut self, join: JoinId, slot: usize, arms: Vec<Part>) -> SourceId {
         let leaf = self.graph.leaf(self.cells[slot]);
+        self.inherit_undefined(&arms);
         let phi =
             self.push_source(Action::Phi(self.cells[slot], arms), Role::Opaque, None, vec![leaf]);
         self.joins[join].phis.push(phi);
@@ -170,9 +168,11 @@ impl<'a> Reader<'_, 'a> {
         arms: &[Vec<Stmt<'a>>; 2],
         within: Inst<'a>,
     ) -> Result<Option<End>, Stop> {
-        let condition = match condition {
-            Condition::Value(id) => self.scalar(id, within)?,
-            Condition::Returned => self.slots[self.frame.locals[&Local::Returned]],
+        let (condition, name) = match condition {
+            Condition::Value(id) => (self.scalar(id, within)?, id),
+            Condition::Returned => {
+                (self.slots[self.frame.locals[&Local::Returned]], self.frame.function)
+            }
         };
         if let Part::Const(_, value) = condition {
             return self.run(&arms[usize::from(value.bits() == 0)], within);
@@ -183,80 +183,20 @@ impl<'a> Reader<'_, 'a> {
         self.guards.push(guard);
         let then = self.body(merge, |reader| reader.run(&arms[0], within))?;
         self.slots = before;
+        self.graph.rivals.push(first_node..self.graph.nodes.len());
         let otherwise = self.body(merge, |reader| reader.run(&arms[1], within))?;
+        self.graph.rivals.pop();
         self.guards.pop();
         let arms = [then, otherwise];
         let may_flatten = control & SelectionControl::DONT_FLATTEN.bits() == 0
-            && self.graph.nodes[guard].ty == Type::BOOL;
+            && self.graph.nodes[guard].ty == Type::BOOL
+            && !self.plan.guarded.contains(&name);
         if self.restructures && may_flatten && self.is_small(&arms, merge, first_node) {
-            self.flatten(condition, arms, merge);
+            self.flatten((condition, name), arms, merge, first_node);
             return Ok(None);
         }
         self.steps.push(Step::If { condition, control, arms, merge });
         Ok((!self.enter(merge)).then_some(End::Unreachable))
-    }
-
-    /// Whether the arms hold only a little cheap arithmetic, which needs no guard.
-    fn is_small(&self, arms: &[Body; 2], merge: JoinId, first_node: NodeId) -> bool {
-        let is_pure = |step: &Step| matches!(*step, Step::Source(source) if matches!(self.sources[source].role, Role::Arithmetic | Role::Invariable));
-        let [then, otherwise] = &self.joins[merge].arrivals[..] else { return false };
-        if !arms.iter().flat_map(|arm| &arm.steps).all(is_pure) {
-            return false;
-        }
-        let mut pending = Vec::new();
-        for (slot, (&a, &b)) in then.iter().zip(otherwise).enumerate().filter(|(_, (a, b))| a != b)
-        {
-            if !matches!(self.cells[slot], Cell::Scalar(ty) if (self.supported)(Op::Bcsel, ty.size))
-            {
-                return false;
-            }
-            pending.extend([a, b].into_iter().filter_map(|part| match part {
-                Part::Of(source, cell) => {
-                    Some(self.sources[source as usize].results[cell as usize])
-                }
-                _ => None,
-            }));
-        }
-        let (mut seen, mut count) = (Set::default(), 0);
-        while let Some(node) = pending.pop() {
-            if let (true, Def::Op(op, args)) =
-                (node >= first_node && seen.insert(node), &self.graph.nodes[node].def)
-            {
-                count += flattening_weight(*op);
-                pending.extend(args);
-            }
-        }
-        count < tune!("FLAT", FLATTEN_LIMIT + 1)
-    }
-
-    fn flatten(&mut self, condition: Part, arms: [Body<'a>; 2], merge: JoinId) {
-        for arm in arms {
-            self.graph.absorb(arm.scope);
-            self.steps.extend(arm.steps);
-        }
-        let arrivals = std::mem::take(&mut self.joins[merge].arrivals);
-        for (slot, (&then, &otherwise)) in arrivals[0].iter().zip(&arrivals[1]).enumerate() {
-            self.slots[slot] =
-                self.common([then, otherwise].into_iter(), slot).unwrap_or_else(|| {
-                    let parts = [condition, then, otherwise];
-                    let args = parts.map(|part| self.node(part));
-                    let node = Folder {
-                        graph: &mut self.graph,
-                        supported: self.supported,
-                        marks: Marks::default(),
-                        failure: None,
-                    }
-                    .op(Op::Bcsel, &args);
-                    let select = self.push_source(
-                        Action::Select(self.cells[slot], parts),
-                        Role::Arithmetic,
-                        None,
-                        vec![node],
-                    );
-                    self.steps.push(Step::Source(select));
-                    Part::of(select, 0)
-                });
-        }
     }
 
     fn switch(
@@ -295,16 +235,5 @@ impl<'a> Reader<'_, 'a> {
         self.guards.pop();
         self.steps.push(Step::Switch { selector, control, cases: done, merge: join });
         Ok((!self.enter(join)).then_some(End::Unreachable))
-    }
-}
-
-/// What an operation counts towards [`FLATTEN_LIMIT`]. A slow one keeps its guard.
-fn flattening_weight(op: Op) -> usize {
-    use Op::*;
-    match op {
-        Fneg | Fabs | Ineg | Iabs => 0,
-        Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fpow | Fsin | Fcos | Fmod | Frem | Idiv | Udiv
-        | Irem | Imod | Umod => FLATTEN_LIMIT + 1,
-        _ => 1,
     }
 }

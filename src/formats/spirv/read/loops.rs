@@ -148,11 +148,13 @@ impl<'a> Reader<'_, 'a> {
             .filter(|body| leaves_for(body, rolled.continue_target))
             .count();
         let is_simple = self.joins[rolled.merge].arrivals.len() == 1 && continues == 1;
-        if forbidden
-            || !self.restructures
-            || !is_simple
-            || inner().any(|step| matches!(step, Step::Loop(_)))
-        {
+        // The driver sees through stores in its own way, so a loop that has any is left to it.
+        let is_obstacle = |step: &Step| match *step {
+            Step::Source(source) => self.sources[source].role == Role::Effect,
+            Step::Loop(_) => true,
+            _ => false,
+        };
+        if forbidden || !self.restructures || !is_simple || inner().any(is_obstacle) {
             return None;
         }
         let (exit, leaves_if) = rolled.body.steps.iter().find_map(|step| match step {

@@ -166,7 +166,11 @@ impl<'a> Reader<'_, 'a> {
             self.amendments.push(Amendment::Keep(place.variable));
         }
         if inst.is(Spv::Load) {
-            return Ok(Some(Binding::Value(self.read_slots(place.slot, place.ty))));
+            let value = self.read_slots(place.slot, place.ty);
+            let conditions =
+                value.parts.iter().filter_map(|part| self.half_defined.get(&part.source()?));
+            self.amendments.extend(conditions.map(|&condition| Amendment::Guard(condition)));
+            return Ok(Some(Binding::Value(value)));
         }
         let mut path = Vec::new();
         for &index in &inst.operands()[1..] {

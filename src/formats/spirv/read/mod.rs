@@ -6,11 +6,12 @@
 //! promotable, or an id to be used outside its construct, it amends its [`Plan`] and starts again.
 
 mod control;
+mod flatten;
 mod fold;
+mod jumps;
 mod loops;
 mod meaning;
 mod memory;
-mod returns;
 mod structure;
 mod values;
 
@@ -39,12 +40,16 @@ struct Plan {
     kept: Set<Id>,
     /// The ids that are used outside the construct that defines them, and so live in slots.
     saved: Set<Id>,
+    /// The conditions of the `if`s that are not flattened, because a variable is set in one arm only.
+    /// What the other arm leaves in it is undefined, but pictures do depend on it.
+    guarded: Set<Id>,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Amendment {
     Keep(Id),
     Save(Id),
+    Guard(Id),
 }
 
 /// What an id stands for.
@@ -117,6 +122,8 @@ struct Reader<'r, 'a> {
     invariables: Map<(Vec<u32>, Cell), NodeId>,
     /// The pure sources without a meaning, by opcode and operands.
     twins: Map<Vec<usize>, Vec<SourceId>>,
+    /// The selects with an undefined arm, and the phis of those, with the condition of the `if`.
+    half_defined: Map<SourceId, Id>,
     /// The slots that a loop is known to change, by its merge block and the number of slots.
     carried: Map<(Id, usize), Vec<usize>>,
 }
@@ -158,6 +165,7 @@ pub(super) fn read<'a>(
             match amendment {
                 Amendment::Keep(variable) => plan.kept.insert(variable),
                 Amendment::Save(id) => plan.saved.insert(id),
+                Amendment::Guard(condition) => plan.guarded.insert(condition),
             };
         }
     }
@@ -199,6 +207,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             addresses: Map::default(),
             invariables: Map::default(),
             twins: Map::default(),
+            half_defined: Map::default(),
             carried: Map::default(),
         }
     }
@@ -261,7 +270,7 @@ impl<'r, 'a> Reader<'r, 'a> {
     fn statements(&mut self, function: Id, insts: &[Inst<'a>]) -> Result<Rc<[Stmt<'a>]>, Stop> {
         if !self.functions.contains_key(&function) {
             let mut stmts = structure::parse(self.module, insts)?;
-            returns::lower(&mut stmts, insts[0].offset)?;
+            jumps::lower_returns(&mut stmts, insts[0].offset)?;
             self.functions.insert(function, stmts.into());
         }
         Ok(self.functions[&function].clone())

@@ -2,12 +2,16 @@
 
 use spirv::Op as Spv;
 
+use super::jumps::lower_continues;
 use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::module::{InstSet, Module};
 use crate::formats::spirv::types::Cell;
 use crate::formats::spirv::{MAX_NESTING, SpirvError, Stop};
 use crate::hash::{Map, Set};
 use crate::ir::{Size, Type};
+
+/// How much deeper removing its `continue`s may nest a loop's body.
+const CONTINUE_NESTING: usize = 4;
 
 #[derive(Debug)]
 pub(super) enum Stmt<'a> {
@@ -202,6 +206,7 @@ impl<'m, 'a> Parser<'m, 'a> {
             self.straight(&mut body, label, Block { merge: None, ..block }, Some(continue_target))?;
         self.extend(&mut body, next, Some(continue_target), header)?;
         self.targets.pop();
+        lower_continues(&mut body, continue_target, CONTINUE_NESTING);
         let continuing = self.sequence(continue_target, Some(label), header)?;
         self.targets.truncate(outer);
         stmts.push(Stmt::Loop(Loop {

@@ -3,7 +3,7 @@
 use spirv::Op as Spv;
 
 use super::declarations::Declarations;
-use super::live::Live;
+use super::live::{Live, VectorPhi, vector_phis};
 use super::values::Key;
 use super::{Obstacle, Rewrite};
 use crate::formats::spirv::binary::{self, Id, Inst};
@@ -28,6 +28,7 @@ pub(super) struct Writer<'w, 'm, 'a> {
     /// Something that went wrong. Writing goes on, but its result is not used.
     pub(super) obstacle: Option<Obstacle>,
     live: Live,
+    vectors: Map<SourceId, VectorPhi>,
     location: Location<'a>,
     block: Id,
     labels: Map<JoinId, Id>,
@@ -45,6 +46,7 @@ pub(super) fn function<'a>(
         rewrite,
         declarations,
         live: rewrite.live(),
+        vectors: vector_phis(flat, module),
         code: module.insts[module.functions[&flat.function].start].words.to_vec(),
         written: Map::default(),
         scope: ROOT_SCOPE,
@@ -97,30 +99,54 @@ impl<'a> Writer<'_, '_, 'a> {
         *self.labels.entry(join).or_insert_with(|| self.declarations.fresh())
     }
 
+    /// The live phis of a join. Those that make up a vector come as one, by the first of them.
     fn live_phis(&self, join: JoinId) -> Vec<SourceId> {
-        self.rewrite.flat.joins[join]
-            .iter()
-            .copied()
-            .filter(|phi| self.live.sources.contains(phi))
-            .collect()
+        let live =
+            self.rewrite.flat.joins[join].iter().filter(|phi| self.live.sources.contains(phi));
+        let mut phis: Vec<SourceId> =
+            live.map(|phi| self.vectors.get(phi).map_or(*phi, |vector| vector.first)).collect();
+        phis.dedup();
+        phis
     }
 
     /// Starts the block of a join.
     fn enter(&mut self, join: JoinId) {
         let label = self.label(join);
         self.start(label);
+        let (place, mut lanes) = (self.code.len(), Vec::new());
         for phi in self.live_phis(join) {
-            let cell = self.cell_of(Part::of(phi, 0));
-            let result = [self.declarations.cell_type(cell), self.declarations.fresh()];
-            self.phis.push((self.code.len(), phi, result));
-            self.remember(Key::Source(phi), result[1], cell);
+            let (cell, id) = (self.cell_of(Part::of(phi, 0)), self.declarations.fresh());
+            let scalar = self.declarations.cell_type(cell);
+            let vector = self.vectors.get(&phi).copied();
+            self.phis.push((place, phi, [vector.map_or(scalar, |vector| vector.ty), id]));
+            self.remember(
+                if vector.is_some() { Key::Vector(phi) } else { Key::Source(phi) },
+                id,
+                cell,
+            );
+            lanes.extend(
+                (0..vector.map_or(0, |vector| vector.lanes))
+                    .map(|lane| (phi + lane, [id, lane as u32], cell)),
+            );
+        }
+        for (phi, operands, cell) in lanes {
+            let ty = self.declarations.cell_type(cell);
+            let id = self.instruction(Spv::CompositeExtract, ty, &operands);
+            self.remember(Key::Source(phi), id, cell);
         }
     }
 
     /// Supplies the phis at the end of an edge that leaves this block. Returns the label that it leads to.
     fn leave(&mut self, edge: Edge) -> Id {
         for phi in self.live_phis(edge.join) {
-            let value = self.part(self.rewrite.flat.sources[phi].parts()[edge.index], None);
+            let arm = self.rewrite.flat.sources[phi].parts()[edge.index];
+            let value = match arm.source().filter(|_| self.vectors.contains_key(&phi)) {
+                Some(source) if self.vectors.contains_key(&source) => {
+                    self.must_recall(&Key::Vector(source)).0
+                }
+                Some(source) => self.must_recall(&Key::Source(source)).0,
+                None => self.part(arm, None),
+            };
             self.incoming.entry(phi).or_default().extend([value, self.block]);
         }
         self.label(edge.join)

@@ -1,8 +1,12 @@
 //! Decides what is written: which of the module's own instructions, and which nodes as new ones.
 
+use spirv::Op as Spv;
+
 use super::Rewrite;
-use crate::formats::spirv::flat::{Part, Role, Source, SourceId};
+use crate::formats::spirv::binary::Id;
+use crate::formats::spirv::flat::{Action, Flat, Part, Role, Source, SourceId};
 use crate::formats::spirv::graph::{Def, NodeId, ScopeId};
+use crate::formats::spirv::module::Module;
 use crate::hash::{Map, Set};
 use crate::ir::{Op, Scalar};
 
@@ -133,4 +137,57 @@ impl Rewrite<'_, '_> {
         live.nodes.values_mut().for_each(|nodes| nodes.sort_unstable());
         live
     }
+}
+
+/// Phis that are written as one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct VectorPhi {
+    pub(super) first: SourceId,
+    pub(super) lanes: usize,
+    pub(super) ty: Id,
+}
+
+/// The phis that choose between whole vectors from instructions such as texture reads. Mesa keeps
+/// such a phi whole and spares the moves, but does not put one together from scalars.
+pub(super) fn vector_phis(flat: &Flat, module: &Module) -> Map<SourceId, VectorPhi> {
+    let mut vectors: Map<SourceId, VectorPhi> = Map::default();
+    let mut joins: Vec<&Vec<SourceId>> = flat.joins.iter().collect();
+    joins.sort_by_key(|phis| phis.first());
+    for (phis, &first) in joins.into_iter().flat_map(|phis| phis.iter().map(move |phi| (phis, phi)))
+    {
+        // The type of the vector that starts with a part, and its lanes.
+        let whole = |part: Part| {
+            let number = part.source().filter(|&source| part == Part::of(source, 0))?;
+            if let Some(vector) = vectors.get(&number).filter(|vector| vector.first == number) {
+                return Some((
+                    vector.ty,
+                    (0..vector.lanes).map(|lane| Part::of(number + lane, 0)).collect::<Vec<_>>(),
+                ));
+            }
+            let source = &flat.sources[number];
+            let ty = source
+                .ty
+                .filter(|&ty| module.definition(ty).is_some_and(|inst| inst.is(Spv::TypeVector)))?;
+            let is_written = matches!(source.action, Action::Copy(..))
+                && matches!(source.role, Role::Opaque | Role::Effect);
+            (is_written && module.types.is_data(ty)).then(|| {
+                (ty, (0..source.results.len()).map(|lane| Part::of(number, lane)).collect())
+            })
+        };
+        let arms: Option<Vec<(Id, Vec<Part>)>> =
+            flat.sources[first].parts().into_iter().map(whole).collect();
+        let Some(arms @ [(ty, cells), ..]) = arms.as_deref() else { continue };
+        let vector = VectorPhi { first, lanes: cells.len(), ty: *ty };
+        let fits = |lane: usize| {
+            phis.binary_search(&(first + lane)).is_ok()
+                && flat.sources[first + lane]
+                    .parts()
+                    .into_iter()
+                    .eq(arms.iter().map(|(_, cells)| cells[lane]))
+        };
+        if arms.iter().all(|(ty, _)| *ty == vector.ty) && (0..vector.lanes).all(fits) {
+            vectors.extend((0..vector.lanes).map(|lane| (first + lane, vector)));
+        }
+    }
+    vectors
 }

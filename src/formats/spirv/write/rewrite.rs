@@ -5,7 +5,7 @@ use spirv::Capability;
 use super::expand::{self, Expander};
 use crate::formats::spirv::Changes;
 use crate::formats::spirv::flat::{Flat, SourceId};
-use crate::formats::spirv::graph::{Args, Graph, Marks, NodeId};
+use crate::formats::spirv::graph::{Args, Def, Graph, Marks, NodeId, key};
 use crate::formats::spirv::module::Module;
 use crate::formats::spirv::regions::Region;
 use crate::hash::{Map, Set};
@@ -90,15 +90,6 @@ fn relaxed_values(graph: &Graph, region: &Region, before: &Program, patch: &Patc
     relaxed
 }
 
-type Key = (Op, Args);
-
-fn key(op: Op, mut args: Args) -> Key {
-    if op.commutes() {
-        args[..2].sort_unstable();
-    }
-    (op, args)
-}
-
 impl<'f, 'a> Rewrite<'f, 'a> {
     pub(in crate::formats::spirv) fn new(flat: &'f Flat<'a>) -> Self {
         Rewrite {
@@ -124,8 +115,8 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                 None => region.nodes[value.index()],
             });
             if let Node::Op(operation) = node {
-                let args = operation.args().iter().map(|arg| nodes[arg.index()]).collect();
-                old.insert(key(operation.op, args), nodes[value.index()]);
+                let args: Args = operation.args().iter().map(|arg| nodes[arg.index()]).collect();
+                old.insert(key(operation.op, &args), nodes[value.index()]);
             }
         }
         let mut replaced: Map<Value, NodeId> = Map::default();
@@ -152,7 +143,7 @@ impl<'f, 'a> Rewrite<'f, 'a> {
         region: &Region,
         before: &Program,
         patch: &Patch,
-        old: &Map<Key, NodeId>,
+        old: &Map<Def, NodeId>,
     ) -> Vec<NodeId> {
         let deadlines = deadlines(&self.graph, region, patch);
         let relaxed = relaxed_values(&self.graph, region, before, patch);
@@ -170,17 +161,16 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                         let twin = &self.graph.nodes[*twin];
                         twin.time <= self.graph.time && (twin.marks.exact || !operation.exact)
                     };
-                    old.get(&key(operation.op, args.clone()))
-                        .copied()
-                        .filter(usable)
-                        .unwrap_or_else(|| {
+                    old.get(&key(operation.op, &args)).copied().filter(usable).unwrap_or_else(
+                        || {
                             let marks = Marks {
                                 exact: operation.exact,
                                 relaxed_precision: relaxed[value.index()],
                                 ..Marks::default()
                             };
                             Expander { graph: &mut self.graph, marks }.expand(operation.op, &args)
-                        })
+                        },
+                    )
                 }
             });
         }

@@ -14,6 +14,8 @@ use crate::ir::{Scalar, Type};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
     Source(SourceId),
+    /// The phi of a whole vector, by its first lane.
+    Vector(SourceId),
     Node(NodeId),
     /// A load that holds this leaf. Its "id" is the number of the source.
     Invariable(NodeId),
@@ -33,7 +35,7 @@ impl Writer<'_, '_, '_> {
             .map(|&(id, cell, _)| (id, cell))
     }
 
-    fn must_recall(&mut self, key: &Key) -> (Id, Cell) {
+    pub(super) fn must_recall(&mut self, key: &Key) -> (Id, Cell) {
         self.recall(key).unwrap_or_else(|| {
             self.obstacle = Some("a value that is used where it is not defined");
             (0, Cell::Opaque(0))

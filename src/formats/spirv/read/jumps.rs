@@ -1,4 +1,5 @@
-//! Removes early returns, so that a function's statements can stand in for a call.
+//! Removes early returns, so that a function's statements can stand in for a call, and the
+//! `continue`s that are easy to remove.
 //!
 //! As in Mesa, what follows an `if` that returns moves into its other arm. Where that cannot be
 //! done, a flag guards the rest, and leaves loops and switches one by one.
@@ -8,7 +9,7 @@ use crate::formats::spirv::binary::Id;
 use crate::formats::spirv::{MAX_NESTING, Stop};
 
 /// Lowers the returns of the function that starts at the word `offset`.
-pub(super) fn lower(stmts: &mut Vec<Stmt>, offset: usize) -> Result<(), Stop> {
+pub(super) fn lower_returns(stmts: &mut Vec<Stmt>, offset: usize) -> Result<(), Stop> {
     lower_at(stmts, MAX_NESTING).ok_or(Stop::too_deep(offset))
 }
 
@@ -18,10 +19,31 @@ fn may_return(stmt: &Stmt) -> bool {
 
 fn never_falls_through(stmts: &[Stmt]) -> bool {
     stmts.iter().any(|stmt| match stmt {
-        Stmt::Return(_) | Stmt::Terminate(_) => true,
+        Stmt::Return(_) | Stmt::Terminate(_) | Stmt::Jump(_) => true,
         Stmt::If { arms, .. } => arms.iter().all(|arm| never_falls_through(arm)),
         _ => false,
     })
+}
+
+/// Moves what follows an `if` that continues into its other arm, at most `room` levels deep.
+pub(super) fn lower_continues(body: &mut Vec<Stmt>, target: Id, room: usize) {
+    let is_continue = |stmt: &Stmt| matches!(*stmt, Stmt::Jump(label) if label == target);
+    let may_continue = |stmt: &Stmt| all_within(&[std::slice::from_ref(stmt)]).any(is_continue);
+    let Some(first) = body.iter().position(may_continue).filter(|_| room > 0) else { return };
+    let mut rest = body.split_off(first + 1);
+    match &mut body[first] {
+        Stmt::Jump(_) => return body.truncate(first),
+        Stmt::If { arms, .. } => {
+            if let Some(ending) = arms.iter().position(|arm| never_falls_through(arm)) {
+                arms[1 - ending].append(&mut rest);
+            }
+            arms.iter_mut()
+                .filter(|_| rest.is_empty())
+                .for_each(|arm| lower_continues(arm, target, room - 1));
+        }
+        _ => {}
+    }
+    body.append(&mut rest);
 }
 
 fn if_returned<'a>(then: Vec<Stmt<'a>>, otherwise: Vec<Stmt<'a>>) -> Stmt<'a> {

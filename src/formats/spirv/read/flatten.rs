@@ -1,0 +1,113 @@
+//! Turns the smallest `if`s into selects, as Mesa will, so that a region can see through them.
+
+use super::Reader;
+use super::fold::Folder;
+use crate::formats::spirv::binary::Id;
+use crate::formats::spirv::flat::{Action, Body, JoinId, Part, Role, Step};
+use crate::formats::spirv::graph::{Def, Marks, NodeId};
+use crate::formats::spirv::types::Cell;
+use crate::hash::Set;
+use crate::ir::Op;
+
+/// The most operations that the two arms may have together.
+const FLATTEN_LIMIT: usize = 8;
+
+/// What an operation counts towards [`FLATTEN_LIMIT`]. A slow one keeps its guard.
+fn weight(op: Op) -> usize {
+    use Op::*;
+    match op {
+        Fneg | Fabs | Ineg | Iabs => 0,
+        Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fpow | Fsin | Fcos | Fmod | Frem => {
+            tune!("SLOW", FLATTEN_LIMIT + 1)
+        }
+        Idiv | Udiv | Irem | Imod | Umod => FLATTEN_LIMIT + 1,
+        _ => 1,
+    }
+}
+
+impl<'a> Reader<'_, 'a> {
+    /// Whether the arms, whose nodes start at `first_node`, hold only a little cheap arithmetic.
+    pub(super) fn is_small(&self, arms: &[Body; 2], merge: JoinId, first_node: NodeId) -> bool {
+        let is_pure = |step: &Step| match *step {
+            Step::Source(source) => {
+                matches!(self.sources[source].role, Role::Arithmetic | Role::Invariable)
+            }
+            _ => false,
+        };
+        let [then, otherwise] = &self.joins[merge].arrivals[..] else { return false };
+        if !arms.iter().flat_map(|arm| &arm.steps).all(is_pure) {
+            return false;
+        }
+        let mut pending = Vec::new();
+        for (slot, (&a, &b)) in then.iter().zip(otherwise).enumerate().filter(|(_, (a, b))| a != b)
+        {
+            if !matches!(self.cells[slot], Cell::Scalar(ty) if (self.supported)(Op::Bcsel, ty.size))
+            {
+                return false;
+            }
+            // Most such slots are an arm's own temporaries.
+            let is_defined = |part: Part| match part {
+                Part::Undef(_) => false,
+                _ => part.source().is_none_or(|source| !self.half_defined.contains_key(&source)),
+            };
+            if is_defined(a) && is_defined(b) {
+                pending.extend([a, b].into_iter().filter_map(|part| part.node(&self.sources)));
+            }
+        }
+        let (mut seen, mut count) = (Set::default(), 0);
+        while let Some(node) = pending.pop() {
+            if let Def::Op(op, args) = &self.graph.nodes[node].def
+                && node >= first_node
+                && seen.insert(node)
+            {
+                count += weight(*op);
+                pending.extend(args);
+            }
+        }
+        count < tune!("FLAT", FLATTEN_LIMIT + 1)
+    }
+
+    /// Runs both arms in the current body, and selects by the condition, which has this id.
+    pub(super) fn flatten(
+        &mut self,
+        (condition, name): (Part, Id),
+        arms: [Body<'a>; 2],
+        merge: JoinId,
+        first_node: NodeId,
+    ) {
+        for arm in arms {
+            self.graph.absorb(arm.scope);
+            self.steps.extend(arm.steps);
+        }
+        self.graph.nodes[first_node..].iter_mut().for_each(|node| node.marks.in_both_arms = false);
+        let arrivals = std::mem::take(&mut self.joins[merge].arrivals);
+        for (slot, (&then, &otherwise)) in arrivals[0].iter().zip(&arrivals[1]).enumerate() {
+            let defined = [then, otherwise].map(|part| !matches!(part, Part::Undef(_)));
+            if then == otherwise {
+                self.slots[slot] = then;
+                continue;
+            }
+            let parts = [condition, then, otherwise];
+            let args = parts.map(|part| self.node(part));
+            let (graph, supported) = (&mut self.graph, self.supported);
+            let node = Folder { graph, supported, marks: Marks::default(), failure: None }
+                .op(Op::Bcsel, &args);
+            self.inherit_undefined(&parts);
+            let select = self.push_source(
+                Action::Select(self.cells[slot], parts),
+                Role::Arithmetic,
+                None,
+                vec![node],
+            );
+            self.half_defined.extend(defined.contains(&false).then_some((select, name)));
+            self.steps.push(Step::Source(select));
+            self.slots[slot] = Part::of(select, 0);
+        }
+    }
+
+    /// Notes that the next source is half defined if one of these, its arms, is.
+    pub(super) fn inherit_undefined(&mut self, arms: &[Part]) {
+        let condition = arms.iter().find_map(|arm| self.half_defined.get(&arm.source()?)).copied();
+        self.half_defined.extend(condition.map(|condition| (self.sources.len(), condition)));
+    }
+}
