@@ -10,11 +10,11 @@ mod explain;
 mod fuzz;
 mod generate;
 mod interpreter;
+mod lavapipe;
 #[cfg(unix)]
 mod layout;
 #[cfg(target_os = "linux")]
 mod limits;
-mod lavapipe;
 #[cfg(unix)]
 mod manual;
 mod opt;

@@ -113,3 +113,7 @@ fn with_memory_operands(operands: &[u32], pointers: usize) -> Option<Vec<bool>> 
 pub(super) fn is_pure(op: Spv) -> bool {
     PURE.iter().any(|&(first, last)| within(op, first, last))
 }
+
+pub(super) fn is_derivative(op: Spv) -> bool {
+    within(op, Spv::DPdx, Spv::FwidthCoarse)
+}

@@ -234,9 +234,11 @@ impl Graph {
     /// Marks a new node and its twin in the other arm, if it has one.
     fn find_rival(&mut self, node: NodeId, op: Op, args: &[NodeId]) {
         let firsts: Args = args.iter().map(|arg| *self.firsts.get(arg).unwrap_or(arg)).collect();
-        let arms = &self.rivals[self.rivals.len().saturating_sub(tune!("SIB", 1))..];
+
         let twins = self.twins.get(&key(op, &firsts)).into_iter().flatten().rev();
-        if let Some(&rival) = twins.take(2).find(|twin| arms.iter().any(|arm| arm.contains(twin))) {
+        if let Some(&rival) =
+            twins.take(2).find(|twin| self.rivals.last().is_some_and(|arm| arm.contains(twin)))
+        {
             self.firsts.insert(node, rival);
             [rival, node].into_iter().for_each(|twin| self.nodes[twin].marks.in_both_arms = true);
         }

@@ -23,7 +23,7 @@ use spirv::{Capability, Op as Spv};
 
 pub(crate) use self::binary::in_host_order;
 pub use self::binary::spirv_words;
-use self::flat::Flat;
+use self::flat::{Action, Flat, Part, Source};
 use self::module::{EntryPoint, InstSet, Module};
 use self::regions::Region;
 use self::write::Rewrite;
@@ -104,6 +104,26 @@ pub(crate) struct Entry<'a> {
     pub(crate) shader: Shader,
     flat: Flat<'a>,
     regions: Vec<Region>,
+}
+
+impl Entry<'_> {
+    /// The inputs that are derivatives.
+    pub(crate) fn derivatives(&self) -> Vec<Port> {
+        let is_derivative = |node: usize| {
+            let source = self.flat.graph.nodes[node]
+                .origin
+                .and_then(Part::source)
+                .map(|source| &self.flat.sources[source]);
+            matches!(source, Some(Source { action: Action::Copy(inst, _), .. }) if inst.op().is_some_and(grammar::is_derivative))
+        };
+        let ports = |(region, own): (usize, &Region)| {
+            (0..own.inputs.len())
+                .filter(|&index| is_derivative(own.inputs[index]))
+                .map(|index| Port { region, index })
+                .collect::<Vec<_>>()
+        };
+        self.regions.iter().enumerate().flat_map(ports).collect()
+    }
 }
 
 /// A module and the arithmetic of its entry points.

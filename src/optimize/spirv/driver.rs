@@ -9,6 +9,9 @@ use crate::isa;
 
 /// What a step costs if SPIR-V cannot express it.
 const PROHIBITIVE: u32 = 1 << 12;
+/// Mesa reports instructions and one thread's latency, so these count beside the model's own points.
+const POINTS_PER_INSTRUCTION: u32 = 2;
+const LATENCY_PER_POINT: u64 = 4;
 
 #[derive(Debug)]
 pub(super) struct Driver<'d> {
@@ -23,36 +26,27 @@ impl<'d> Driver<'d> {
         Driver { habits: Habits::of(&machine), machine, model }
     }
 
-    /// The program as it reaches the driver's code generator.
-    pub(super) fn compile(&self, program: &Program) -> Program {
-        let simplified = self.habits.settle("main", program.clone());
-        let lowered = self.habits.settle("main", self.habits.settle("lower", simplified));
-        let gathered = self.habits.settle("before-fusion", lowered);
-        self.habits.settle(
-            "late",
-            fuse(&if tune!("AGAIN", 1) == 1 {
-                self.habits.settle("main", gathered)
-            } else {
-                gathered
-            }),
-        )
-    }
-
-    pub(super) fn cost(&self, program: &Program) -> Option<(u64, Cost)> {
-        let compiled = self.compile(program);
+    /// The model's score and the cost of what reaches the driver's code generator.
+    fn cost(&self, program: &Program) -> Option<(u64, Cost)> {
+        let phases = ["main", "lower", "main", "before-fusion", "main"];
+        let settled = phases
+            .into_iter()
+            .fold(program.clone(), |program, phase| self.habits.settle(phase, program));
+        let compiled = self.habits.settle("late", fuse(&settled));
         let cost = isa::compile(&compiled, &self.machine).ok()?.cost();
         Some((self.model.score(&compiled, &cost), cost))
     }
 
-    /// Whether the driver will do better with `new`, by more than this estimate is apt to be off.
+    /// Whether the driver will do better with `new`.
     pub(super) fn prefers(&self, new: &Program, old: &Program) -> bool {
         let Some(((new_score, new), (old_score, old))) = self.cost(new).zip(self.cost(old)) else {
             return false;
         };
-        let margin = tune!("MARGIN", 1) as u64 + old.instructions * tune!("PART", 0) as u64 / 1000;
         new_score < old_score
-            && new.instructions + margin <= old.instructions
+            && new.instructions < old.instructions
             && new.spills <= old.spills
+            && new.latency.saturating_sub(old.latency)
+                <= (old_score - new_score).saturating_mul(LATENCY_PER_POINT)
     }
 }
 
@@ -64,20 +58,23 @@ impl CostModel for Driver<'_> {
     fn price(&self, step: &Step) -> u32 {
         match step.op {
             Some(op) if !can_express(op, step.size) => PROHIBITIVE,
-            _ => self.model.price(step).saturating_add(step.instructions * tune!("IW", 2) as u32),
+            _ => self.model.price(step).saturating_add(step.instructions * POINTS_PER_INSTRUCTION),
         }
     }
 
     /// Mostly the cost after the driver's own work. The cost as it stands counts a little too, so
     /// that doing what the driver would do is progress, from which the search can go on.
     fn score(&self, program: &Program, emitted: &Cost) -> u64 {
-        let weigh = |score: u64, cost: &Cost| score + cost.instructions * tune!("IW", 2) as u64;
+        let weigh = |score: u64, cost: &Cost| {
+            let points =
+                score.saturating_add(cost.instructions * u64::from(POINTS_PER_INSTRUCTION));
+            points.saturating_mul(LATENCY_PER_POINT).saturating_add(cost.latency)
+        };
         let own = weigh(self.model.score(program, emitted), emitted);
-        let weight = tune!("DW", 3) as u64;
-        if weight == 0 {
-            return own;
-        }
-        own + weight * self.cost(program).map_or(own, |(score, cost)| weigh(score, &cost))
+        self.cost(program)
+            .map_or(own, |(score, cost)| weigh(score, &cost))
+            .saturating_mul(3)
+            .saturating_add(own)
     }
 }
 

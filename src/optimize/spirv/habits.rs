@@ -83,9 +83,8 @@ fn is_native(machine: &Machine, op: Op) -> bool {
 impl Habits {
     pub(super) fn of(machine: &Machine) -> Habits {
         let mut rules: Map<String, Map<Op, Vec<_>>> = Map::default();
-        let text = std::env::var("HABITS")
-            .map_or(HABITS.to_owned(), |path| std::fs::read_to_string(path).unwrap());
-        for section in sexp::read(&text).expect("the driver's habits are well formed") {
+
+        for section in sexp::read(HABITS).expect("the driver's habits are well formed") {
             let (phase, mut items) = section.call().expect("a phase and its rewrites");
             if let Some((word @ ("with" | "without"), [op])) = items[0].call() {
                 let applies = is_native(machine, Op::from_name(op.text()).expect("a known opcode"))

@@ -18,6 +18,9 @@ use crate::formats::spirv::{Care, Changes, Entry, Reading, in_host_order};
 use crate::ir::{Op, Patch, Program};
 use crate::{Error, FloatMode};
 
+/// The change of a coordinate from one pixel to the next.
+const USUAL_DERIVATIVES: (f64, f64) = (1.0 / 1024.0, 1.0 / 256.0);
+
 /// An optimized SPIR-V module.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -51,7 +54,7 @@ impl Optimizer {
         let (mut regions, mut changes) = (Vec::new(), Vec::new());
         for entry in &reading.entries {
             let prepared =
-                prepare(&entry.shader, &options).into_par_iter().with_max_len(1).enumerate();
+                with_frozen_values(entry, &options).into_par_iter().with_max_len(1).enumerate();
             let done: Vec<_> =
                 prepared.map(|(index, region)| work.region(entry, index, region)).collect();
             let (mut records, mut changed) = (Vec::new(), Vec::new());
@@ -81,6 +84,33 @@ impl Optimizer {
     }
 }
 
+/// The regions, with facts carried down, and pins on what is to keep its instructions.
+fn with_frozen_values(entry: &Entry, options: &Options) -> Vec<Program> {
+    let mut regions = prepare(&entry.shader, options);
+    // Sensitivity is judged on values near 1. A derivative is far smaller, and its reciprocal, which
+    // often scales a hash to the pixel, far larger.
+    let (derivatives, mut per_pixel) = (entry.derivatives(), entry.shader.clone());
+    for port in &derivatives {
+        let facts = &mut per_pixel.regions[port.region].inputs[port.index].facts;
+        (facts.low, facts.high) = USUAL_DERIVATIVES;
+    }
+    let per_pixel =
+        if derivatives.is_empty() { per_pixel.regions } else { prepare(&per_pixel, options) };
+    for (index, region) in regions.iter_mut().enumerate() {
+        let truths = truths(region);
+        // The reader pins what both arms of an `if` have.
+        let others = [&entry.shader.regions[index], &per_pixel[index]];
+        region.mark(|value, operation| {
+            let is_pinned =
+                |other: &&Program| other.node(value).operation().is_some_and(|own| own.pinned);
+            // Mesa makes a select of this once the weight is plainly a boolean, which drops a NaN.
+            let is_choice = operation.op == Op::Flrp && truths[operation.args()[2].index()];
+            (operation.exact, operation.pinned || others.iter().any(is_pinned) || is_choice)
+        });
+    }
+    regions
+}
+
 struct Work<'w> {
     search: Search<'w>,
     driver: &'w Driver<'w>,
@@ -92,17 +122,9 @@ impl Work<'_> {
         &self,
         entry: &Entry,
         index: usize,
-        mut region: Program,
+        region: Program,
     ) -> Result<(Optimized, Changes), Error> {
         let search = Search { machine: &self.driver.machine, model: self.driver, ..self.search };
-        let read = &entry.shader.regions[index];
-        let truths = truths(&region);
-        region.mark(|value, operation| {
-            let is_in_both_arms = read.node(value).operation().is_some_and(|read| read.pinned);
-            // Mesa makes a select of this, once the weight is plainly a boolean. We may not.
-            let is_choice = operation.op == Op::Flrp && truths[operation.args()[2].index()];
-            (operation.exact, operation.pinned || is_in_both_arms || is_choice)
-        });
         let pinned =
             region.operations().filter(|(_, operation)| operation.pinned).map(|(value, _)| value);
         let mut changes = Changes { patches: Vec::new(), frozen: pinned.collect() };
@@ -117,15 +139,6 @@ impl Work<'_> {
         let patch = Patch { program: done.program.clone(), ..loose };
         let is_new = patch.program != done.original && fits(&patch);
         if let Some(whole) = is_new.then(|| apply(&original.program, &patch)).flatten() {
-            if tune!("SHOW", 0) == 1 {
-                eprintln!(
-                    "region {index}: {:?} {:?}\n{}\n--\n{}",
-                    self.driver.cost(&original.program),
-                    self.driver.cost(&whole),
-                    self.driver.compile(&original.program),
-                    self.driver.compile(&whole)
-                );
-            }
             let whole = self.search.score(whole)?;
             if whole.rank() <= original.rank()
                 && self.driver.prefers(&whole.program, &original.program)

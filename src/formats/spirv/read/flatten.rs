@@ -17,9 +17,7 @@ fn weight(op: Op) -> usize {
     use Op::*;
     match op {
         Fneg | Fabs | Ineg | Iabs => 0,
-        Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fpow | Fsin | Fcos | Fmod | Frem => {
-            tune!("SLOW", FLATTEN_LIMIT + 1)
-        }
+        Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fpow | Fsin | Fcos | Fmod | Frem => FLATTEN_LIMIT + 1,
         Idiv | Udiv | Irem | Imod | Umod => FLATTEN_LIMIT + 1,
         _ => 1,
     }
@@ -64,7 +62,7 @@ impl<'a> Reader<'_, 'a> {
                 pending.extend(args);
             }
         }
-        count < tune!("FLAT", FLATTEN_LIMIT + 1)
+        count <= FLATTEN_LIMIT
     }
 
     /// Runs both arms in the current body, and selects by the condition, which has this id.

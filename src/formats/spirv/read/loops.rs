@@ -173,7 +173,7 @@ impl<'a> Reader<'_, 'a> {
             .count();
         let size = operations + inner().filter(is_opaque).count();
         self.simulate(phis, nodes, exit, leaves_if)
-            .filter(|trips| trips * size <= tune!("UNROLL", MAX_UNROLLED_SIZE))
+            .filter(|trips| trips * size <= MAX_UNROLLED_SIZE)
     }
 
     /// Follows the constants through the iterations, until `exit` has the value `leaves_if`.

@@ -1,10 +1,12 @@
 //! Brings optimized regions into the graph, beside the nodes that they replace.
 
+use std::rc::Rc;
+
 use spirv::Capability;
 
 use super::expand::{self, Expander};
 use crate::formats::spirv::Changes;
-use crate::formats::spirv::flat::{Flat, SourceId};
+use crate::formats::spirv::flat::{Flat, SourceId, Step};
 use crate::formats::spirv::graph::{Args, Def, Graph, Marks, NodeId, key};
 use crate::formats::spirv::module::Module;
 use crate::formats::spirv::regions::Region;
@@ -20,6 +22,8 @@ pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
     pub(super) replacements: Map<NodeId, NodeId>,
     /// The nodes that keep their instructions even where an operand has changed.
     pub(super) frozen: Set<NodeId>,
+    /// For each source, those that run with it, with no branch or loop between them.
+    runs: Map<SourceId, Rc<[SourceId]>>,
 }
 
 /// For each value of a patch, the time of the first output that needs it.
@@ -92,8 +96,20 @@ fn relaxed_values(graph: &Graph, region: &Region, before: &Program, patch: &Patc
 
 impl<'f, 'a> Rewrite<'f, 'a> {
     pub(in crate::formats::spirv) fn new(flat: &'f Flat<'a>) -> Self {
+        let mut runs = Map::default();
+        for steps in flat
+            .body
+            .with_inner()
+            .flat_map(|body| body.steps.split(|step| !matches!(step, Step::Source(_))))
+        {
+            let source =
+                |step: &Step| if let Step::Source(source) = *step { Some(source) } else { None };
+            let run: Rc<[SourceId]> = steps.iter().filter_map(source).collect();
+            runs.extend(run.iter().map(|&source| (source, run.clone())));
+        }
         Rewrite {
             flat,
+            runs,
             graph: flat.graph.clone(),
             replacements: Map::default(),
             frozen: Set::default(),
@@ -136,8 +152,17 @@ impl<'f, 'a> Rewrite<'f, 'a> {
         );
     }
 
-    /// The node of each value of a patch. A new one runs where the first output that needs it did,
-    /// so nothing moves ahead of a `break` or a `discard`.
+    /// When an operation runs that is needed now: as soon as its operands are there, which lets the
+    /// driver overlap it with texture reads, but never ahead of a branch, a `break` or a `discard`.
+    fn earliest(&self, args: &[NodeId]) -> SourceId {
+        let varying = args.iter().filter(|&&arg| self.graph.as_constant(arg).is_none());
+        let ready = varying.map(|&arg| self.graph.nodes[arg].time).max();
+        let run = self.runs.get(&self.graph.time).map_or(&[][..], |run| run);
+        let first = run.get(run.partition_point(|&source| Some(source) < ready));
+        first.map_or(self.graph.time, |&first| first.min(self.graph.time))
+    }
+
+    /// The node of each value of a patch.
     fn add(
         &mut self,
         region: &Region,
@@ -163,6 +188,7 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                     };
                     old.get(&key(operation.op, &args)).copied().filter(usable).unwrap_or_else(
                         || {
+                            self.graph.time = self.earliest(&args);
                             let marks = Marks {
                                 exact: operation.exact,
                                 relaxed_precision: relaxed[value.index()],
