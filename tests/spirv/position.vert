@@ -9,7 +9,7 @@ void main() {
     mat4 m = mat4(inputs[128], inputs[129], inputs[130], inputs[131]);
 #ifdef OTHER
     vec4 shared_product = b.y * a;
-    colour = shared_product + gain(b.w, a.xyz);
+    colour = vec4(shared_product.xy, gain(a.x, b.yzw), gain(a.y, b.wzx));
     float swell = gain(a.w, b.xyz);
     vec4 moved = shared_product + a * b.x + a * b.z;
 #else

@@ -37,16 +37,15 @@ impl<'d> Driver<'d> {
         Some((self.model.score(&compiled, &cost), cost))
     }
 
-    /// Whether the driver will do better with `new`.
-    pub(super) fn prefers(&self, new: &Program, old: &Program) -> bool {
-        let Some(((new_score, new), (old_score, old))) = self.cost(new).zip(self.cost(old)) else {
-            return false;
-        };
-        new_score < old_score
+    /// The instructions that the driver will save with `new`, if it will do better with it.
+    pub(super) fn saving(&self, new: &Program, old: &Program) -> Option<u64> {
+        let ((new_score, new), (old_score, old)) = self.cost(new).zip(self.cost(old))?;
+        let allowed_delay = old_score.saturating_sub(new_score).saturating_mul(LATENCY_PER_POINT);
+        let is_better = new_score < old_score
             && new.instructions < old.instructions
             && new.spills <= old.spills
-            && new.latency.saturating_sub(old.latency)
-                <= (old_score - new_score).saturating_mul(LATENCY_PER_POINT)
+            && new.latency.saturating_sub(old.latency) <= allowed_delay;
+        is_better.then(|| old.instructions - new.instructions)
     }
 }
 
@@ -76,26 +75,6 @@ impl CostModel for Driver<'_> {
             .saturating_mul(3)
             .saturating_add(own)
     }
-}
-
-/// For each value, whether its form shows that it is 0.0 or 1.0.
-pub(super) fn truths(program: &Program) -> Vec<bool> {
-    let mut truths: Vec<bool> = Vec::with_capacity(program.len());
-    for (value, node) in program.nodes() {
-        let is = |value: Value, x: f64| program.constant(value).is_some_and(|k| k.float() == x);
-        let is_negated_truth = |value| matches!(program.node(value).operation(), Some(o) if o.op == Op::Fneg && truths[o.args()[0].index()]);
-        truths.push(match (node.operation().map(|operation| operation.op), node.args()) {
-            (Some(Op::B2f16 | Op::B2f32 | Op::B2f64), _) => true,
-            (Some(Op::Fmul | Op::Fmin | Op::Fmax | Op::Bcsel), &[.., a, b]) => {
-                truths[a.index()] && truths[b.index()]
-            }
-            (Some(Op::Fadd), &[a, b]) => {
-                is(a, 1.0) && is_negated_truth(b) || is(b, 1.0) && is_negated_truth(a)
-            }
-            _ => is(value, 0.0) || is(value, 1.0),
-        });
-    }
-    truths
 }
 
 /// The operation that a value is made by, behind any negations and magnitudes.

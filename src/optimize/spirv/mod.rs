@@ -5,21 +5,24 @@
 //! keep the module's own instructions, which is the only way to keep their bits in every driver.
 
 mod driver;
+mod frozen;
 mod habits;
 
 use rayon::prelude::*;
 
-use self::driver::{Driver, truths};
+use self::driver::Driver;
+use self::frozen::with_frozen_values;
 use super::isolate::{self, apply_to_outputs};
 use super::patch::{apply, loose_part};
 use super::rounds::Scored;
-use super::{Optimized, OptimizedShader, Optimizer, Options, Search, prepare};
+use super::{Optimized, OptimizedShader, Optimizer, Options, Search};
 use crate::formats::spirv::{Care, Changes, Entry, Reading, in_host_order};
-use crate::ir::{Op, Patch, Program};
+use crate::ir::{Patch, Program};
 use crate::{Error, FloatMode};
 
-/// The change of a coordinate from one pixel to the next.
-const USUAL_DERIVATIVES: (f64, f64) = (1.0 / 1024.0, 1.0 / 256.0);
+/// An entry point is rewritten for one instruction in so many. Below that, the gain is less than
+/// what a new shape can cost in the driver's unrolling and register allocation.
+const WORTH_REWRITING: u64 = 50;
 
 /// An optimized SPIR-V module.
 #[derive(Clone, Debug)]
@@ -57,13 +60,19 @@ impl Optimizer {
                 with_frozen_values(entry, &options).into_par_iter().with_max_len(1).enumerate();
             let done: Vec<_> =
                 prepared.map(|(index, region)| work.region(entry, index, region)).collect();
-            let (mut records, mut changed) = (Vec::new(), Vec::new());
-            for outcome in done {
-                let (record, change) = outcome?;
-                records.push(record);
-                changed.push(change);
+            let mut outcomes = done.into_iter().collect::<Result<Vec<Outcome>, _>>()?;
+            let size: u64 = outcomes.iter().map(|outcome| outcome.record.before.instructions).sum();
+            let saving =
+                outcomes.iter().fold(0u64, |sum, outcome| sum.saturating_add(outcome.saving));
+            if saving < size.div_ceil(WORTH_REWRITING) {
+                for outcome in &mut outcomes {
+                    outcome.changes.patches.clear();
+                    undo(&mut outcome.record);
+                }
             }
-            regions.append(&mut records);
+            let (records, changed): (Vec<_>, Vec<_>) =
+                outcomes.into_iter().map(|outcome| (outcome.record, outcome.changes)).unzip();
+            regions.extend(records);
             changes.push(changed);
         }
         regions.retain(|region| region.original.opcodes().next().is_some());
@@ -73,9 +82,7 @@ impl Optimizer {
             .then(|| reading.write(&changes).map_err(|why| warnings.push(why)).ok())
             .flatten();
         if written.is_none() {
-            regions.iter_mut().for_each(|region| {
-                (region.program, region.after) = (region.original.clone(), region.before)
-            });
+            regions.iter_mut().for_each(undo);
         }
         let in_order = |word: u32| if words[0] == native[0] { word } else { word.swap_bytes() };
         let words = written
@@ -84,31 +91,16 @@ impl Optimizer {
     }
 }
 
-/// The regions, with facts carried down, and pins on what is to keep its instructions.
-fn with_frozen_values(entry: &Entry, options: &Options) -> Vec<Program> {
-    let mut regions = prepare(&entry.shader, options);
-    // Sensitivity is judged on values near 1. A derivative is far smaller, and its reciprocal, which
-    // often scales a hash to the pixel, far larger.
-    let (derivatives, mut per_pixel) = (entry.derivatives(), entry.shader.clone());
-    for port in &derivatives {
-        let facts = &mut per_pixel.regions[port.region].inputs[port.index].facts;
-        (facts.low, facts.high) = USUAL_DERIVATIVES;
-    }
-    let per_pixel =
-        if derivatives.is_empty() { per_pixel.regions } else { prepare(&per_pixel, options) };
-    for (index, region) in regions.iter_mut().enumerate() {
-        let truths = truths(region);
-        // The reader pins what both arms of an `if` have.
-        let others = [&entry.shader.regions[index], &per_pixel[index]];
-        region.mark(|value, operation| {
-            let is_pinned =
-                |other: &&Program| other.node(value).operation().is_some_and(|own| own.pinned);
-            // Mesa makes a select of this once the weight is plainly a boolean, which drops a NaN.
-            let is_choice = operation.op == Op::Flrp && truths[operation.args()[2].index()];
-            (operation.exact, operation.pinned || others.iter().any(is_pinned) || is_choice)
-        });
-    }
-    regions
+fn undo(record: &mut Optimized) {
+    (record.program, record.after) = (record.original.clone(), record.before);
+}
+
+/// What became of one region.
+struct Outcome {
+    record: Optimized,
+    changes: Changes,
+    /// The instructions that the driver is expected to save; the maximum if it has to be written.
+    saving: u64,
 }
 
 struct Work<'w> {
@@ -118,18 +110,13 @@ struct Work<'w> {
 }
 
 impl Work<'_> {
-    fn region(
-        &self,
-        entry: &Entry,
-        index: usize,
-        region: Program,
-    ) -> Result<(Optimized, Changes), Error> {
+    fn region(&self, entry: &Entry, index: usize, region: Program) -> Result<Outcome, Error> {
         let search = Search { machine: &self.driver.machine, model: self.driver, ..self.search };
         let pinned =
             region.operations().filter(|(_, operation)| operation.pinned).map(|(value, _)| value);
         let mut changes = Changes { patches: Vec::new(), frozen: pinned.collect() };
         let original = self.search.score(region)?;
-        let mut best = original.clone();
+        let (mut best, mut saving) = (original.clone(), 0);
         let fits = |patch: &Patch| self.reading.can_write(entry, index, patch);
 
         let mut loose = loose_part(&original.program);
@@ -141,9 +128,9 @@ impl Work<'_> {
         if let Some(whole) = is_new.then(|| apply(&original.program, &patch)).flatten() {
             let whole = self.search.score(whole)?;
             if whole.rank() <= original.rank()
-                && self.driver.prefers(&whole.program, &original.program)
+                && let Some(saved) = self.driver.saving(&whole.program, &original.program)
             {
-                best = whole;
+                (best, saving) = (whole, saved);
                 changes.patches.push(patch);
             }
         }
@@ -156,8 +143,9 @@ impl Work<'_> {
                 .mark(|_, operation| (operation.exact || operation.op.is_float(), false));
             best = self.with_position(&original.program, best.program, &position)?;
             changes.patches.push(position);
+            saving = u64::MAX;
         }
-        Ok((done.standing_for(original, best), changes))
+        Ok(Outcome { record: done.standing_for(original, best), changes, saving })
     }
 
     /// `optimized`, whose pinned values are those of `original`, with the position replaced.
