@@ -8,7 +8,7 @@ use super::analysis::fold;
 use super::matcher::{Marks, Match, Scratch};
 use super::view::{View, ViewNode};
 use super::{Saturation, Term};
-use crate::ir::{Kind, MAX_OPERANDS, Op};
+use crate::ir::{Kind, MAX_OPERANDS, Op, Scalar, Size};
 use crate::rules::{Instance, Part};
 
 /// Which matches an iteration applies.
@@ -140,11 +140,14 @@ impl Saturation<'_> {
                 Part::Operation { op, n, operands } => {
                     let bits: Option<SmallVec<[u64; MAX_OPERANDS]>> =
                         operands.iter().map(|&i| constants[i]).collect();
-                    (
-                        bits.and_then(|bits| fold(*op, *n, &bits, self.program.denormals))
-                            .map(|c| c.bits()),
-                        None,
-                    )
+                    let folded =
+                        bits.as_ref().and_then(|bits| fold(*op, *n, bits, self.program.denormals));
+                    if instance.liberties.rounding
+                        && bits.is_some_and(|bits| leaves_range(*op, *n, &bits))
+                    {
+                        return None;
+                    }
+                    (folded.map(Scalar::bits), None)
                 }
             };
             constants.push(constant);
@@ -172,6 +175,21 @@ impl Saturation<'_> {
         }
         Some(class_of(self, &classes, right.root()))
     }
+}
+
+/// Whether ordinary float constants overflow or underflow together. To bring them together would
+/// be more than a change of rounding: `(x * 1e-30) * 1e-30` is not `x * 0`.
+fn leaves_range(op: Op, n: Size, operands: &[u64]) -> bool {
+    let is_normal = |&bits: &u64| {
+        (n.min_normal()..=n.float_max()).contains(&Scalar::new(n, bits).float().abs())
+    };
+    let is_left = |result: u64| match op {
+        Op::Fmul | Op::Fdiv | Op::Frcp | Op::Fexp2 => !is_normal(&result),
+        _ => Scalar::new(n, result).float().is_infinite(),
+    };
+    matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Fdiv | Op::Frcp | Op::Fexp2)
+        && operands.iter().all(is_normal)
+        && is_left(op.eval(n, operands))
 }
 
 /// Whether a new operation is exact, so that later rules respect what the matched ones were promised.
