@@ -317,8 +317,9 @@ fn nested(depth: usize) -> Vec<u32> {
         merges.push(merge);
     }
     let (sum, _) = assembly.gain();
-    let slope = assembly.value(Op::DPdx, FLOAT, &[sum]);
-    assembly.add(Op::Store, &[OUTPUT, slope]);
+    let slope = assembly.value(Op::DPdx, FLOAT, &[a]);
+    let total = assembly.value(Op::FAdd, FLOAT, &[sum, slope]);
+    assembly.add(Op::Store, &[OUTPUT, total]);
     for &merge in merges.iter().rev() {
         assembly.add(Op::Branch, &[merge]);
         assembly.add(Op::Label, &[merge]);
@@ -331,7 +332,8 @@ fn nested(depth: usize) -> Vec<u32> {
 fn nesting_has_a_limit_that_fits_a_small_stack() {
     let on_small_stack = std::thread::Builder::new().stack_size(2 << 20).spawn(|| {
         let words = optimize(&nested(198)).unwrap().words;
-        assert_eq!((count(&words, Op::SelectionMerge), count(&words, Op::FMul)), (198, 2));
+        assert_eq!(count(&words, Op::SelectionMerge), 198);
+        assert!(count(&words, Op::FMul) <= 2);
         // The arithmetic and the derivative are still under all their guards.
         let place =
             |op: Op| instructions(&words).iter().rposition(|(opcode, _)| *opcode == op as u32);

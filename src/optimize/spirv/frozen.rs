@@ -42,7 +42,12 @@ pub(super) fn with_frozen_values(entry: &Entry, options: &Options) -> Vec<Progra
 /// The reciprocal of a derivative often scales a hash to the pixel, and a guard is there to be met.
 fn at_extremes(entry: &Entry) -> Shader {
     let mut shader = entry.shader.clone();
-    for port in entry.derivatives() {
+    let derivatives = entry.derivatives();
+    // A derivative is the difference of nearly equal values, so their rounding shows in it.
+    for link in entry.shader.links.iter().filter(|link| derivatives.contains(&link.to)) {
+        shader.regions[link.from.region].outputs[link.from.index].precise = true;
+    }
+    for port in derivatives {
         let facts = &mut shader.regions[port.region].inputs[port.index].facts;
         (facts.low, facts.high) = USUAL_DERIVATIVES;
     }

@@ -220,9 +220,9 @@ impl Pass {
     }
 
     /// Matches all the goals, trying both orders of commuting operands. Leaves the goals as they were.
-    fn matches<'p>(
+    fn matches(
         &self,
-        goals: &mut Vec<(&'p Pattern, Value, Kind)>,
+        goals: &mut Vec<(&Pattern, Value, Kind)>,
         mut bindings: Bindings,
     ) -> Option<Bindings> {
         let Some(goal @ (pattern, value, kind)) = goals.pop() else { return Some(bindings) };

@@ -3,14 +3,14 @@
 use spirv::Op as Spv;
 
 use super::declarations::Declarations;
-use super::live::{Live, VectorPhi, vector_phis};
+use super::live::{Live, Ref, VectorPhi, vector_phis};
 use super::values::Key;
 use super::{Obstacle, Rewrite};
 use crate::formats::spirv::binary::{self, Id, Inst};
 use crate::formats::spirv::flat::{
     Body, Case, Edge, End, JoinId, Location, Loop, Part, Role, SourceId, Step,
 };
-use crate::formats::spirv::graph::{ROOT_SCOPE, ScopeId};
+use crate::formats::spirv::graph::{NodeId, ROOT_SCOPE, ScopeId};
 use crate::formats::spirv::types::Cell;
 use crate::hash::{Map, Set};
 use crate::ir::Type;
@@ -256,7 +256,22 @@ impl<'a> Writer<'_, '_, 'a> {
         if is_needed {
             self.source(id);
         }
-        nodes.into_iter().for_each(|node| self.scalar(node));
+        // An old node may come before the new one that replaces its operand.
+        let mut pending: Vec<NodeId> = nodes.iter().rev().copied().collect();
+        while let Some(&node) = pending.last() {
+            let is_written = |node| self.recall(&Key::Node(node)).is_some();
+            let awaited = |cell| match cell {
+                Ref::Node(arg) if !is_written(arg) && nodes.binary_search(&arg).is_ok() => {
+                    Some(arg)
+                }
+                _ => None,
+            };
+            match self.rewrite.spelling(node).1.into_iter().find_map(awaited) {
+                Some(arg) => pending.push(arg),
+                None if is_written(node) => drop(pending.pop()),
+                None => self.scalar(node),
+            }
+        }
     }
 
     fn locate(&mut self, location: Location<'a>) {
