@@ -15,14 +15,6 @@
 
 #![forbid(unsafe_code)]
 
-macro_rules! tune {
-    ($name:literal, $default:expr) => {{
-        static VALUE: std::sync::LazyLock<Option<usize>> =
-            std::sync::LazyLock::new(|| std::env::var($name).ok()?.parse().ok());
-        VALUE.unwrap_or($default)
-    }};
-}
-
 mod analysis;
 mod cost;
 mod error;

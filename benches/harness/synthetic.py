@@ -25,7 +25,9 @@ def region(operations: int) -> str:
     unused: dict[str, None] = {}
     while operations > 0:
         idiom = rng.choice(IDIOMS)
-        a, b, c = rng.sample(values[-RECENT:], 3)
+        a, c = rng.sample(values[-RECENT:], 2)
+        # Without an input, ranges shrink until the analysis folds most of the chain away.
+        b = rng.choice(values[:INPUTS])
         j, k = (f"{rng.uniform(0.05, 0.95):.4f}" for _ in range(2))
         for slot, operand in {"{a}": a, "{b}": b, "{c}": c}.items():
             if slot in idiom:
