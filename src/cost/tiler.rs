@@ -136,7 +136,7 @@ impl<'t> Work<'t, '_> {
                 &[]
             };
             let needs: Needs = depends.iter().map(|&output| self.tiling.roots[output]).collect();
-            return self.push(0, &needs, Some(0));
+            return self.push(self.looks_rounded(class).into(), &needs, Some(0));
         }
         for (index, operation) in self.operations(class) {
             self.instruction(index, operation, false);
@@ -326,6 +326,13 @@ impl<'t> Work<'t, '_> {
             absorbs
         };
         self.goal(class, if has_choice { Place::Source(absorbs) } else { Place::Register })
+    }
+
+    /// Whether this is a new constant with a long fraction. It loses ties, so that `3a + 5a` is `8a`
+    /// rather than the `7.9999995a` that a detour through a third gives.
+    fn looks_rounded(&self, class: Value) -> bool {
+        let is_long = |bits: u64| bits.trailing_zeros() < self.forms.class(class).size.bits() / 4;
+        !self.forms.is_original(class) && self.forms.constant(class).is_some_and(is_long)
     }
 
     fn is_zero(&self, class: Value, comparison: &Operation) -> bool {

@@ -19,6 +19,8 @@ pub(crate) struct Forms<'a> {
     nodes: Vec<Node>,
     /// The class of each value of the program.
     class_of: Vec<Value>,
+    /// Those classes come first, and are so many.
+    originals: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +42,11 @@ impl Forms<'_> {
     /// The class of a value of the program.
     pub fn class_of(&self, value: Value) -> Value {
         self.class_of[value.index()]
+    }
+
+    /// Whether the program itself computes the class.
+    pub fn is_original(&self, class: Value) -> bool {
+        class.index() < self.originals
     }
 
     /// The nodes of a class. A leaf stands alone. Where the program computes the class, its own
@@ -82,6 +89,7 @@ impl<'a> Saturation<'a> {
             classes: Vec::new(),
             nodes: Vec::new(),
             class_of: Vec::new(),
+            originals: 0,
         };
         let fuses = self.matcher.fuses
             && self.mode != FloatMode::Exact
@@ -124,6 +132,7 @@ impl<'a> Collector<'_, 'a> {
                 );
             }
         }
+        self.forms.originals = originals.len();
         while let Some(&source) = self.sources.get(self.forms.len()) {
             let start = self.forms.nodes.len() as u32;
             let (size, uniform) = match source {

@@ -23,6 +23,10 @@ use crate::{Error, FloatMode};
 /// An entry point is rewritten for one instruction in so many. Below that, the gain is less than
 /// what a new shape can cost in the driver's unrolling and register allocation.
 const WORTH_REWRITING: u64 = 50;
+/// With this many regions, one loop that the driver now unrolls can cost more than all the arithmetic,
+/// so the bar is higher.
+const MANY_REGIONS: usize = 100;
+const WORTH_REWRITING_MANY: u64 = 10;
 
 /// An optimized SPIR-V module.
 #[derive(Clone, Debug)]
@@ -64,7 +68,10 @@ impl Optimizer {
             let size: u64 = outcomes.iter().map(|outcome| outcome.record.before.instructions).sum();
             let saving =
                 outcomes.iter().fold(0u64, |sum, outcome| sum.saturating_add(outcome.saving));
-            if saving < size.div_ceil(WORTH_REWRITING) {
+            let busy = outcomes.iter().filter(|outcome| outcome.record.before.instructions > 0);
+            let worth =
+                if busy.count() < MANY_REGIONS { WORTH_REWRITING } else { WORTH_REWRITING_MANY };
+            if saving < size.div_ceil(worth) {
                 for outcome in &mut outcomes {
                     outcome.changes.patches.clear();
                     undo(&mut outcome.record);
