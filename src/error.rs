@@ -1,8 +1,12 @@
 //! The error of the library's entry points.
 
-use crate::{
-    BuildError, Diagnostic, MAX_FILE_BYTES, RuleError, SpirvError, UnknownName, Unsupported,
-};
+use crate::formats::MAX_FILE_BYTES;
+use crate::formats::source::Diagnostic;
+use crate::formats::spirv::SpirvError;
+use crate::ir::BuildError;
+use crate::isa::Unsupported;
+use crate::names::UnknownName;
+use crate::rules::RuleError;
 
 /// Why an input was refused.
 #[derive(Debug, thiserror::Error)]
@@ -17,9 +21,10 @@ pub enum Error {
     /// A SPIR-V module is malformed, or beyond a limit.
     #[error(transparent)]
     Spirv(#[from] SpirvError),
-    /// naga refuses a WGSL module, with this message.
-    #[error("{0}")]
-    Wgsl(String),
+    /// A WGSL module is malformed.
+    #[cfg(feature = "wgsl")]
+    #[error(transparent)]
+    Wgsl(#[from] crate::formats::wgsl::WgslError),
     /// A file of rules is malformed.
     #[error(transparent)]
     Rules(#[from] RuleError),

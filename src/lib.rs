@@ -40,7 +40,7 @@ pub use extract::Extractor;
 pub use formats::source::{Diagnostic, decode_text};
 pub use formats::spirv::{SpirvError, spirv_words};
 #[cfg(feature = "wgsl")]
-pub use formats::wgsl::compile_wgsl;
+pub use formats::wgsl::{WgslError, compile_wgsl};
 pub use formats::{Format, MAX_FILE_BYTES};
 pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,

@@ -2,10 +2,11 @@
 
 use crate::cost::target::Machine;
 use crate::error::Error;
-use crate::formats;
-use crate::ir::Shader;
+use crate::formats::source::decode_text;
+use crate::formats::{Format, MAX_FILE_BYTES, nir, spirv};
+use crate::ir::{Program, Shader};
 
-/// The shaders of a file of any [`Format`](crate::Format). Only a log holds more than one.
+/// The shaders of a file of any [`Format`]. Only a log holds more than one.
 ///
 /// In a dump or a module, arithmetic on types that the machine lacks is left out of the regions.
 ///
@@ -15,5 +16,13 @@ use crate::ir::Shader;
 /// # Ok::<(), eggshade::Error>(())
 /// ```
 pub fn read_shaders(bytes: &[u8], machine: &Machine) -> Result<Vec<Shader>, Error> {
-    formats::read(bytes, &|op, n| machine.supports(op, n))
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Error::FileTooLarge);
+    }
+    let supported = &|op, n| machine.supports(op, n);
+    Ok(match Format::of(bytes) {
+        Format::Spirv => vec![spirv::read(bytes, supported)?],
+        Format::Text => vec![decode_text(bytes).parse::<Program>()?.into()],
+        Format::Nir => nir::read(&decode_text(bytes), supported)?,
+    })
 }

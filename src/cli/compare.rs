@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn default_models(own: &Target) -> Vec<String> {
-    let others = Target::NAMES.into_iter().filter(|&name| name != own.name());
+    let others = Target::NAMES.iter().filter(|&&name| name != own.name());
     let named = ["nodes", "instructions", "latency", "registers", "cycles"].map(String::from);
     named.into_iter().chain(others.map(|target| format!("cycles@{target}"))).collect()
 }

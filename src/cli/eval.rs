@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     region: Option<usize>,
     /// How to print the outputs
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Layout,
     /// Compile the program as it stands, then validate and simulate its Gen code
     #[arg(long)]

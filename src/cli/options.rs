@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eggshade::{
-    CostModel, Diagnostic, Effort, Extractor, FloatMode, Invariance, Machine, Optimizer, Options,
-    RuleSet, Simd, Stage, Target, UnknownName, WeightedModel,
+    CostModel, Diagnostic, Effort, Extractor, FloatMode, Machine, Optimizer, Options, RuleSet,
+    Simd, Stage, Target, UnknownName, WeightedModel,
 };
 
 use crate::failure::{Failure, Outcome};
@@ -82,9 +82,7 @@ pub struct Flags {
     /// What may change: exact (nothing), relaxed (rounding), or fast (also NaN and infinity)
     #[arg(long, value_name = "MODE", default_value_t)]
     float: FloatMode,
-    /// What becomes of a position: keep (its bits), or isolate (optimize it alike in every shader)
-    #[arg(long, value_name = "MODE", default_value_t)]
-    invariance: Invariance,
+
     /// How hard to search: none, quick, default or max
     #[arg(long, value_name = "LEVEL", default_value_t)]
     effort: Effort,
@@ -119,7 +117,7 @@ impl Flags {
         let mut options = options_for(&machine);
         options.stage = self.stage;
         options.float = self.float;
-        options.invariance = self.invariance;
+
         options.effort = self.effort;
         options.cost = cost_model(&self.cost)?;
         options.extractor = self.extractor;

@@ -59,14 +59,8 @@ fn read_sides(first: &Path, second: Option<&Path>) -> Outcome<(Results, Results)
     if is_standard_stream(first) && second.is_some_and(is_standard_stream) {
         return Err(Failure::usage("`-` is given twice; give it once for one run's own gain"));
     }
-    let parse = |path, text: &str| -> Outcome<Results> {
-        let input = Input::file(path);
-        let results = Results::parse(text).map_err(|error| input.refuse(error))?;
-        if results.is_empty() {
-            console::warning(format_args!("{}: there are no results in it", input.name()));
-        }
-        Ok(results)
-    };
+    let parse =
+        |path, text: &str| Results::parse(text).map_err(|error| Input::file(path).refuse(error));
     let text = read_text(first)?;
     let results = parse(first, &text)?;
     Ok(match second {

@@ -8,9 +8,10 @@ use toml::Spanned;
 
 use super::target::toml_diagnostic;
 use super::{Cost, CostModel, Cycles, Step};
+use crate::formats::source::Diagnostic;
 use crate::hash::Map;
 use crate::ir::{Op, Operation, Program, Size};
-use crate::{Diagnostic, UnknownName};
+use crate::names::UnknownName;
 
 const FORMAT: u32 = 1;
 /// The largest weight or price, which keeps extraction's sums from overflowing.

@@ -1,4 +1,4 @@
-//! Readers and writers: text, NIR dumps and SPIR-V, to and from [`Program`].
+//! Readers and writers: text, NIR dumps and SPIR-V, to and from [`Program`](crate::Program).
 
 pub(crate) mod nir;
 pub(crate) mod sexp;
@@ -8,8 +8,6 @@ pub(crate) mod text;
 #[cfg(feature = "wgsl")]
 pub(crate) mod wgsl;
 
-use crate::error::Error;
-use crate::ir::{Op, Program, Shader, Size};
 use source::decode_text;
 
 /// The size of the largest file that is read.
@@ -38,21 +36,5 @@ impl Format {
         } else {
             Format::Text
         }
-    }
-}
-
-/// The shaders of a file of any [`Format`]. In a dump or a module, an operation that fails
-/// `supported(op, n)` is opaque.
-pub(crate) fn read(
-    bytes: &[u8],
-    supported: &dyn Fn(Op, Size) -> bool,
-) -> Result<Vec<Shader>, Error> {
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(Error::FileTooLarge);
-    }
-    match Format::of(bytes) {
-        Format::Spirv => Ok(vec![spirv::read(bytes, supported)?]),
-        Format::Text => Ok(vec![decode_text(bytes).parse::<Program>()?.into()]),
-        Format::Nir => Ok(nir::read(&decode_text(bytes), supported)?),
     }
 }

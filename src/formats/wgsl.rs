@@ -3,12 +3,15 @@
 use naga::back::spv;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
-use crate::Error;
+/// Why naga refuses a WGSL module. It prints with the place.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct WgslError(String);
 
 /// Compiles all the entry points of a WGSL module to SPIR-V, as the `naga` command does.
-pub fn compile_wgsl(source: &str) -> Result<Vec<u32>, Error> {
+pub fn compile_wgsl(source: &str) -> Result<Vec<u32>, WgslError> {
     let refuse =
-        |message: String| Error::Wgsl(message.trim_start_matches("error: ").trim_end().to_owned());
+        |message: String| WgslError(message.trim_start_matches("error: ").trim_end().to_owned());
     let module = naga::front::wgsl::parse_str(source)
         .map_err(|error| refuse(error.emit_to_string(source)))?;
     let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());

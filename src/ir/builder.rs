@@ -163,12 +163,25 @@ impl Builder {
         value
     }
 
+    /// [`Builder::push`], or the constant that the operation gives if its operands are constants.
+    pub(crate) fn push_folded(&mut self, operation: Operation) -> Value {
+        let bits = operation.args().iter().map(|&arg| Some(self.draft.constant(arg)?.bits()));
+        let Some(bits) = bits.collect::<Option<Vec<u64>>>() else { return self.push(operation) };
+        let (op, n) = (operation.op, self.draft.shared_size(&operation));
+        self.constant(Scalar::new(op.result().size_at(n), op.eval(n, &bits)))
+    }
+
     fn intern(&mut self, key: Node, node: Node, size: Size) -> Value {
         *self.known.entry((key, size)).or_insert_with(|| {
             self.draft.nodes.push(node);
             self.draft.sizes.push(size);
             Value::new(self.draft.len() - 1)
         })
+    }
+
+    /// Adds a copy of a program that has this builder's first inputs, and returns its outputs.
+    pub(crate) fn include(&mut self, program: &Program) -> Vec<Value> {
+        self.inline(program, &(0..program.inputs.len()).map(Value::new).collect::<Vec<_>>())
     }
 
     /// Adds a copy of `program` that reads these values as its inputs, and returns its outputs.
@@ -273,6 +286,31 @@ impl Builder {
             }
         }
         Ok(order)
+    }
+}
+
+impl Program {
+    /// A program with the same inputs and outputs, in which `copy` supplies each operation's value.
+    /// It is given the builder, the old value and operation, and the copies of all earlier values.
+    ///
+    /// `None` if an output comes to need an input that depends on it.
+    pub(crate) fn rebuild(
+        &self,
+        mut copy: impl FnMut(&mut Builder, Value, Operation, &[Value]) -> Value,
+    ) -> Option<Program> {
+        let mut builder = Builder::like(self);
+        let mut copies: Vec<Value> = Vec::with_capacity(self.len());
+        for (value, node) in self.nodes() {
+            copies.push(match *node {
+                Node::Input(index) => Value::new(index),
+                Node::Const(bits) => builder.constant(Scalar::new(self.size(value), bits)),
+                Node::Op(operation) => copy(&mut builder, value, operation, &copies),
+            });
+        }
+        for output in &self.outputs {
+            builder.export(Output { value: copies[output.value.index()], ..output.clone() });
+        }
+        Some(builder.finish_mapped().ok()?.0)
     }
 }
 

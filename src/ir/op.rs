@@ -428,6 +428,14 @@ opcodes! {
 }
 
 impl Op {
+    /// The length of a table that has an entry for each opcode and shared size.
+    pub(crate) const SIZED_COUNT: usize = Op::ALL.len() * Size::ALL.len();
+
+    /// The place of this opcode at the shared size `n` in such a table.
+    pub(crate) fn sized_index(self, n: Size) -> usize {
+        self as usize * Size::ALL.len() + n.bits().ilog2().saturating_sub(2) as usize
+    }
+
     fn row(self) -> &'static Row {
         &ROWS[self as usize]
     }

@@ -29,12 +29,8 @@ pub struct Coverage {
     /// The left side, optimized.
     pub reached: u64,
     /// The left side of the example.
-    #[serde(serialize_with = "as_text")]
+    #[serde(serialize_with = "super::as_text")]
     pub example: Program,
-}
-
-fn as_text<S: serde::Serializer>(program: &Program, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(program)
 }
 
 impl Coverage {
@@ -157,19 +153,15 @@ fn program(side: &Pattern, bindings: &[Binding]) -> Option<Program> {
         values.push(match &node.part {
             Part::Variable(variable) => variables[*variable],
             Part::Constant(bits) => builder.constant(Scalar::new(node.size, *bits)),
-            Part::Operation { op, n, operands } => {
+            Part::Operation { op, operands, .. } => {
                 let operands: Vec<Value> =
                     operands.iter().map(|&operand| values[operand]).collect();
-                let constants: Vec<u64> = operands
-                    .iter()
-                    .map_while(|&value| Some(builder.draft.constant(value)?.bits()))
-                    .collect();
-                match (op, constants.first()) {
-                    _ if constants.len() == operands.len() => {
-                        builder.constant(Scalar::new(node.size, op.eval(*n, &constants)))
+                match builder.draft.constant(operands[0]).filter(|_| *op == Op::Bcsel) {
+                    Some(condition) => operands[if condition.bits() != 0 { 1 } else { 2 }],
+                    None => {
+                        let checked = builder.op(*op, &operands).ok()?;
+                        builder.push_folded(*builder.draft.node(checked).operation()?)
                     }
-                    (Op::Bcsel, Some(&condition)) => operands[if condition != 0 { 1 } else { 2 }],
-                    _ => builder.op(*op, &operands).ok()?,
                 }
             }
         });

@@ -4,11 +4,12 @@ use fastrand::Rng;
 
 use super::grow::{Grower, Schedule};
 use crate::cost::Tiler;
+use crate::error::Error;
 use crate::extract::Extractor;
 use crate::ir::{Program, Shader};
+use crate::isa;
 use crate::optimize::{Optimized, OptimizedShader, Optimizer, Statistics, Stop, prepare};
 use crate::saturate::{PlainRules, Saturation};
-use crate::{Error, isa};
 
 /// An e-graph between the stages of one round.
 pub struct Graph<'a> {

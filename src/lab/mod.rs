@@ -7,17 +7,21 @@ mod compare;
 mod explain;
 mod grow;
 mod saturate;
-mod spell;
+
 mod suggest;
 
 use crate::ir::Program;
 use crate::optimize::{Options, prepare};
 pub use audit::{Auditor, Coverage};
 pub use compare::{CompareExperiment, Comparison, Entry, Tally};
-pub use explain::{Equality, Example, Explanation, MissedRule, Proof, ProofStep};
+pub use explain::{Equality, Explanation};
 pub use grow::{Schedule, Scheduler};
 pub use saturate::{ExportedGraph, Growth, GrowthRun, Iteration, RuleUse, SaturateExperiment};
-pub use suggest::{Suggestion, Suggestions};
+pub use suggest::Suggestions;
+
+fn as_text<S: serde::Serializer>(program: &Program, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(program)
+}
 
 fn milliseconds(time: std::time::Duration) -> f64 {
     time.as_secs_f64() * 1000.0

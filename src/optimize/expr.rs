@@ -2,7 +2,7 @@
 
 use symbolic_expressions::Sexp;
 
-use crate::Error;
+use crate::error::Error;
 use crate::ir::{Builder, Program};
 
 /// Something that stands for a program: text, a [`Sexp`], a slice of them as statements, a

@@ -3,7 +3,7 @@
 use super::Options;
 use super::sensitivity::{is_step, sensitive_values};
 use crate::analysis::facts_by;
-use crate::ir::{Facts, Kind, LinkKind, Node, Port, Program, Shader, Value};
+use crate::ir::{Facts, Kind, LinkKind, Node, Op, Port, Program, Shader, Value};
 use crate::saturate::{FloatMode, derive_facts};
 
 /// For each region and each of its inputs, the outputs that reach it.
@@ -124,9 +124,9 @@ impl Duties {
             };
             for (region, need) in needs {
                 // Integers and truths are computed exactly, and pinning would hide them from their loose users.
-                let rounds = |op: crate::Op| {
+                let rounds = |op: Op| {
                     (op.result().kind == Kind::Float || op.copies(1))
-                        && op.operands() != crate::Op::B2f32.operands()
+                        && op.operands() != Op::B2f32.operands()
                 };
                 if duty == Duty::Whole
                     || regions[region].node(need).operation().is_none_or(|maker| rounds(maker.op))

@@ -6,9 +6,11 @@
 
 use super::patch::{apply, loose_part};
 use super::{Invariance, Optimized, Options, Search, prepare};
+use crate::error::Error;
 use crate::hash::hash64;
-use crate::ir::{Builder, Input, Node, Output, Patch, Program, Scalar, Shader, Value};
-use crate::{Effort, Error, FloatMode};
+use crate::ir::{Builder, Input, Node, Output, Patch, Program, Scalar, Shader, Stage, Value};
+use crate::optimize::Effort;
+use crate::saturate::FloatMode;
 
 /// How often the colours of values are refined by those of their users and operands.
 const REFINEMENTS: usize = 3;
@@ -79,7 +81,7 @@ fn mix(hash: u64, word: u64) -> u64 {
 /// The expressions of the position, numbered depth first.
 fn canonical(region: &Program, roots: &[&Output]) -> Patch {
     let colours = colours(region, roots);
-    let mut builder = Builder::for_shader(crate::Stage::Fragment, region.denormals);
+    let mut builder = Builder::for_shader(Stage::Fragment, region.denormals);
     let (mut inputs, mut copies) = (Vec::new(), vec![None; region.len()]);
     for (rank, root) in roots.iter().enumerate() {
         let mut pending = vec![root.value];
@@ -164,8 +166,7 @@ impl Search<'_> {
 /// The region with the patch's values as its outputs. What else uses the old values goes on doing so.
 pub(super) fn apply_to_outputs(region: &Program, patch: &Patch) -> Option<Program> {
     let mut builder = Builder::like(region);
-    let inputs: Vec<Value> = (0..region.inputs.len()).map(Value::new).collect();
-    let old = builder.inline(region, &inputs);
+    let old = builder.include(region);
     let number = |value: &Value| match *region.node(*value) {
         Node::Input(index) => Some(Value::new(index)),
         _ => None,

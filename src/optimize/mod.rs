@@ -25,9 +25,10 @@ use rayon::prelude::*;
 
 pub use self::spirv::OptimizedModule;
 use crate::cost::target::Machine;
+use crate::error::Error;
 use crate::ir::{Program, Shader};
+use crate::isa;
 use crate::saturate::Matcher;
-use crate::{Error, isa};
 pub use expr::IntoProgram;
 pub(crate) use flow::prepare;
 pub(crate) use guard::Guard;

@@ -26,11 +26,12 @@ pub struct Options {
     pub target: Target,
     /// The lanes of a thread; 8 by default.
     pub simd: Simd,
-    /// A stage to use instead of the input's own.
+    /// A stage to use instead of the input's own. A module that is rewritten keeps its own.
     pub stage: Option<Stage>,
     /// What may change about float arithmetic.
     pub float: FloatMode,
-    /// How positions stay the same from shader to shader.
+    /// How positions stay the same from shader to shader. In the [experiments](crate::lab) they
+    /// always keep their bits.
     pub invariance: Invariance,
     /// How long to search.
     pub effort: Effort,

@@ -25,13 +25,22 @@ pub struct Optimized {
 }
 
 impl Optimized {
-    /// The result for a whole region, of which this is the result for a part.
-    pub(super) fn standing_for(self, before: Scored, after: Scored) -> Optimized {
+    pub(super) fn new(
+        before: Scored,
+        after: Scored,
+        statistics: Statistics,
+        stop: Stop,
+    ) -> Optimized {
         let [original, program] = [before.program, after.program].map(|mut program| {
             program.mark(|_, operation| (operation.exact, false));
             program
         });
-        Optimized { original, program, before: before.cost, after: after.cost, ..self }
+        Optimized { original, program, before: before.cost, after: after.cost, statistics, stop }
+    }
+
+    /// The result for a whole region, of which this is the result for a part.
+    pub(super) fn standing_for(self, before: Scored, after: Scored) -> Optimized {
+        Optimized::new(before, after, self.statistics, self.stop)
     }
 }
 

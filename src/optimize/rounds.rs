@@ -13,10 +13,11 @@ use super::plan::Plan;
 use super::{Effort, Optimized, Options, Statistics, Stop, windows};
 use crate::cost::target::Machine;
 use crate::cost::{Cost, CostModel, Extracted, Tiler};
+use crate::error::Error;
 use crate::hash::Set;
 use crate::ir::{Program, Value};
+use crate::isa;
 use crate::saturate::{Matcher, Progress, RuleCount, Saturation};
-use crate::{Error, isa};
 
 /// Everything that a search needs but the region.
 #[derive(Clone, Copy)]
@@ -74,11 +75,7 @@ impl Search<'_> {
             _ if windows::is_needed(&input.program) => windows::search(self, &input)?,
             _ => self.rounds(&input),
         };
-        let [original, program] = [input.program, best.program].map(|mut program| {
-            program.mark(|_, operation| (operation.exact, false));
-            program
-        });
-        Ok(Optimized { original, program, before: input.cost, after: best.cost, statistics, stop })
+        Ok(Optimized::new(input, best, statistics, stop))
     }
 
     pub(super) fn score(&self, program: Program) -> Result<Scored, Error> {

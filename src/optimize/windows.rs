@@ -12,9 +12,9 @@ use super::flow::lasting_facts;
 use super::guard::Guard;
 use super::rounds::{Outcome, Scored, Search};
 use super::{Statistics, Stop};
-use crate::Error;
+use crate::error::Error;
 use crate::hash::Map;
-use crate::ir::{Builder, Facts, Input, Kind, Node, Output, Program, Type, Value};
+use crate::ir::{Builder, Facts, Input, Kind, Node, Output, Patch, Program, Type, Value};
 
 /// The most values in a window.
 const WINDOW: usize = 2000;
@@ -25,22 +25,14 @@ pub(super) fn is_needed(program: &Program) -> bool {
     program.len() > WINDOW
 }
 
-/// A part of a program as a program of its own.
-struct Window {
-    program: Program,
-    /// The values of the whole that its inputs and outputs stand for.
-    inputs: Vec<Value>,
-    outputs: Vec<Value>,
-}
-
 pub(super) fn search(search: &Search, input: &Scored) -> Result<Outcome, Error> {
     let whole = &input.program;
     let width = whole.len().div_ceil(whole.len().div_ceil(WINDOW));
     let cutter = Cutter::new(whole);
     let starts: Vec<usize> = (0..whole.len()).step_by(width).collect();
-    let windows: Vec<Window> =
+    let windows: Vec<Patch> =
         starts.iter().map(|&start| cutter.cut(start..whole.len().min(start + width))).collect();
-    let search_window = |window: &Window| {
+    let search_window = |window: &Patch| {
         let search = Search { window: Some(&window.inputs), ..*search };
         Ok(search.rounds(&search.score(window.program.clone())?))
     };
@@ -102,7 +94,7 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn cut(&self, range: Range<usize>) -> Window {
+    fn cut(&self, range: Range<usize>) -> Patch {
         let whole = self.whole;
         let mut builder = Builder::for_shader(whole.stage, whole.denormals);
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
@@ -133,7 +125,7 @@ impl<'a> Cutter<'a> {
         }
         let (program, _) =
             builder.finish_mapped().expect("a window has no cycle that the whole lacks");
-        Window { program, inputs, outputs }
+        Patch { program, inputs, outputs }
     }
 
     /// The input that stands for a value of the whole, given the window's outputs so far.
@@ -158,11 +150,7 @@ impl<'a> Cutter<'a> {
 }
 
 /// The whole with each window replaced by its part, and the values that stand for the windows' outputs.
-fn splice(
-    whole: &Program,
-    windows: &[Window],
-    parts: &[&Program],
-) -> (Program, Vec<Option<Value>>) {
+fn splice(whole: &Program, windows: &[Patch], parts: &[&Program]) -> (Program, Vec<Option<Value>>) {
     let mut builder = Builder::like(whole);
     let leaf = |(value, node): (Value, &Node)| match node {
         Node::Input(index) => Some(Value::new(*index)),

@@ -7,8 +7,7 @@ use super::statistics::{Interval, Spread};
 
 /// How one metric, such as `instructions`, changed over the shaders that both sides have.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Metric {
+pub(crate) struct Metric {
     /// Its name.
     pub name: String,
     /// Its sum before.
@@ -37,8 +36,7 @@ pub(super) struct Both<T> {
 
 /// A shader whose figure changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Change {
+pub(crate) struct Change {
     /// The shader.
     pub name: String,
     /// Its figure before.
@@ -61,8 +59,7 @@ impl Change {
 /// What the 95% confidence intervals of the mean change and of the mean relative change say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Verdict {
+pub(crate) enum Verdict {
     /// Both lie on the better side of 0.
     Helped,
     /// Both lie on the worse side of 0.

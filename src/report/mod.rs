@@ -15,11 +15,11 @@ use serde::Serialize;
 
 pub(crate) use chart::Chart;
 pub(crate) use document::{Document, Listing};
-pub use metric::{Change, Metric, Verdict};
+use metric::{Change, Metric};
 pub use results::Results;
 pub(crate) use table::{Cell, Table, percent_change, printable};
 
-use crate::UnknownName;
+use crate::names::UnknownName;
 use results::Record;
 
 /// What a [`Report`] covers.
@@ -34,7 +34,8 @@ pub struct ReportOptions {
     pub changes_only: bool,
 }
 
-/// Which shaders a change helped and hurt. It prints in the layout of shader-db's `report.py`.
+/// Which shaders a change helped and hurt. It prints in the layout of shader-db's `report.py`,
+/// and serializes as `eggshade report --format json` does.
 ///
 /// ```
 /// use eggshade::report::{Report, ReportOptions, Results};
@@ -48,18 +49,16 @@ pub struct ReportOptions {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The statistics of each metric.
-    pub metrics: Vec<Metric>,
+    metrics: Vec<Metric>,
     /// The shaders found only before.
     pub lost: Vec<String>,
     /// The shaders found only after.
     pub gained: Vec<String>,
     /// The number of shaders found on both sides.
     pub shared: usize,
-    /// CPU time before, in seconds.
-    pub seconds_before: f64,
-    /// CPU time after, in seconds.
-    pub seconds_after: f64,
+    /// CPU time.
+    seconds_before: f64,
+    seconds_after: f64,
     #[serde(skip)]
     summary_only: bool,
     #[serde(skip)]

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Diagnostic;
-use crate::formats::source::{Span, without_colours};
+use crate::formats::source::{Diagnostic, Span, without_colours};
 use crate::hash::Map;
 
 /// The most metrics that a file may name. Real ones have about a dozen.

@@ -72,7 +72,7 @@ impl RuleSet {
     }
 
     fn of(rules: Vec<Rule>) -> RuleSet {
-        let instances = vec![OnceLock::new(); Op::ALL.len() * Size::ALL.len()];
+        let instances = vec![OnceLock::new(); Op::SIZED_COUNT];
         RuleSet { rules, disabled: Vec::new(), instances }
     }
 
@@ -108,8 +108,7 @@ impl RuleSet {
 
     /// The instances whose left side has this opcode and shared size at its root.
     pub(crate) fn instances(&self, op: Op, n: Size) -> &[Instance] {
-        let size = Size::ALL.iter().take_while(|&&size| size != n).count();
-        self.instances[op as usize * Size::ALL.len() + size].get_or_init(|| {
+        self.instances[op.sized_index(n)].get_or_init(|| {
             let mut instances = Vec::new();
             for (index, rule) in self.rules.iter().enumerate() {
                 let rooted = (rule.variants.iter()).filter(|variant| {

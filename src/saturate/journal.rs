@@ -128,8 +128,7 @@ impl Journal {
 
     /// Adds a program over the same inputs, and returns the terms of its outputs.
     pub fn outputs(&mut self, program: &Program) -> Vec<Value> {
-        let inputs: Vec<Value> = (0..program.inputs.len()).map(Value::new).collect();
-        self.terms.inline(program, &inputs)
+        self.terms.include(program)
     }
 }
 

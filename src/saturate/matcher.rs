@@ -104,8 +104,7 @@ pub(super) struct Match {
 
 impl Matcher {
     pub fn new(rules: RuleSet) -> Matcher {
-        let searches =
-            std::iter::repeat_with(OnceLock::new).take(Op::ALL.len() * Size::ALL.len()).collect();
+        let searches = std::iter::repeat_with(OnceLock::new).take(Op::SIZED_COUNT).collect();
         let fuses = rules.rules().iter().any(|rule| rule.name() == UNFUSE);
         Matcher { refuted: vec![OnceLock::new(); rules.rules().len()], rules, searches, fuses }
     }
@@ -123,8 +122,7 @@ impl Matcher {
     }
 
     pub(super) fn searches(&self, op: Op, n: Size) -> &Searches {
-        let size = Size::ALL.iter().take_while(|&&size| size != n).count();
-        self.searches[op as usize * Size::ALL.len() + size].get_or_init(|| {
+        self.searches[op.sized_index(n)].get_or_init(|| {
             let instances = self.rules.instances(op, n).iter().enumerate();
             let compile = |(index, instance)| {
                 Instance::orderings(instance)

@@ -1,40 +1,49 @@
-//! The folders of `src` import only from those above them in `docs/architecture.md`.
+//! The modules of `src` import only from those above them in `docs/architecture.md`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use walkdir::WalkDir;
 
 use crate::support::in_crate;
 
-fn sources(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries
-        .filter(|path| path.file_stem().is_some_and(|stem| stem != "tests"))
-        .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
+fn stem(path: &Path) -> &str {
+    path.file_stem().unwrap().to_str().unwrap()
+}
+
+/// The first word of each path that starts with `crate::` in the product's code. It is empty for
+/// `crate::{...}`.
+fn imports(source: &str) -> Vec<&str> {
+    let product = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let code = product.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let paths = code.flat_map(|line| line.split("crate::").skip(1));
+    paths
+        .map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap())
         .collect()
 }
 
 #[test]
 fn imports_follow_the_documented_order() {
     let page = fs::read_to_string(in_crate("docs/architecture.md")).unwrap();
-    let layers: Vec<&str> = page
-        .lines()
-        .filter_map(|line| Some(line.strip_prefix("| `src/")?.split_once("/`")?.0))
-        .collect();
-    let folders = fs::read_dir(in_crate("src"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.is_dir());
-    for folder in folders {
-        let layer = layers.iter().position(|layer| folder.ends_with(layer));
-        let later = &layers
-            [layer.unwrap_or_else(|| panic!("{} is not documented", folder.display())) + 1..];
-        for file in sources(&folder) {
-            let text = fs::read_to_string(&file).unwrap();
-            let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            for line in product.lines().filter(|line| !line.trim_start().starts_with("//")) {
-                let upward = later.iter().find(|later| line.contains(&format!("crate::{later}::")));
-                assert_eq!(upward, None, "{}: {line}", file.display());
+    let places = page.lines().filter_map(|line| line.strip_prefix("| `src/")?.split('`').next());
+    let mut layers: Vec<&str> = places.map(|place| stem(Path::new(place))).collect();
+    // The command line is a crate of its own, and the root only gathers.
+    for (index, layer) in layers.iter().enumerate().filter(|(_, layer)| **layer != "cli") {
+        let folder = in_crate("src").join(layer);
+        let root = if folder.is_dir() { folder } else { folder.with_extension("rs") };
+        let entries = WalkDir::new(root).into_iter().filter_entry(|at| stem(at.path()) != "tests");
+        for entry in entries.map(Result::unwrap).filter(|entry| entry.file_type().is_file()) {
+            for import in imports(&fs::read_to_string(entry.path()).unwrap()) {
+                let place = entry.path().display();
+                assert!(layers[..=index].contains(&import), "{place} uses `crate::{import}`");
             }
         }
     }
+
+    let modules = fs::read_dir(in_crate("src")).unwrap().map(|entry| entry.unwrap().path());
+    let mut modules: Vec<String> = modules.map(|path| stem(&path).to_owned()).collect();
+    layers.push("lib");
+    modules.sort();
+    layers.sort_unstable();
+    assert_eq!(modules, layers);
 }

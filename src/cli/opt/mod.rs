@@ -8,7 +8,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use eggshade::{Cost, Format, Optimized, Optimizer, Stop};
+use eggshade::{Cost, Format, Invariance, Optimized, Optimizer, Stop};
 
 use crate::batch;
 use crate::console::{self, Layout};
@@ -44,6 +44,9 @@ pub struct Args {
     quiet: bool,
     #[command(flatten)]
     flags: Flags,
+    /// What becomes of a position: keep (its bits), or isolate (optimize it alike in every shader)
+    #[arg(long, value_name = "MODE", default_value_t, help_heading = "Optimization")]
+    invariance: Invariance,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -78,7 +81,9 @@ struct Product {
 
 pub fn run(args: Args) -> Outcome {
     let inputs = args.inputs.find()?;
-    let optimizer = args.flags.optimizer()?;
+    let mut options = args.flags.options()?;
+    options.invariance = args.invariance;
+    let optimizer = Optimizer::new(options);
     let mut destination = Destination::new(&args, &inputs);
     let mut costs = Vec::new();
     let outcome = batch::run(

@@ -32,7 +32,7 @@ pub struct Args {
     #[command(flatten)]
     rules: RuleFlags,
     /// How to print the findings
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Layout,
 }
 

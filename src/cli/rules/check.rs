@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long)]
     require_proof: bool,
     /// How to print the verdicts
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Layout,
 }
 

@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "format")]
     mesa: bool,
     /// How to print the rules
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Layout,
 }
 

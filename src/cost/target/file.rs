@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::description::{Description, TimingClass};
 use super::recipe::{Recipe, op_named, size_named};
-use super::{Opcode, Tables, row};
+use super::{Opcode, Tables};
 use crate::formats::source::Diagnostic;
 use crate::ir::{Op, Size};
 use crate::names::UnknownName;
@@ -107,9 +107,7 @@ fn read_with_ancestors(text: &str) -> Result<Merged<'_>, Diagnostic> {
         return Err(Diagnostic::new(text, own.format.span(), message));
     }
     let mut merged = match &own.inherits {
-        None => {
-            Merged { recipes: vec![None; Op::ALL.len() * Size::ALL.len()], ..Merged::default() }
-        }
+        None => Merged { recipes: vec![None; Op::SIZED_COUNT], ..Merged::default() },
         Some(parent) => read_with_ancestors(builtin(parent.get_ref()).ok_or_else(|| {
             let unknown = UnknownName::new("target", parent.get_ref(), BUILTIN.map(|file| file.0));
             Diagnostic::unknown(text, parent.span(), unknown)
@@ -169,7 +167,7 @@ fn add_recipes(
             sources.iter().map(|source| Recipe::parse(source, op)).collect::<Result<Arc<[_]>, _>>();
         let parsed =
             parsed.map_err(|message| Diagnostic::new(text, alternatives.span(), message))?;
-        sizes.iter().for_each(|&size| recipes[row(op, size)] = Some(parsed.clone()));
+        sizes.iter().for_each(|&size| recipes[op.sized_index(size)] = Some(parsed.clone()));
     }
     Ok(())
 }

@@ -46,20 +46,15 @@ struct Tables {
     timing: Vec<Timing>,
     /// By [`Opcode`].
     specs: Vec<Option<Spec>>,
-    /// By [`row`].
+    /// By [`Op::sized_index`].
     recipes: Vec<Option<Arc<[Recipe]>>>,
-    /// By [`row`], then by width and by whether it is the driver's view.
+    /// By [`Op::sized_index`], then by width and by whether it is the driver's view.
     traits: Vec<[[OnceLock<Option<Traits>>; 2]; 2]>,
-}
-
-/// The place of an operation in the tables that have an entry for each opcode and size.
-fn row(op: Op, n: Size) -> usize {
-    op as usize * Size::ALL.len() + n.bits().ilog2().saturating_sub(2) as usize
 }
 
 impl Target {
     /// The built-in targets: Gen9, Gen11, Gen12 and Xe-HPG.
-    pub const NAMES: [&'static str; 4] = ["skl", "icl", "tgl", "dg2"];
+    pub const NAMES: &[&str] = &["skl", "icl", "tgl", "dg2"];
 
     /// Reads a target file. It may inherit from a built-in target.
     pub fn from_toml(text: &str) -> Result<Self, Diagnostic> {
@@ -90,7 +85,7 @@ impl Target {
     }
 
     fn recipes(&self, op: Op, n: Size) -> &[Recipe] {
-        self.0.recipes[row(op, n)].as_deref().unwrap_or_default()
+        self.0.recipes[op.sized_index(n)].as_deref().unwrap_or_default()
     }
 }
 
@@ -98,9 +93,10 @@ impl FromStr for Target {
     type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, UnknownName> {
-        static LOADED: [OnceLock<Target>; 4] = [const { OnceLock::new() }; 4];
+        static LOADED: [OnceLock<Target>; Target::NAMES.len()] = [const { OnceLock::new() }; _];
         let index = Self::NAMES.iter().position(|known| known.eq_ignore_ascii_case(name));
-        let index = index.ok_or_else(|| UnknownName::new("target", name, Self::NAMES))?;
+        let index =
+            index.ok_or_else(|| UnknownName::new("target", name, Self::NAMES.iter().copied()))?;
         let load = || {
             let text = file::builtin(Self::NAMES[index]).expect("each name has a file");
             Self::from_toml(text)
@@ -186,6 +182,6 @@ impl Machine {
     }
 
     fn traits_cell(&self, op: Op, n: Size) -> &OnceLock<Option<Traits>> {
-        &self.target.0.traits[row(op, n)][self.simd as usize][usize::from(self.driver)]
+        &self.target.0.traits[op.sized_index(n)][self.simd as usize][usize::from(self.driver)]
     }
 }

@@ -172,9 +172,14 @@ impl<'a> Module<'a> {
         inst.operand(0)
     }
 
-    /// Checks that the ids which entry points, types and known instructions name are defined.
+    /// Checks that the ids which entry points, types and known instructions name are defined, and
+    /// that only a function's own instructions use its values.
     fn check_ids(&self) -> Result<(), SpirvError> {
-        for &inst in &self.insts {
+        let mut function = 0..0;
+        for (index, &inst) in self.insts.iter().enumerate() {
+            if let Some((_, id)) = inst.result().filter(|_| inst.is(Spv::Function)) {
+                function = self.functions[&id].clone();
+            }
             let operands = inst.operands();
             let named: Vec<Id> = match inst.op() {
                 Some(Spv::EntryPoint) if !self.functions.contains_key(&operands[1]) => {
@@ -202,6 +207,15 @@ impl<'a> Module<'a> {
             };
             if let Some(id) = named.iter().find(|id| !self.definitions.contains_key(id)) {
                 return Err(inst.error(format_args!("uses %{id}, which is not defined")));
+            }
+            let is_in_reach = |id: &&Id| {
+                let is_own = function.contains(&index) && function.contains(&self.definitions[id]);
+                is_own || is_note(inst) || self.is_global(**id) || self.functions.contains_key(id)
+            };
+            if let Some(id) = named.iter().find(|id| !is_in_reach(id)) {
+                return Err(
+                    inst.error(format_args!("uses %{id} outside the function that defines it"))
+                );
             }
         }
         Ok(())

@@ -2,7 +2,6 @@
 
 use symbolic_expressions::Sexp;
 
-use super::literal::format_literal;
 use crate::formats::sexp::Form;
 use crate::formats::source::Diagnostic;
 use crate::ir::{Facts, Input, Kind, Scalar, Type};
@@ -102,7 +101,7 @@ pub(super) fn print_input(input: &Input) -> Sexp {
     let any = Facts::any(ty.size);
     let word = |word: &str| Sexp::String(word.to_owned());
     let range = |low: Scalar, high: Scalar, nan: bool| {
-        let bounds = [low, high].map(|bound| format_literal(bound, ty.kind));
+        let bounds = [low, high].map(|bound| bound.to_literal(ty.kind));
         list(["range", &bounds[0], &bounds[1], "nan"].into_iter().take(3 + usize::from(nan)))
     };
     let integer = |bits| Scalar::new(ty.size, bits);

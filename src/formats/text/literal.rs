@@ -1,5 +1,6 @@
 //! Literals, whose bits depend on how and at what size they are read.
 
+use crate::formats::source::Diagnostic;
 use crate::ir::{Kind, Scalar, Size, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,42 +102,37 @@ impl Literal {
     }
 }
 
-/// The shortest natural spelling that reads back to the same bits as `kind`, without a size.
-pub(crate) fn format_literal(value: Scalar, kind: Kind) -> String {
-    /// Larger unsigned numbers are mostly masks.
-    const LARGEST_DECIMAL: u64 = 9999;
-    let (size, x) = (value.size(), value.float());
-    match Type::new(kind, size).kind {
-        Kind::Bool => (value.bits() != 0).to_string(),
-        Kind::Int => value.int().to_string(),
-        Kind::Uint if value.bits() <= LARGEST_DECIMAL => value.bits().to_string(),
-        Kind::Float if value == Scalar::from_float(size, f64::NAN) => "nan".to_owned(),
-        Kind::Float if !x.is_nan() => {
-            // Readers round to a double first, which can spoil the shortest spelling of a single.
-            let short = format!("{:?}", x as f32);
-            let reads_back =
-                short.parse().is_ok_and(|read| Scalar::from_float(size, read) == value);
-            let text = if reads_back { short } else { format!("{x:?}") };
-            if text.contains('.') { text } else { text.replace('e', ".0e") }
-        }
-        _ => format!("{:#x}", value.bits()),
-    }
-}
-
 impl Scalar {
     /// Reads a literal of the text format as a value of type `ty`.
-    pub fn parse(literal: &str, ty: Type) -> Result<Scalar, crate::Diagnostic> {
+    pub fn parse(literal: &str, ty: Type) -> Result<Scalar, Diagnostic> {
         let value = Literal::parse(literal).and_then(|parsed| match parsed.kind() {
             Some(Kind::Float) if ty.kind != Kind::Float => {
                 Err(LiteralError::NotInteger(literal.to_owned()))
             }
             _ => parsed.read_as(ty.kind, ty.size),
         });
-        value.map_err(|error| crate::Diagnostic::new(literal, 0..literal.len(), error))
+        value.map_err(|error| Diagnostic::new(literal, 0..literal.len(), error))
     }
 
-    /// The literal of the text format that spells this value as `kind`.
+    /// The shortest literal of the text format that reads back to the same bits as `kind`.
     pub fn to_literal(self, kind: Kind) -> String {
-        format_literal(self, kind)
+        /// Larger unsigned numbers are mostly masks.
+        const LARGEST_DECIMAL: u64 = 9999;
+        let (size, x) = (self.size(), self.float());
+        match Type::new(kind, size).kind {
+            Kind::Bool => (self.bits() != 0).to_string(),
+            Kind::Int => self.int().to_string(),
+            Kind::Uint if self.bits() <= LARGEST_DECIMAL => self.bits().to_string(),
+            Kind::Float if self == Scalar::from_float(size, f64::NAN) => "nan".to_owned(),
+            Kind::Float if !x.is_nan() => {
+                // Readers round to a double first, which can spoil the shortest spelling of a single.
+                let short = format!("{:?}", x as f32);
+                let reads_back =
+                    short.parse().is_ok_and(|read| Scalar::from_float(size, read) == self);
+                let text = if reads_back { short } else { format!("{x:?}") };
+                if text.contains('.') { text } else { text.replace('e', ".0e") }
+            }
+            _ => format!("{:#x}", self.bits()),
+        }
     }
 }

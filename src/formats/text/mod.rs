@@ -6,5 +6,5 @@ mod print;
 mod read;
 mod terms;
 
-pub(crate) use literal::{Literal, format_literal};
-pub(crate) use print::{operand_kind, stated_facts};
+pub(crate) use literal::Literal;
+pub(crate) use print::{operand_kind, spell, stated_facts};

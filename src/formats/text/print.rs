@@ -5,10 +5,10 @@ use std::fmt;
 use symbolic_expressions::Sexp;
 
 use super::declare::{list, print_input};
-use super::literal::format_literal;
+
 use crate::formats::sexp;
 use crate::ir::{
-    Denormals, Facts, Input, Kind, Node, Operation, Program, Size, Stage, Type, Value,
+    Denormals, Facts, Input, Kind, Node, Operation, Program, Scalar, Size, Stage, Type, Value,
 };
 
 /// A value that would make its line hold more operations than this gets a `let`.
@@ -132,13 +132,7 @@ impl<'a> Printer<'a> {
 
     fn operand(&self, value: Value, kind: Kind, size_is_clear: bool) -> Sexp {
         if let Some(constant) = self.program.constant(value) {
-            let literal = format_literal(constant, kind);
-            return match constant.size() {
-                size if !size_is_clear && !matches!(size, Size::B1 | Size::B32) => {
-                    word(format!("{literal}@{size}"))
-                }
-                _ => word(literal),
-            };
+            return word(literal(constant, kind, size_is_clear));
         }
         match self.program.node(value) {
             Node::Input(index) => word(&self.program.inputs[*index].name),
@@ -148,15 +142,62 @@ impl<'a> Printer<'a> {
     }
 
     fn operation(&self, value: Value, operation: &Operation) -> Sexp {
-        let slots = || operation.op.operands().iter().zip(operation.args());
-        let has_sized_fellow =
-            slots().any(|(slot, &arg)| slot.size.is_none() && self.program.constant(arg).is_none());
         let head = word(format!("{}{}", operation.op, if operation.exact { "!" } else { "" }));
-        let operands = slots().enumerate().map(|(index, (slot, &arg))| {
-            let kind = operand_kind(operation, index, self.kinds[value.index()]);
-            self.operand(arg, kind, slot.size.is_some() || has_sized_fellow)
-        });
+        let operands = operands(self.program, operation, self.kinds[value.index()])
+            .map(|(arg, kind, size_is_clear)| self.operand(arg, kind, size_is_clear));
         Sexp::List(std::iter::once(head).chain(operands).collect())
+    }
+}
+
+/// `value`, read as `kind`, on one line and down to the values that `name` has a word for. Those
+/// names must keep it shallow. Exact marks are left out.
+pub(crate) fn spell(
+    program: &Program,
+    value: Value,
+    kind: Kind,
+    name: &mut dyn FnMut(Value) -> Option<String>,
+) -> String {
+    spell_operand(program, (value, kind, false), name)
+}
+
+fn spell_operand(
+    program: &Program,
+    (value, kind, size_is_clear): Operand,
+    name: &mut dyn FnMut(Value) -> Option<String>,
+) -> String {
+    name(value).unwrap_or_else(|| match program.node(value) {
+        Node::Input(index) => program.inputs[*index].name.clone(),
+        Node::Const(bits) => literal(Scalar::new(program.size(value), *bits), kind, size_is_clear),
+        Node::Op(operation) => {
+            let words: Vec<String> = operands(program, operation, kind)
+                .map(|operand| spell_operand(program, operand, name))
+                .collect();
+            format!("({} {})", operation.op, words.join(" "))
+        }
+    })
+}
+
+/// A value, how it is read, and whether a reader can infer its size.
+type Operand = (Value, Kind, bool);
+
+/// The operands of an operation whose result is read as `result`.
+fn operands(
+    program: &Program,
+    operation: &Operation,
+    result: Kind,
+) -> impl Iterator<Item = Operand> {
+    let slots = operation.op.operands().iter().zip(operation.args());
+    let has_sized_fellow =
+        slots.clone().any(|(slot, &arg)| slot.size.is_none() && program.constant(arg).is_none());
+    slots.enumerate().map(move |(index, (slot, &arg))| {
+        (arg, operand_kind(operation, index, result), slot.size.is_some() || has_sized_fellow)
+    })
+}
+
+fn literal(constant: Scalar, kind: Kind, size_is_clear: bool) -> String {
+    match constant.size() {
+        size if size_is_clear || matches!(size, Size::B1 | Size::B32) => constant.to_literal(kind),
+        size => format!("{}@{size}", constant.to_literal(kind)),
     }
 }
 

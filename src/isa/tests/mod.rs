@@ -15,7 +15,7 @@ fn machines() -> impl Iterator<Item = Machine> {
     let widths = |name: &'static str| {
         [Simd::Eight, Simd::Sixteen].map(|simd| Machine::new(name.parse().unwrap(), simd))
     };
-    Target::NAMES.into_iter().flat_map(widths)
+    Target::NAMES.iter().copied().flat_map(widths)
 }
 
 fn machine(target: &str, simd: u32) -> Machine {

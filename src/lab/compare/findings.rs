@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use ordered_float::OrderedFloat;
 use serde::Serialize;
 
-use crate::{Cost, Extractor};
+use crate::cost::Cost;
+use crate::extract::Extractor;
 
 /// The disagreements that are kept.
 const DISAGREEMENTS: usize = 3;

@@ -11,13 +11,14 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::grow::{Grower, Halt, Schedule};
-use crate::cost::{Tiler, Tiling};
-use crate::optimize::{Guard, Search, prepare};
+use crate::cost::target::{Machine, Target};
+use crate::cost::{Cost, CostModel, Tiler, Tiling};
+use crate::error::Error;
+use crate::extract::{self, Extractor};
+use crate::ir::{Program, Shader};
+use crate::isa;
+use crate::optimize::{Guard, Optimizer, Options, Search, prepare};
 use crate::saturate::Forms;
-use crate::{
-    Cost, CostModel, Error, Extractor, Machine, Optimizer, Options, Program, Shader, Target,
-    extract, isa,
-};
 pub use findings::{Comparison, Entry, Tally};
 use findings::{Disagreement, Optimality, Version};
 

@@ -5,8 +5,9 @@ use std::fmt;
 
 use super::findings::{Disagreement, Version};
 use super::{Comparison, Tally};
+use crate::cost::Cost;
+use crate::extract::Extractor;
 use crate::report::{Cell, Document, Listing, Table, percent_change};
-use crate::{Cost, Extractor};
 
 type Figure = fn(&Cost) -> u64;
 

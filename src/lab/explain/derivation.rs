@@ -50,9 +50,8 @@ impl Derivation {
 
     /// The terms of the outputs of the region, each with that of `other`.
     pub fn goals(&mut self, region: &Program, other: &Program) -> Goals {
-        let inputs: Vec<Value> = (0..region.inputs.len()).map(Value::new).collect();
         let own = region.outputs.iter().map(|output| self.values[output.value.index()]);
-        own.zip(self.terms.inline(other, &inputs)).collect()
+        own.zip(self.terms.include(other)).collect()
     }
 
     /// Keeps what a journal says of the way from one program to another. If those are a window,

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::derivation::{Goals, prove};
 use super::proof::{Narrator, Proof};
-use crate::Error;
+use crate::error::Error;
 use crate::ir::{Builder, Input, Kind, Output, Program, Scalar, Value};
 use crate::optimize::{IntoProgram, Optimizer, Style, draw};
 use crate::saturate::{Budget, FloatMode, Progress, Saturation, Scope};
@@ -27,22 +27,21 @@ const SAMPLES_PER_STYLE: usize = 400;
 /// Floats that differ by less than this share are an example only if there is no better one.
 const SLIGHT: f64 = 1e-3;
 
-/// What could be found out about two programs.
+/// What could be found out about two programs. It prints, and serializes, with its evidence.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Equality {
     /// Whether they are equal as the float mode means it; `None` if that is still open.
     pub equal: Option<bool>,
     /// How the first becomes the second.
-    pub proof: Option<Proof>,
+    pub(super) proof: Option<Proof>,
     /// Values on which their bits differ. Beside a proof, it shows what a liberty can do.
-    pub example: Option<Example>,
+    pub(super) example: Option<Example>,
 }
 
 /// Inputs on which two programs differ. All values are literals of the text format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Example {
+pub(crate) struct Example {
     /// The name and the value of each input.
     pub inputs: Vec<(String, String)>,
     /// The output that differs.
@@ -115,7 +114,7 @@ fn side_by_side(first: &Program, second: &Program) -> Result<Program, Error> {
     let inputs = second.inputs.iter().map(|input| share(&mut builder, input));
     let inputs: Vec<Value> = inputs.collect::<Result<_, _>>()?;
     builder.draft.inputs.iter_mut().for_each(|input| input.depends.clear());
-    let ours = builder.inline(first, &(0..first.inputs.len()).map(Value::new).collect::<Vec<_>>());
+    let ours = builder.include(first);
     let theirs = builder.inline(second, &inputs);
 
     let is_single = (first.outputs.len(), second.outputs.len()) == (1, 1);

@@ -27,8 +27,7 @@ const SAMPLES: usize = 24;
 
 /// A rewrite that did not happen, because the facts did not show its conditions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct MissedRule {
+pub(crate) struct MissedRule {
     /// Its `assumptions` are what was missing.
     #[serde(flatten)]
     pub step: ProofStep,

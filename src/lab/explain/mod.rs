@@ -13,43 +13,39 @@ use std::fmt;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use crate::Error;
 use crate::cost::Cost;
+use crate::error::Error;
 use crate::ir::{Program, Shader};
 use crate::optimize::{Optimizer, Round, Search, prepare};
 use derivation::Derivation;
 pub(super) use derivation::prove;
-pub use equality::{Equality, Example};
-pub use missed::MissedRule;
-use proof::Narrator;
-pub use proof::{Proof, ProofStep};
+pub use equality::Equality;
+use missed::MissedRule;
+use proof::{Narrator, Proof};
 
-/// What the optimizer made of one region, and why that is right. It prints as a report.
+/// What the optimizer made of one region, and why that is right. It prints as a report, and
+/// serializes as a region of `eggshade explain --format json`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
     /// The input.
-    #[serde(serialize_with = "as_text")]
+    #[serde(serialize_with = "super::as_text")]
     pub original: Program,
-    /// The result, which is the one that the optimizer always gives.
-    #[serde(serialize_with = "as_text")]
+    /// The result, which is the one that [`Optimizer::optimize_shader`] gives.
+    #[serde(serialize_with = "super::as_text")]
     pub program: Program,
     /// The cost of the input.
     pub before: Cost,
     /// The cost of the result.
     pub after: Cost,
     /// The steps from the input to the result.
-    pub proof: Proof,
+    proof: Proof,
     /// The outputs that the proof does not cover, as when a rule that fusing needs is switched off.
-    pub unexplained: Vec<String>,
+    unexplained: Vec<String>,
     /// The rewrites that lacked a fact, best first.
-    pub missed: Vec<MissedRule>,
-}
-
-fn as_text<S: Serializer>(program: &Program, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(program)
+    missed: Vec<MissedRule>,
 }
 
 impl Optimizer {
@@ -58,7 +54,7 @@ impl Optimizer {
     /// ```
     /// let program: eggshade::Program = "(fadd (fmul a b) (fmul a c))".parse()?;
     /// let regions = eggshade::Optimizer::default().explain(&program.into())?;
-    /// assert!(regions[0].proof.liberties.rounding);
+    /// assert!(regions[0].to_string().contains("They are equal, but for rounding"));
     /// # Ok::<(), eggshade::Error>(())
     /// ```
     pub fn explain(&self, shader: &Shader) -> Result<Vec<Explanation>, Error> {

@@ -5,10 +5,10 @@ use std::fmt;
 use serde::Serialize;
 
 use super::closure::Use;
-use crate::formats::text::{operand_kind, stated_facts};
+use crate::formats::text::{operand_kind, spell, stated_facts};
 use crate::hash::Map;
 use crate::ir::{Builder, Facts, Kind, Program, Type, Value};
-use crate::lab::spell::spell;
+
 use crate::rules::{Condition, Instance, Liberties, Part, Property, RuleSet};
 use crate::saturate::{Lemma, instantiate};
 
@@ -20,8 +20,7 @@ const MOST_SPELT_OUT: usize = 4;
 /// The order of the operands of a commutative operation is free, and a step that is needed in
 /// several places is listed once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Proof {
+pub(crate) struct Proof {
     /// In the order of rewriting.
     pub steps: Vec<ProofStep>,
     /// Those of all the steps together.
@@ -30,8 +29,7 @@ pub struct Proof {
 
 /// One rewrite, between expressions of the text format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct ProofStep {
+pub(crate) struct ProofStep {
     /// The names that this step is the first to use, each with its expression.
     pub lets: Vec<(String, String)>,
     /// The rule's name. Without one, `facts` or plain arithmetic show that one side is a constant.

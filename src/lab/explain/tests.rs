@@ -3,7 +3,8 @@
 
 use fastrand::Rng;
 
-use super::{Explanation, Proof, ProofStep};
+use super::Explanation;
+use super::proof::{Proof, ProofStep};
 use crate::ir::{Builder, Facts, Node, Operation, Program, Scalar, Value};
 use crate::optimize::{Effort, Optimizer, Options, Style, draw};
 use crate::rules::{Instance, Part, Pattern, RuleSet};

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::SaturateExperiment;
-use crate::Shader;
 use crate::cost::{Goal, TileId, Tiler, Tiling};
+use crate::error::Error;
 use crate::hash::Set;
-use crate::ir::{Kind, Node, Scalar, Size, Value};
+use crate::ir::{Kind, Node, Scalar, Shader, Size, Value};
+use crate::isa;
 use crate::lab::grow::Grower;
 use crate::optimize::prepare;
 use crate::report::printable;
 use crate::saturate::Forms;
-use crate::{Error, isa};
 
 /// Grown e-graphs, those of all regions side by side.
 #[derive(Clone, Debug, Default)]

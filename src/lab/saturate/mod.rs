@@ -15,10 +15,12 @@ use serde::Serialize;
 use super::explain::prove;
 use super::grow::{Grower, Schedule};
 use crate::cost::{Selection, Tiler, Tiling};
+use crate::error::Error;
 use crate::hash::Set;
-use crate::optimize::{Guard, Search, prepare};
+use crate::ir::{Program, Shader};
+use crate::isa;
+use crate::optimize::{Guard, Optimizer, Options, Search, prepare};
 use crate::saturate::{Forms, Saturation};
-use crate::{Error, Optimizer, Options, Program, Shader, isa};
 pub use export::ExportedGraph;
 
 /// Grows one e-graph for each region of a shader, under one setting or several, and records what

@@ -3,7 +3,8 @@
 use std::str::FromStr;
 
 use super::{SaturateExperiment, Schedule, Setting};
-use crate::{Optimizer, Options, UnknownName};
+use crate::names::UnknownName;
+use crate::optimize::{Optimizer, Options};
 
 const OPTIONS: [&str; 10] = [
     "iterations",

@@ -31,36 +31,34 @@ const SHAPES_PER_SIZE: usize = 2000;
 const WINS_PER_SUGGESTION: usize = 8;
 const FEWEST_WINS: usize = 160;
 
-/// Rules for `nir_opt_algebraic.py`, best first. It prints as a file that `rules check` reads.
+/// Rules for `nir_opt_algebraic.py`, best first. It prints as a file that `rules check` reads,
+/// and serializes as `eggshade suggest --format json` does.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Suggestions {
-    /// The number of shaders in the corpus.
-    pub shaders: usize,
-    /// Their cycles, on the machine as Mesa's code generator uses it.
-    pub cycles: u64,
-    /// The rules.
-    pub rules: Vec<Suggestion>,
+    shaders: usize,
+    /// On the machine as Mesa's code generator uses it.
+    cycles: u64,
+    rules: Vec<Suggestion>,
 }
 
 /// A rule, and what it alone does to the corpus.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Suggestion {
+struct Suggestion {
     /// A line for `nir_opt_algebraic.py`.
-    pub mesa: String,
+    mesa: String,
     /// Whether z3 proved that line. If there was no z3, it was only sampled.
-    pub proved: bool,
+    proved: bool,
     /// The shaders that it makes cheaper.
-    pub helped: usize,
+    helped: usize,
     /// The shaders that it makes dearer, as when it needs a constant that nothing else loads.
-    pub hurt: usize,
+    hurt: usize,
     /// The places where it applies.
-    pub sites: usize,
+    sites: usize,
     /// The cycles that it saves in all.
-    pub cycles: u64,
+    cycles: u64,
     /// A case from the corpus, as two programs in the text format.
-    pub example: [String; 2],
+    example: [String; 2],
 }
 
 impl Optimizer {

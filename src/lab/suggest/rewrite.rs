@@ -1,8 +1,8 @@
 //! A rewrite as Mesa would have it: its words, and what it does to a region.
 
 use super::cuts::with_kinds;
+use crate::formats::text::spell;
 use crate::ir::{Builder, Input, Node, Output, Program, Scalar, Size, Value};
-use crate::lab::spell::spell;
 use crate::rules::{Liberties, Rule};
 
 /// Something that Mesa can ask of a constant.
@@ -123,18 +123,13 @@ impl Rewrite {
 
     /// Adds a part of a side to `builder`, with its constants folded.
     pub fn build(&self, part: Value, variables: &[Value], builder: &mut Builder) -> Value {
-        let operation = match *self.sides.node(part) {
-            Node::Input(index) => return variables[index],
-            Node::Const(bits) => return builder.constant(Scalar::new(self.sides.size(part), bits)),
-            Node::Op(operation) => operation.map_args(|arg| self.build(arg, variables, builder)),
-        };
-        let bits = operation.args().iter().map(|&arg| Some(builder.draft.constant(arg)?.bits()));
-        match bits.collect::<Option<Vec<u64>>>() {
-            Some(bits) => {
-                let folded = operation.op.eval(builder.draft.shared_size(&operation), &bits);
-                builder.constant(Scalar::new(self.sides.size(part), folded))
+        match *self.sides.node(part) {
+            Node::Input(index) => variables[index],
+            Node::Const(bits) => builder.constant(Scalar::new(self.sides.size(part), bits)),
+            Node::Op(operation) => {
+                let operation = operation.map_args(|arg| self.build(arg, variables, builder));
+                builder.push_folded(operation)
             }
-            None => builder.push(operation),
         }
     }
 
@@ -190,24 +185,16 @@ impl Rewrite {
 
     /// The region with the right side at each of the sites, which are in its order.
     pub fn apply(&self, region: &Program, sites: &[Site]) -> Option<Program> {
-        let mut builder = Builder::like(region);
         let mut sites = sites.iter().peekable();
-        let mut copies: Vec<Value> = Vec::with_capacity(region.len());
-        for (value, node) in region.nodes() {
-            copies.push(match (sites.next_if(|site| site.0 == value), *node) {
-                (Some((_, bound)), _) => {
+        region.rebuild(|builder, value, operation, copies| {
+            match sites.next_if(|site| site.0 == value) {
+                Some((_, bound)) => {
                     let bound: Vec<Value> =
                         bound.iter().map(|value| copies[value.index()]).collect();
-                    self.build(self.side(1).value, &bound, &mut builder)
+                    self.build(self.side(1).value, &bound, builder)
                 }
-                (_, Node::Input(index)) => Value::new(index),
-                (_, Node::Const(bits)) => builder.constant(Scalar::new(region.size(value), bits)),
-                (_, Node::Op(operation)) => builder.push(operation.map_args(|a| copies[a.index()])),
-            });
-        }
-        for output in &region.outputs {
-            builder.export(Output { value: copies[output.value.index()], ..output.clone() });
-        }
-        Some(builder.finish_mapped().ok()?.0)
+                None => builder.push(operation.map_args(|arg| copies[arg.index()])),
+            }
+        })
     }
 }

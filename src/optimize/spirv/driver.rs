@@ -4,7 +4,7 @@ use super::habits::Habits;
 use crate::cost::target::Machine;
 use crate::cost::{Cost, CostModel, Step};
 use crate::formats::spirv::can_express;
-use crate::ir::{Builder, Node, Op, Operation, Program, Scalar, Value};
+use crate::ir::{Op, Operation, Program, Value};
 use crate::isa;
 
 /// What a step costs if SPIR-V cannot express it.
@@ -105,40 +105,31 @@ fn fuse(program: &Program) -> Program {
             .iter()
             .any(|&arg| program.constant(arg).is_some() && uses[arg.index()] == 1)
     };
-    let mut builder = Builder::like(program);
-    let mut copies: Vec<Value> = Vec::with_capacity(program.len());
-    for (value, node) in program.nodes() {
-        let copy = match *node {
-            Node::Input(index) => Value::new(index),
-            Node::Const(bits) => builder.constant(Scalar::new(program.size(value), bits)),
-            Node::Op(sum) => {
-                let fusable = |side: usize| {
-                    let (made, modifiers) = behind_modifiers(program, sum.args()[side]);
-                    let product = program
-                        .node(made)
-                        .operation()
-                        .filter(|o| o.op == Op::Fmul && !o.exact && only_summed[made.index()])?;
-                    Some((side, product, modifiers))
-                };
-                let is_sum = sum.op == Op::Fadd && !sum.exact && sum.args()[0] != sum.args()[1];
-                match is_sum.then(|| fusable(0).or_else(|| fusable(1))).flatten() {
-                    Some((side, product, modifiers))
-                        if !(has_own_constant(product) && has_own_constant(&sum)) =>
-                    {
-                        let mut args = [product.args()[0], product.args()[1], sum.args()[1 - side]]
-                            .map(|arg| copies[arg.index()]);
-                        for &modifier in modifiers.iter().rev() {
-                            for factor in &mut args[..if modifier == Op::Fabs { 2 } else { 1 }] {
-                                *factor = builder.push(Operation::new(modifier, &[*factor]));
-                            }
-                        }
-                        builder.push(Operation::new(Op::Ffma, &args))
-                    }
-                    _ => builder.push(sum.map_args(|arg| copies[arg.index()])),
-                }
-            }
+    let fused = program.rebuild(|builder, _, sum, copies| {
+        let fusable = |side: usize| {
+            let (made, modifiers) = behind_modifiers(program, sum.args()[side]);
+            let product = program
+                .node(made)
+                .operation()
+                .filter(|o| o.op == Op::Fmul && !o.exact && only_summed[made.index()])?;
+            Some((side, product, modifiers))
         };
-        copies.push(copy);
-    }
-    super::habits::finish(builder, program, &copies)
+        let is_sum = sum.op == Op::Fadd && !sum.exact && sum.args()[0] != sum.args()[1];
+        match is_sum.then(|| fusable(0).or_else(|| fusable(1))).flatten() {
+            Some((side, product, modifiers))
+                if !(has_own_constant(product) && has_own_constant(&sum)) =>
+            {
+                let mut args = [product.args()[0], product.args()[1], sum.args()[1 - side]]
+                    .map(|arg| copies[arg.index()]);
+                for &modifier in modifiers.iter().rev() {
+                    for factor in &mut args[..if modifier == Op::Fabs { 2 } else { 1 }] {
+                        *factor = builder.push(Operation::new(modifier, &[*factor]));
+                    }
+                }
+                builder.push(Operation::new(Op::Ffma, &args))
+            }
+            _ => builder.push(sum.map_args(|arg| copies[arg.index()])),
+        }
+    });
+    fused.expect("fusing makes no value need a new input")
 }

@@ -6,7 +6,7 @@
 use crate::cost::target::Machine;
 use crate::formats::sexp::{self, Form};
 use crate::hash::Map;
-use crate::ir::{Builder, Kind, Node, Op, Operation, Output, Program, Scalar, Size, Type, Value};
+use crate::ir::{Builder, Kind, Node, Op, Operation, Program, Scalar, Size, Type, Value};
 use crate::isa;
 
 const HABITS: &str = include_str!("../../../cost/driver.sexp");
@@ -39,9 +39,11 @@ enum Mark {
 
 #[derive(Debug)]
 pub(super) struct Habits {
-    /// Pattern and replacement, by phase and opcode.
-    rules: Map<String, Map<Op, Vec<(Pattern, Pattern)>>>,
+    rules: Map<String, Phase>,
 }
+
+/// Patterns and their replacements, by root opcode.
+type Phase = Map<Op, Vec<(Pattern, Pattern)>>;
 
 fn pattern(form: &Form) -> Pattern {
     if let Some((head, operands)) = form.call() {
@@ -82,7 +84,7 @@ fn is_native(machine: &Machine, op: Op) -> bool {
 
 impl Habits {
     pub(super) fn of(machine: &Machine) -> Habits {
-        let mut rules: Map<String, Map<Op, Vec<_>>> = Map::default();
+        let mut rules: Map<String, Phase> = Map::default();
 
         for section in sexp::read(HABITS).expect("the driver's habits are well formed") {
             let (phase, mut items) = section.call().expect("a phase and its rewrites");
@@ -109,90 +111,54 @@ impl Habits {
     pub(super) fn settle(&self, phase: &str, mut program: Program) -> Program {
         let Some(rules) = self.rules.get(phase) else { return program };
         for _ in 0..MAX_PASSES {
-            let mut pass = Pass {
-                builder: Builder::like(&program),
-                uses: Vec::new(),
-                sharers: Map::default(),
-                changed: false,
-            };
-            let next = pass.run(&program, rules);
-            if !pass.changed {
-                break;
+            match pass(&program, rules) {
+                Some(next) => program = next,
+                None => break,
             }
-            program = next;
         }
         program
     }
 }
 
-/// The program that has the outputs of `old`, whose values have these copies.
-pub(super) fn finish(mut builder: Builder, old: &Program, copies: &[Value]) -> Program {
-    for output in &old.outputs {
-        builder.export(Output { value: copies[output.value.index()], ..output.clone() });
-    }
-    builder.finish_mapped().map_or_else(|_| old.clone(), |(program, _)| program)
-}
-
-struct Pass {
-    builder: Builder,
-    /// The users of each new value, as far as they are known.
-    uses: Vec<u32>,
-    /// How many old operations of three operands have an opcode, a slot's operand and a third operand.
-    sharers: Map<(Op, usize, Value, Value), u32>,
-    changed: bool,
-}
-
-impl Pass {
-    fn run(&mut self, program: &Program, rules: &Map<Op, Vec<(Pattern, Pattern)>>) -> Program {
-        for (_, operation) in program.operations() {
-            if let (Op::Flrp, &[a, b, c]) = (operation.op, operation.args()) {
-                [(0, a), (1, b)].into_iter().for_each(|(slot, arg)| {
-                    *self.sharers.entry((Op::Flrp, slot, arg, c)).or_default() += 1
-                });
+/// The program with each operation rewritten once at most; `None` if nothing changes.
+fn pass(program: &Program, rules: &Phase) -> Option<Program> {
+    let mut sharers = Sharers::default();
+    for (_, operation) in program.operations() {
+        if let (Op::Flrp, &[a, b, c]) = (operation.op, operation.args()) {
+            for (slot, arg) in [(0, a), (1, b)] {
+                *sharers.entry((Op::Flrp, slot, arg, c)).or_default() += 1;
             }
         }
-        let uses = program.use_counts();
-        let mut copies: Vec<Value> = Vec::with_capacity(program.len());
-        for (value, node) in program.nodes() {
-            let copy = match *node {
-                Node::Input(index) => Value::new(index),
-                Node::Const(bits) => self.builder.constant(Scalar::new(program.size(value), bits)),
-                Node::Op(old) => {
-                    let copy = self.push(old.map_args(|arg| copies[arg.index()]));
-                    let mut candidates = rules.get(&old.op).into_iter().flatten();
-                    candidates
-                        .find_map(|(left, right)| self.rewrite(&old, copy, left, right))
-                        .unwrap_or(copy)
-                }
-            };
-            self.uses.resize(self.builder.draft.len(), 0);
-            self.uses[copy.index()] += uses[value.index()];
-            copies.push(copy);
-        }
-        finish(std::mem::take(&mut self.builder), program, &copies)
     }
+    let (old_uses, mut uses, mut changed) = (program.use_counts(), Vec::new(), false);
+    let next = program.rebuild(|builder, value, old, copies| {
+        let plain = builder.push_folded(old.map_args(|arg| copies[arg.index()]));
+        changed |= builder.draft.constant(plain).is_some();
+        let mut site = Site { builder, uses: &uses, sharers: &sharers };
+        let mut candidates = rules.get(&old.op).into_iter().flatten();
+        let copy = candidates
+            .find_map(|(left, right)| site.rewrite(&old, plain, left, right))
+            .unwrap_or(plain);
+        changed |= copy != plain;
+        uses.resize(builder.draft.len(), 0);
+        uses[copy.index()] += old_uses[value.index()];
+        copy
+    });
+    next.filter(|_| changed)
+}
 
-    /// Adds an operation, or its value if the operands are constants.
-    fn push(&mut self, operation: Operation) -> Value {
-        let draft = &self.builder.draft;
-        let n = draft.shared_size(&operation);
-        match operation
-            .args()
-            .iter()
-            .map(|&arg| Some(draft.constant(arg)?.bits()))
-            .collect::<Option<Vec<_>>>()
-        {
-            Some(bits) => {
-                self.changed = true;
-                self.builder.constant(Scalar::new(
-                    operation.op.result().size_at(n),
-                    operation.op.eval(n, &bits),
-                ))
-            }
-            None => self.builder.push(operation),
-        }
-    }
+/// How many old operations of three operands have an opcode, a slot's operand and a third operand.
+type Sharers = Map<(Op, usize, Value, Value), u32>;
 
+/// What matching and rewriting one operation needs.
+struct Site<'s> {
+    builder: &'s mut Builder,
+    /// The users of each new operation, as far as they are known.
+    uses: &'s [u32],
+    sharers: &'s Sharers,
+}
+
+impl Site<'_> {
     fn rewrite(
         &mut self,
         old: &Operation,
@@ -212,11 +178,8 @@ impl Pass {
         }
         let slot = Type::new(old.op.result().kind, draft.size(value));
         let bindings = self.matches(&mut vec![(left, value, slot.kind)], [None; VARIABLES])?;
-        let result = self
-            .build(right, &bindings, slot)
-            .filter(|&result| self.builder.draft.size(result) == slot.size)?;
-        self.changed |= result != value;
-        Some(result)
+        self.build(right, &bindings, slot)
+            .filter(|&result| self.builder.draft.size(result) == slot.size)
     }
 
     /// Matches all the goals, trying both orders of commuting operands. Leaves the goals as they were.
@@ -289,12 +252,7 @@ impl Pass {
                 }
                 let exact = op.is_float() && op.is_comparison();
                 let checked = self.builder.checked(*op, &args, exact).ok()?;
-                self.builder
-                    .draft
-                    .node(checked)
-                    .operation()
-                    .copied()
-                    .map(|operation| self.push(operation))
+                Some(self.builder.push_folded(*self.builder.draft.node(checked).operation()?))
             }
         }
     }

@@ -16,9 +16,10 @@ use super::isolate::{self, apply_to_outputs};
 use super::patch::{apply, loose_part};
 use super::rounds::Scored;
 use super::{Optimized, OptimizedShader, Optimizer, Options, Search};
+use crate::error::Error;
 use crate::formats::spirv::{Care, Changes, Entry, Reading, in_host_order};
 use crate::ir::{Patch, Program};
-use crate::{Error, FloatMode};
+use crate::saturate::FloatMode;
 
 /// An entry point is rewritten for one instruction in so many. Below that, the gain is less than
 /// what a new shape can cost in the driver's unrolling and register allocation.
