@@ -63,6 +63,14 @@ pub(crate) enum LinkKind {
     Same,
     /// The input is that value on some paths: a phi, a variable or a parameter.
     Merge,
-    /// The input is some function of it: a texel, a derivative, a value chosen by a branch.
+    /// The input is a texel, and it is a coordinate.
+    Lookup,
+    /// The input is some other function of it: a load, a derivative, a value chosen by a branch.
     Through,
+}
+
+impl LinkKind {
+    pub(crate) fn carries_the_value(self) -> bool {
+        matches!(self, LinkKind::Same | LinkKind::Merge)
+    }
 }

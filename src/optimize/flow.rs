@@ -6,8 +6,10 @@ use crate::analysis::facts_by;
 use crate::ir::{Facts, Kind, LinkKind, Node, Op, Port, Program, Shader, Value};
 use crate::saturate::{FloatMode, derive_facts};
 
-/// For each region and each of its inputs, the outputs that reach it.
-pub(super) type Sources = Vec<Vec<Vec<(Port, LinkKind)>>>;
+/// An output that reaches an input, and how.
+pub(super) type Source = (Port, LinkKind);
+/// By region and input.
+pub(super) type Sources = Vec<Vec<Vec<Source>>>;
 
 /// The regions of a shader, ready to be optimized one by one: their inputs have the facts that
 /// earlier regions prove, and the operations that must keep their bits are pinned.

@@ -1,6 +1,7 @@
 //! The optimizer: the whole-shader passes, then rounds of saturation, extraction and the guard
 //! for each region.
 
+mod chaos;
 mod expr;
 mod flow;
 mod guard;

@@ -7,7 +7,8 @@
 
 use fastrand::Rng;
 
-use super::flow::Sources;
+use super::chaos::{Cycle, Place, cycles};
+use super::flow::{Source, Sources};
 use super::sample::{Style, draw};
 use crate::ir::{Kind, LinkKind, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Size, Value};
 
@@ -16,8 +17,13 @@ use crate::ir::{Kind, LinkKind, MAX_OPERANDS, Node, Op, Operation, Program, Scal
 const VISIBLE: f64 = 512.0;
 /// Halves have few bits to lose, and their users expect to lose some.
 const VISIBLE_IN_HALVES: f64 = 32.0;
+/// How often a texture is taken to swing through its range, for each unit of a coordinate.
+const TEXELS: f64 = 32.0;
 /// How near to zero a run lets a computed divisor come.
 const NEAREST_TO_POLE: f64 = 1.0 / 16.0;
+/// A divisor that is smaller than this but not zero has not come there by chance: it rests on a
+/// guard such as `+ 1e-10`, where the shader really does divide by it.
+const GUARD: f64 = 1e-5;
 const RUNS: [Style; 8] = {
     let (unit, tame, wide) =
         (Style::Between(0.0, 1.0), Style::Between(0.25, 2.0), Style::Between(-4.0, 4.0));
@@ -44,21 +50,34 @@ fn is_periodic(op: Op) -> bool {
     matches!(op, Op::Ffract | Op::Fmod | Op::Frem | Op::Fsin | Op::Fcos)
 }
 
-/// Regions and values.
-pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<(usize, Value)> {
+pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<Place> {
     if !regions.iter().any(|region| region.opcodes().any(Op::is_float)) {
         return Vec::new();
     }
     let mut votes: Vec<Vec<u8>> = regions.iter().map(|region| vec![0; region.len()]).collect();
     let mut rng = Rng::with_seed(0x5e45);
+    let (mut calm, mut chaotic, mut turns) = (cycles(regions, sources), Vec::new(), rng.clone());
     for style in RUNS {
         let traces = run(regions, sources, style, &mut rng);
+        // An iteration is often chaotic only for some of its parameters, so here one run is enough.
+        chaotic.extend(
+            calm.extract_if(.., |cycle| {
+                cycle.magnification(regions, &traces, &mut turns) > VISIBLE
+            }),
+        );
         for (index, gains) in gains(regions, sources, &traces).iter().enumerate() {
-            for (value, _) in
+            for (value, operation) in
                 regions[index].operations().filter(|(_, o)| o.op.result().kind == Kind::Float)
             {
-                let magnified = gains[value.index()]
-                    * regions[index].scalar(value, &traces[index]).float().abs();
+                let magnitude = |value| regions[index].scalar(value, &traces[index]).float().abs();
+                let rounded = match (operation.op, operation.args()) {
+                    // Its two products may be far larger than their sum.
+                    (Op::Flrp, &[a, b, weight]) => {
+                        magnitude(a).min(magnitude(b)) * magnitude(weight)
+                    }
+                    _ => 0.0,
+                };
+                let magnified = gains[value.index()] * magnitude(value).max(rounded);
                 let visible = if regions[index].size(value) == Size::B16 {
                     VISIBLE_IN_HALVES
                 } else {
@@ -73,7 +92,7 @@ pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<(u
             .filter(|&value| votes[value] >= RUNS_NEEDED)
             .map(move |value| (region, Value::new(value)))
     });
-    voted.chain(on_steps(regions, sources)).collect()
+    voted.chain(on_steps(regions, sources)).chain(chaotic.iter().flat_map(Cycle::carried)).collect()
 }
 
 /// The trace of each region. An input takes the value of an earlier output that it stands for.
@@ -83,7 +102,7 @@ fn run(regions: &[Program], sources: &Sources, style: Style, rng: &mut Rng) -> V
         let input = |index: usize, _: &[u64]| {
             let mut earlier = sources[index]
                 .iter()
-                .filter(|(from, kind)| *kind != LinkKind::Through && from.region < traces.len());
+                .filter(|(from, kind)| kind.carries_the_value() && from.region < traces.len());
             let input = &region.inputs[index];
             let arm = rng.u32(..earlier.clone().count().max(1) as u32);
             let linked = earlier.nth(arm as usize).map(|(from, _)| {
@@ -118,7 +137,9 @@ fn off_pole(region: &Program, operation: &Operation, operand: Scalar) -> Option<
     };
     let can_cancel =
         region.node(operation.args()[0]).operation().is_some_and(|maker| maker.op != Op::Fmul);
-    (can_cancel && operand.float().abs() < nearest).then_some(nearest)
+    let distance = operand.float().abs();
+    let is_guarded = operation.op == Op::Frcp && distance > 0.0 && distance < GUARD;
+    (can_cancel && distance < nearest && !is_guarded).then_some(nearest)
 }
 
 /// By region and value.
@@ -129,6 +150,12 @@ fn gains(regions: &[Program], sources: &Sources, traces: &[Vec<u64>]) -> Vec<Vec
             gains[index][output.value.index()] =
                 1.0 / region.scalar(output.value, &traces[index]).float().abs().max(1.0);
         }
+    }
+    // A texel that no arithmetic reads is a result itself.
+    for (from, _) in
+        sources.iter().flatten().flatten().filter(|(_, kind)| *kind == LinkKind::Lookup)
+    {
+        gains[from.region][regions[from.region].outputs[from.index].value.index()] = TEXELS;
     }
     for _ in 0..LOOP_PASSES {
         let mut went_back = false;
@@ -155,6 +182,8 @@ fn gains(regions: &[Program], sources: &Sources, traces: &[Vec<u64>]) -> Vec<Vec
                             let sent =
                                 regions[from.region].scalar(source, &traces[from.region]).float();
                             let passed = match kind {
+                                LinkKind::Lookup if gain.is_infinite() => TEXELS,
+                                LinkKind::Lookup => gain * TEXELS,
                                 LinkKind::Through if gain.is_infinite() => 1.0,
                                 _ => {
                                     gain * in_place_of(
@@ -241,7 +270,7 @@ fn operand_gain(
 
 /// Arithmetic on whole numbers that feeds a step, as in `x - 289 * floor(x / 289)`. It lands
 /// exactly on a step often, and then its last bit decides.
-fn on_steps(regions: &[Program], sources: &Sources) -> Vec<(usize, Value)> {
+fn on_steps(regions: &[Program], sources: &Sources) -> Vec<Place> {
     let mut found = Vec::new();
     let mut discrete: Vec<Vec<bool>> = Vec::with_capacity(regions.len());
     for (index, region) in regions.iter().enumerate() {
@@ -251,9 +280,9 @@ fn on_steps(regions: &[Program], sources: &Sources) -> Vec<(usize, Value)> {
             here.push(match node {
                 Node::Const(_) => true,
                 Node::Input(input) => {
-                    let from_discrete = |&(from, kind): &(crate::ir::Port, LinkKind)| {
+                    let from_discrete = |&(from, kind): &Source| {
                         let value = regions[from.region].outputs[from.index].value;
-                        kind != LinkKind::Through
+                        kind.carries_the_value()
                             && discrete.get(from.region).is_some_and(|values| values[value.index()])
                     };
                     let declared = &region.inputs[*input];

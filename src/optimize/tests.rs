@@ -98,7 +98,7 @@ fn large_ranges_bit_casts_and_whole_numbers_at_steps_are_pinned() {
 
 #[test]
 fn sensitivity_and_precision_flow_up_every_kind_of_link() {
-    for kind in [LinkKind::Same, LinkKind::Merge, LinkKind::Through] {
+    for kind in [LinkKind::Same, LinkKind::Merge, LinkKind::Through, LinkKind::Lookup] {
         let first = "(fadd (fmul a b) c)";
         assert_eq!(pinned(&linked(first, kind, HASH)[0]), [Op::Fmul, Op::Fadd]);
         assert_eq!(
@@ -107,6 +107,40 @@ fn sensitivity_and_precision_flow_up_every_kind_of_link() {
         );
         assert_eq!(pinned(&linked(first, kind, "(fmul x 2.0)")[0]), []);
     }
+}
+
+#[test]
+fn a_texture_magnifies_the_error_in_its_coordinates() {
+    let (coordinate, contrast) = ("(fadd (fmul a b) 1.0)", "(ffract (fmul x 30.0))");
+    assert_eq!(pinned(&linked(coordinate, LinkKind::Lookup, contrast)[0]), [Op::Fmul, Op::Fadd]);
+    assert_eq!(pinned(&linked(coordinate, LinkKind::Through, contrast)[0]), []);
+    assert_eq!(pinned(&linked(coordinate, LinkKind::Lookup, "(fmul x 2.0)")[0]), []);
+}
+
+#[test]
+fn a_loop_is_pinned_if_its_turns_magnify_an_error() {
+    let pinned_in_loop = |turn: &str| {
+        let start = Port { region: 0, index: 0 };
+        let shader = Shader {
+            regions: vec![program(&format!("(input x f32 (range 0.1 0.9)) {turn}"))],
+            links: vec![Link { from: start, to: start, kind: LinkKind::Merge }],
+            ..Shader::default()
+        };
+        pinned(&prepare(&shader, &Options::default())[0]).len()
+    };
+    // The logistic map is chaotic at a rate of 3.9, and settles at one of 2.5.
+    assert_eq!(pinned_in_loop("(fmul (fmul x 3.9) (fsub 1.0 x))"), 3);
+    assert_eq!(pinned_in_loop("(fmul (fmul x 2.5) (fsub 1.0 x))"), 0);
+}
+
+#[test]
+fn a_divisor_that_rests_on_its_guard_is_sensitive() {
+    let saturation = |guard| {
+        let divisor = format!("(fadd (fmax (fadd b -1.0) 0.0) {guard})");
+        pinned_in(&format!("(ffract (flrp 1.0 1.0 (fmul a (frcp {divisor}))))"))
+    };
+    assert!(saturation("1e-10").contains(&Op::Flrp));
+    assert_eq!(saturation("0.1"), []);
 }
 
 #[test]

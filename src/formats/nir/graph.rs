@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use smallvec::SmallVec;
 
 use super::syntax::Name;
-use crate::hash::Map;
+use crate::hash::{Map, Set};
 use crate::ir::{Facts, Kind, Op, Size};
 
 pub(super) type Id = usize;
@@ -17,6 +17,8 @@ pub(super) type Ids = SmallVec<[Id; 4]>;
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
     pub facts: Map<Id, Facts>,
+    /// The results of sampling a texture.
+    pub texels: Set<Id>,
     /// The events that may write the position.
     pub positions: Vec<Id>,
 }

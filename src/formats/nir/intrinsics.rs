@@ -64,6 +64,12 @@ pub(super) fn touches_position(instruction: &Instruction, header: &Header) -> bo
     }
 }
 
+/// Whether the instruction reads a texture at float coordinates.
+pub(super) fn is_sample(instruction: &Instruction) -> bool {
+    let name = instruction.name.rsplit(')').next().unwrap_or_default();
+    matches!(name, "tex" | "txb" | "txl" | "txd" | "tg4")
+}
+
 /// How the results are to be read, where the instruction tells.
 pub(super) fn kind(instruction: &Instruction) -> Option<Kind> {
     const BOOLEANS: [&str; 8] = [

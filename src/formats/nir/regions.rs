@@ -77,15 +77,13 @@ pub(super) fn shader(graph: &Graph, header: &Header) -> Result<Shader, RegionErr
         let arms = walk.operations_behind(graph, id, |id| {
             graph[id].role == Role::Merge || graph[id].is_operation()
         })?;
-        let link = |from| {
-            let merged =
-                if arms.binary_search(&from).is_ok() { LinkKind::Merge } else { LinkKind::Through };
-            Link {
-                from: outputs[&from],
-                to,
-                kind: if from == id { LinkKind::Same } else { merged },
-            }
+        let kind = |from| match from {
+            _ if from == id => LinkKind::Same,
+            _ if arms.binary_search(&from).is_ok() => LinkKind::Merge,
+            _ if graph.texels.contains(&id) => LinkKind::Lookup,
+            _ => LinkKind::Through,
         };
+        let link = |from| Link { from: outputs[&from], to, kind: kind(from) };
         shader.links.extend(walk.operations_behind(graph, id, |_| true)?.into_iter().map(link));
     }
     Ok(shader)

@@ -114,6 +114,13 @@ pub(super) fn is_pure(op: Spv) -> bool {
     PURE.iter().any(|&(first, last)| within(op, first, last))
 }
 
+/// Whether it reads a texture at float coordinates.
+pub(super) fn is_sample(op: Spv) -> bool {
+    within(op, Spv::ImageSampleImplicitLod, Spv::ImageDrefGather) && op != Spv::ImageFetch
+        || within(op, Spv::ImageSparseSampleImplicitLod, Spv::ImageSparseDrefGather)
+            && op != Spv::ImageSparseFetch
+}
+
 pub(super) fn is_derivative(op: Spv) -> bool {
     within(op, Spv::DPdx, Spv::FwidthCoarse)
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use super::Stop;
 use super::Supported;
 use super::flat::{Action, Flat, Part, Source};
+use super::grammar::is_sample;
 use super::graph::{Def, Graph, NodeId, ScopeId};
 use super::module::Module;
 use super::types::Cell;
@@ -253,12 +254,15 @@ impl<'f, 'a> Splitter<'f, 'a> {
             }
         }
         let influences = self.influences.get(&leaf).cloned().unwrap_or_default();
+        let is_texel =
+            matches!(source.action, Action::Copy(inst, _) if inst.op().is_some_and(is_sample));
+        let kind = if is_texel { LinkKind::Lookup } else { LinkKind::Through };
         for feeder in feeders
             .into_iter()
             .filter(|feeder| !arms.contains(feeder) || influences.contains(feeder))
         {
             let from = self.export(feeder, self.graph.home(feeder));
-            self.links.push(Link { from, to, kind: LinkKind::Through });
+            self.links.push(Link { from, to, kind });
         }
         let local = self
             .feeders(leaf, false)

@@ -274,6 +274,9 @@ impl<'a> Reader<'a, '_> {
         } else if position {
             self.graph.positions.extend(self.function.scopes.last().into_iter().chain([&event]));
         }
+        if intrinsics::is_sample(instruction) {
+            self.graph.texels.extend(results.iter().copied());
+        }
         for (component, &result) in results.iter().enumerate() {
             self.graph[result].kind = intrinsics::kind(instruction);
             let facts = intrinsics::facts(
