@@ -14,18 +14,24 @@ pub(super) struct Cover<'a> {
     tiling: &'a Tiling,
     pub selection: Selection,
     pub cost: i64,
-    references: Vec<u32>,
+    uses: Vec<Use>,
     /// Above the ranks of its needs, for a live goal.
     ranks: Vec<u64>,
-    /// What waking each goal would add, as of the last [`Cover::estimate`].
-    estimates: Vec<u32>,
-    /// The goals that no new tile may need: those whose tiles are being chosen, and forbidden ones.
-    open: Vec<bool>,
     visits: Vec<u32>,
     visit: u32,
     journal: Vec<Entry>,
     stack: Vec<(Goal, bool)>,
     order: Vec<Goal>,
+}
+
+/// What pricing reads of a goal, kept together because that is the hottest loop of the search.
+#[derive(Clone, Copy)]
+struct Use {
+    references: u32,
+    /// What waking the goal would add, as of the last [`Cover::estimate`].
+    estimate: u32,
+    /// [`UNREACHABLE`] if no new tile may need it: its tile is being chosen, or it is forbidden.
+    barrier: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -56,21 +62,19 @@ impl<'a> Cover<'a> {
             tiling,
             selection,
             cost: 0,
-            references: vec![0; goals],
+            uses: vec![Use { references: 0, estimate: UNREACHABLE, barrier: 0 }; goals],
             ranks: vec![0; goals],
-            estimates: vec![UNREACHABLE; goals],
-            open: vec![false; goals],
             visits: vec![0; goals],
             visit: 0,
             journal: Vec::new(),
             stack: Vec::new(),
             order: Vec::new(),
         };
-        tiling.roots.iter().for_each(|&root| cover.references[root as usize] += 1);
+        tiling.roots.iter().for_each(|&root| cover.uses[root as usize].references += 1);
         for goal in cover.rerank() {
             let tile = cover.selection[goal as usize];
             cover.cost += i64::from(tiling.cost(tile));
-            tiling.needs(tile).iter().for_each(|&need| cover.references[need as usize] += 1);
+            tiling.needs(tile).iter().for_each(|&need| cover.uses[need as usize].references += 1);
         }
         cover
     }
@@ -87,34 +91,31 @@ impl<'a> Cover<'a> {
     }
 
     pub fn references(&self, goal: Goal) -> u32 {
-        self.references[goal as usize]
+        self.uses[goal as usize].references
     }
 
     /// Prices each goal as a tree over the live ones.
     pub fn estimate(&mut self) {
         const PASSES: usize = 3;
-        self.estimates.fill(UNREACHABLE);
+        self.uses.iter_mut().for_each(|goal| goal.estimate = UNREACHABLE);
         for _ in 0..PASSES {
             // Goals are numbered as they are discovered, so needs mostly come later.
             for goal in (0..self.tiling.goals.len()).rev() {
                 let prices = self.tiling.tiles_of(goal as Goal).map(|tile| self.price(tile));
-                self.estimates[goal] = prices.min().unwrap_or(UNREACHABLE);
+                self.uses[goal].estimate = prices.min().unwrap_or(UNREACHABLE);
             }
         }
     }
 
     /// About what choosing this tile would add, before anything is freed.
+    #[inline]
     pub fn price(&self, tile: TileId) -> u32 {
-        let mut price = self.tiling.cost(tile).min(UNREACHABLE);
-        for &need in self.tiling.needs(tile) {
-            let extra = match self.references[need as usize] {
-                _ if self.open[need as usize] => UNREACHABLE,
-                0 => self.estimates[need as usize],
-                _ => 0,
-            };
-            price = (price + extra).min(UNREACHABLE);
-        }
-        price
+        let extra = |&need: &Goal| {
+            let Use { references, estimate, barrier } = self.uses[need as usize];
+            u64::from(barrier + estimate * u32::from(references == 0))
+        };
+        let needs: u64 = self.tiling.needs(tile).iter().map(extra).sum();
+        (u64::from(self.tiling.cost(tile)) + needs).min(UNREACHABLE.into()) as u32
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -124,8 +125,8 @@ impl<'a> Cover<'a> {
     pub fn undo(&mut self, checkpoint: Checkpoint) {
         for entry in self.journal.drain(checkpoint.entries..).rev() {
             match entry {
-                Entry::Referenced(goal) => self.references[goal as usize] -= 1,
-                Entry::Released(goal) => self.references[goal as usize] += 1,
+                Entry::Referenced(goal) => self.uses[goal as usize].references -= 1,
+                Entry::Released(goal) => self.uses[goal as usize].references += 1,
                 Entry::Chose(goal, previous) => self.selection[goal as usize] = previous,
                 Entry::Ranked(goal, previous) => self.ranks[goal as usize] = previous,
             }
@@ -143,7 +144,7 @@ impl<'a> Cover<'a> {
 
     /// Keeps new tiles from needing a goal, or lets them again.
     pub fn forbid(&mut self, goal: Goal, forbidden: bool) {
-        self.open[goal as usize] = forbidden;
+        self.uses[goal as usize].barrier = if forbidden { UNREACHABLE } else { 0 };
     }
 
     /// Forgets every checkpoint.
@@ -166,17 +167,17 @@ impl<'a> Cover<'a> {
         self.journal.push(Entry::Chose(goal, self.selection[goal as usize]));
         self.selection[goal as usize] = tile;
         self.cost += i64::from(self.tiling.cost(tile));
-        self.open[goal as usize] = true;
+        self.forbid(goal, true);
         let met = self.tiling.needs(tile).iter().all(|&need| self.reference(need, depth + 1));
-        self.open[goal as usize] = false;
+        self.forbid(goal, false);
         met
     }
 
     fn reference(&mut self, goal: Goal, depth: u32) -> bool {
         self.journal.push(Entry::Referenced(goal));
-        self.references[goal as usize] += 1;
-        if self.references[goal as usize] > 1 {
-            return !self.open[goal as usize];
+        self.uses[goal as usize].references += 1;
+        if self.uses[goal as usize].references > 1 {
+            return self.uses[goal as usize].barrier == 0;
         }
         self.set_rank(goal, u64::MAX);
         let cheapest = self.tiling.tiles_of(goal).map(|tile| (self.price(tile), tile)).min();
@@ -192,8 +193,8 @@ impl<'a> Cover<'a> {
             self.cost -= i64::from(self.tiling.cost(tile));
             for &need in self.tiling.needs(tile) {
                 self.journal.push(Entry::Released(need));
-                self.references[need as usize] -= 1;
-                if self.references[need as usize] == 0 {
+                self.uses[need as usize].references -= 1;
+                if self.uses[need as usize].references == 0 {
                     self.order.push(need);
                 }
             }

@@ -27,6 +27,7 @@ pub(crate) enum Term {
 }
 
 impl Term {
+    #[inline]
     pub fn operation(op: Op, exact: bool, children: impl IntoIterator<Item = Id>) -> Term {
         let mut operands = [Id::from(0); MAX_OPERANDS];
         for (slot, child) in children.into_iter().enumerate() {
