@@ -52,7 +52,7 @@ impl<'a> Tiler<'a> {
         Tiler { machine, model, prices: Map::default() }
     }
 
-    /// The machine must support the operations of the forms' own program.
+    /// The machine must be able to compile the forms' own program.
     pub fn tile(&mut self, forms: &Forms) -> Tiling {
         let goals = vec![SmallVec::new(); forms.len()];
         let mut work = Work {
@@ -138,8 +138,17 @@ impl<'t> Work<'t, '_> {
             let needs: Needs = depends.iter().map(|&output| self.tiling.roots[output]).collect();
             return self.push(self.looks_rounded(class).into(), &needs, Some(0));
         }
+        let first_tile = self.tiling.tiles.len();
         for (index, operation) in self.operations(class) {
             self.instruction(index, operation, false);
+            if self.tiling.tiles.len() == first_tile && self.forms.is_original(class) {
+                // A user's target may have code for the program's own operation, and none for the
+                // same one on other operands. The back end prices it; here it only has to stay.
+                let needs: Needs =
+                    operation.args().iter().map(|&arg| self.goal(arg, Place::Register)).collect();
+                self.free(index, operation, &needs);
+            }
+
             let machine = self.tiler.machine;
             let is_word = self.forms.class(class).size == Size::B32;
             let fusion = match operation.op {

@@ -276,6 +276,13 @@ fn corruption_is_named() {
 }
 
 #[test]
+fn an_id_is_known_only_in_its_own_function() {
+    let bytes = std::fs::read(in_crate("tests/fuzz/inputs/spirv/id-of-another-function")).unwrap();
+    let (_, message) = refusal(&eggshade::spirv_words(&bytes).unwrap());
+    assert_eq!(message, "word 130: OpTypePointer uses %5 outside the function that defines it");
+}
+
+#[test]
 fn no_changed_word_panics() {
     let mut options = Options::default();
     options.effort = Effort::Quick;

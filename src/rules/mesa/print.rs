@@ -1,13 +1,15 @@
 //! From the rule language to Mesa's tuples.
 
 use super::predicates::MEANINGS;
+use super::translate::is_variable_name;
+use crate::hash::Set;
 use crate::ir::Kind;
 use crate::rules::variant::{Head, Variant};
 use crate::rules::{Liberties, Property, Rule};
 
 impl Rule {
     /// The rule as lines for `nir_opt_algebraic.py`, one for each direction and each choice in its
-    /// `for` clauses. `None` if Mesa has no word for one of its conditions or constants.
+    /// `for` clauses. `None` if Mesa has no word for one of its variables, conditions or constants.
     pub fn to_mesa(&self) -> Option<String> {
         self.mesa_lines("")
     }
@@ -25,6 +27,10 @@ impl Rule {
 }
 
 fn line(variant: &Variant, liberties: Liberties, inner: &str) -> Option<String> {
+    let names: Set<String> = variant.variables.iter().map(|name| name.replace('-', "_")).collect();
+    if names.len() < variant.variables.len() || !names.iter().all(|name| is_variable_name(name)) {
+        return None;
+    }
     let mut conditions = Vec::new();
     let mut inexact = liberties.rounding;
     for &(property, subject) in &variant.conditions {

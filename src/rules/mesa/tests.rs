@@ -125,6 +125,7 @@ fn rules_print_in_the_notation_where_it_has_words_for_them() {
     }
     assert_eq!(printed("(imax a b) => a (if (ige a b))"), None);
     assert_eq!(printed("(imax a MIN) => a"), None);
+    assert_eq!(printed("(imax a b.c) => (imax b.c a)"), None);
 }
 
 #[test]

@@ -19,6 +19,17 @@ pub(in crate::rules) fn is_mesa(text: &str) -> bool {
     }
 }
 
+fn is_plain(word: &str) -> bool {
+    word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Whether Mesa's notation takes the word for a variable.
+pub(super) fn is_variable_name(word: &str) -> bool {
+    is_plain(word)
+        && !looks_like_literal(word)
+        && matches!(python::atom(word), Some(Value::Word(_)))
+}
+
 /// Why a rule has no translation.
 pub(super) enum Obstacle {
     Opcode(Span, UnknownName),
@@ -70,7 +81,7 @@ impl<'a> Word<'a> {
         let (marks, rest) = text.split_at(text.find(|c| !"~!#".contains(c)).unwrap_or(text.len()));
         let (rest, predicates) = rest.split_once('(').unwrap_or((rest, ")"));
         let (name, ty) = rest.split_once('@').unwrap_or((rest, ""));
-        let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+
         let fault = |message: &str| Obstacle::Other(span.clone(), message.to_owned());
         if text.contains('.') {
             return Err(fault("a swizzle needs vectors, and eggshade's rules are scalar"));
@@ -140,7 +151,7 @@ impl Translation {
         kind: Option<Kind>,
     ) -> Result<String, Obstacle> {
         let word = Word::parse(text, span)?;
-        if !matches!(python::atom(word.name), Some(Value::Word(_))) {
+        if !is_variable_name(word.name) {
             return Err(Obstacle::Other(
                 span.clone(),
                 format!("`{}` cannot name a variable", word.name),
