@@ -18,7 +18,7 @@ mod syntax;
 pub use assembly::Assembly;
 
 use crate::cost::Cost;
-use crate::cost::target::Machine;
+use crate::cost::target::{MAX_DEPTH, MAX_STEPS, Machine};
 use crate::ir::{Op, Program, Size};
 
 /// A program needs something that the target does not have.
@@ -38,6 +38,20 @@ pub enum Unsupported {
     #[error("{target} has no way to compute a {}-bit `{op}`", size.bits())]
     #[non_exhaustive]
     Operation {
+        /// The target's name.
+        target: String,
+        /// The opcode.
+        op: Op,
+        /// The size of its operands.
+        size: Size,
+    },
+    /// The target's recipes for an operation call each other in a loop, or are too long.
+    #[error(
+        "{target}'s recipes for a {}-bit `{op}` pass the limit of {MAX_DEPTH} nested calls or {MAX_STEPS} steps",
+        size.bits()
+    )]
+    #[non_exhaustive]
+    Recipes {
         /// The target's name.
         target: String,
         /// The opcode.

@@ -131,7 +131,10 @@ fn lower<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupp
                     operation.args().iter().map(|arg| terms[arg.index()]).collect();
                 let term = lowering.lower(op, size, &operands);
                 origins.resize(lowering.graph.instructions.len(), Origin::Value(value));
-                term.ok_or_else(|| Unsupported::Operation { target: target(), op, size })?
+                term.ok_or_else(|| match lowering.met_a_limit {
+                    true => Unsupported::Recipes { target: target(), op, size },
+                    false => Unsupported::Operation { target: target(), op, size },
+                })?
             }
         };
         if let (Term::Computed(id), Some(types)) = (term, narrow.get(&value)) {

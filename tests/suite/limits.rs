@@ -2,7 +2,9 @@
 //!
 //! The system enforces the caps, and counts CPU time, so a busy machine fails no test.
 
-use eggshade::{Effort, Machine, Optimizer, Options, Sexp, read_shaders};
+use eggshade::lab::{CompareExperiment, SaturateExperiment, Schedule};
+use eggshade::proof::Checker;
+use eggshade::{Effort, Machine, Optimizer, Options, Program, RuleSet, Sexp, Shader, read_shaders};
 
 use crate::support::{Run, Scratch};
 
@@ -65,6 +67,8 @@ fn rules() {
     assert_refused(deep, &args, "400");
     let loops: String = (0..30).map(|n| format!("(for K{n} 1 2 3)")).collect();
     assert_refused(format!("(rule r (iadd a 0) => a {loops})"), &args, "1024");
+    let sum = (0..7).fold("a".to_owned(), |sum, n| format!("(iadd {sum} (u2u32 b{n}))"));
+    assert_refused(format!("(rule r {sum} => a)"), &args, "limit of 1024 combinations of sizes");
     assert_refused(nested("(('ineg', ", "a", "), a)", 100_000), &args, "100");
 }
 
@@ -74,9 +78,38 @@ fn targets_and_cost_models() {
         let args = ["opt", "-e", "(isub a b)", flag, "FILE"];
         assert_refused(format!("a = {}", nested("[", "", "]", 100_000)), &args, "recurs");
     }
-    let circular =
-        "format = 1\nname = 'x'\ninherits = 'tgl'\n[lower]\nisub = 'x = isub a b; isub x x'";
-    assert_refused(circular, &["opt", "-e", "(isub a b)", "--target", "FILE"], "isub");
+    let heavy = "format = 1\nname = 'x'\n[weights]\ncycles = 10001";
+    assert_refused(heavy, &["opt", "-e", "a", "--cost", "FILE"], "from 0 to 10000");
+
+    let circular = "isub = 'x = isub a b; isub x x'".to_owned();
+    let thirty_times = |ops: &[&str]| {
+        let steps: String = (0..30).map(|n| format!("x{n} = {} a b; ", ops[1])).collect();
+        format!("{} = '{steps}{} a b'\n", ops[0], ops[1])
+    };
+    let chain = ["isub", "imax", "imin", "umax", "umin", "ixor", "iadd"];
+    for recipes in [circular, chain.windows(2).map(thirty_times).collect()] {
+        assert_refused(
+            format!("format = 1\nname = 'x'\ninherits = 'tgl'\n[lower]\n{recipes}"),
+            &["opt", "-e", "(isub a b)", "--target", "FILE"],
+            "`isub` pass the limit of 16 nested calls or 10000 steps",
+        );
+    }
+}
+
+#[test]
+fn dumps() {
+    // Each derivative is an input, and is made from all the ones before it.
+    let link = |n: usize| {
+        let (last, slope, negated) = (2 * n, 2 * n + 1, 2 * n + 2);
+        format!(
+            "32 %{slope} = @ddx (%{})\n32 %{negated} = fneg %{slope}\n@store_output (%{negated}, %0)\n",
+            last.saturating_sub(1)
+        )
+    };
+    let body: String = (0..6000).map(link).collect();
+    let dump =
+        format!("shader: MESA_SHADER_FRAGMENT\nimpl main {{\n32 %0 = @load_input\n{body}}}\n");
+    assert_refused(dump, &["opt", "FILE"], "over 16777216 steps");
 }
 
 #[test]
@@ -127,10 +160,41 @@ fn the_deepest_text_and_a_long_chain_fit_a_small_stack() {
             let optimizer = quick();
             let result = optimizer.optimize_expr(&text).unwrap();
             assert!(result.after.cycles <= result.before.cycles);
-            assert!(result.program.to_string().parse::<eggshade::Program>().is_ok());
+            assert!(result.program.to_string().parse::<Program>().is_ok());
             assert!(optimizer.assembly(&result.original).unwrap().lines().count() >= 1000);
         });
     }
+}
+
+#[test]
+fn the_experiments_fit_a_small_stack() {
+    let deepest = nested("(fsin ", "(fadd (fmul a b) c)", ")", 998);
+    let shader: Shader = deepest.parse::<Program>().unwrap().into();
+    on_a_small_stack(|| {
+        let (optimizer, schedule) = (quick(), Schedule::default());
+        let options = || optimizer.options().clone();
+        assert!(optimizer.explain(&shader).unwrap()[0].to_string().contains("ffma"));
+        let growth = SaturateExperiment::new(options(), schedule.clone()).run(&shader).unwrap();
+        assert!(growth.to_html().contains("<svg"));
+        let mut compare = CompareExperiment::new(options(), schedule);
+        compare.add_model(options().cost);
+        assert!(compare.run("deep", &shader).unwrap().to_csv().contains("cycles"));
+        let suggestions = optimizer.suggest(&[shader], &Checker::sampling(), 1);
+        assert!(!suggestions.to_string().is_empty());
+    });
+}
+
+#[test]
+fn the_largest_rule_fits_a_small_stack() {
+    let left = nested("(ineg ", "a", ")", 396);
+    on_a_small_stack(|| {
+        let mut options = Options::default();
+        options.rules = RuleSet::empty();
+        options.rules.add("deep", &format!("(rule undo {left} => a)")).unwrap();
+        assert_eq!(Checker::sampling().verdict(&options.rules.rules()[0]).name(), "tested");
+        let result = eggshade::optimize_expr(&left, &options).unwrap();
+        assert!(result.program.to_string().ends_with("(output out a)"), "{}", result.program);
+    });
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod report;
 mod rules;
 mod saved;
 mod spirv;
+mod stored;
 mod suggest;
 mod support;
 mod text;

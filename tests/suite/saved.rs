@@ -92,6 +92,13 @@ fn targets() {
 }
 
 #[test]
+fn cost_models() {
+    let model = "format = 1\nname = \"mine\"\n\n[weights]\ncycles = 1\n\n[opcodes]\nffma = 100\n";
+    let args = ["opt", "-e", "(ffma a b c)", "--cost", "FILE"];
+    assert_all_alike(model, Some("#"), &args, "(fadd ");
+}
+
+#[test]
 fn results() {
     let json = "{\"name\": \"a\", \"before\": {\"cycles\": 20}, \"after\": {\"cycles\": 15}}\n";
     assert_all_alike(json, Some("warning:"), &["report", "FILE"], "20 -> 15");

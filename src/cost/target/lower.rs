@@ -11,9 +11,9 @@ use crate::hash::Set;
 use crate::ir::{Kind, Op, Size, Slot};
 
 /// How deep recipes may call each other. It stops a target file whose recipes form a loop.
-const MAX_DEPTH: u32 = 16;
+pub(crate) const MAX_DEPTH: u32 = 16;
 /// How many steps one operation may take. The longest built-in lowering takes about 600.
-const MAX_STEPS: u32 = 10_000;
+pub(crate) const MAX_STEPS: u32 = 10_000;
 
 /// The bytes that a value of `size` takes in a register, where a boolean is 0 or -1 in 32 bits.
 pub(crate) fn stored_bytes(size: Size) -> u8 {
@@ -32,6 +32,8 @@ pub(crate) struct Lowering<'m> {
     pub graph: Graph<'m>,
     /// Values that are known to fit a 16-bit type, with that type.
     pub narrow: Set<(Id, Ty)>,
+    /// Whether a recipe for the last operation was given up as too deep or too long.
+    pub met_a_limit: bool,
     depth: u32,
     steps: u32,
 }
@@ -63,7 +65,8 @@ impl Frame {
 
 impl<'m> Lowering<'m> {
     pub fn new(machine: &'m Machine, capacity: usize) -> Self {
-        Self { graph: Graph::new(machine, capacity), narrow: Set::default(), depth: 0, steps: 0 }
+        let graph = Graph::new(machine, capacity);
+        Self { graph, narrow: Set::default(), met_a_limit: false, depth: 0, steps: 0 }
     }
 
     /// The value of `op` at size `n`, or nothing if the machine cannot compute it.
@@ -72,8 +75,9 @@ impl<'m> Lowering<'m> {
         let mut sizes =
             op.operands().iter().copied().chain([op.result()]).map(|s| s.size.unwrap_or(n));
         if self.depth == 0 {
-            self.steps = 0;
+            (self.steps, self.met_a_limit) = (0, false);
         }
+        self.met_a_limit |= self.depth > MAX_DEPTH;
         if self.depth > MAX_DEPTH || !target.hardware().wide_types && sizes.any(|s| s == Size::B64)
         {
             return None;
@@ -115,6 +119,7 @@ impl<'m> Lowering<'m> {
 
     fn spend(&mut self) -> Option<()> {
         self.steps += 1;
+        self.met_a_limit |= self.steps > MAX_STEPS;
         (self.steps <= MAX_STEPS).then_some(())
     }
 

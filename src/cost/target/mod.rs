@@ -22,7 +22,7 @@ pub(crate) use description::{Ability, Hardware, Scoreboard, Spec, Timing, Timing
 pub(crate) use file::toml_diagnostic;
 pub(crate) use graph::{Graph, Term};
 pub(crate) use instruction::{Id, Instruction, Layout, Modifiers, Place, Source};
-pub(crate) use lower::{Lowering, stored_bytes};
+pub(crate) use lower::{Lowering, MAX_DEPTH, MAX_STEPS, stored_bytes};
 pub(crate) use price::{Absorbs, Arg, Load, Price, Traits};
 pub(crate) use vocabulary::{Class, Condition, Opcode, REGISTER_BYTES, REGISTERS, Ty};
 

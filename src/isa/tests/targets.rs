@@ -30,11 +30,14 @@ fn a_file_as_windows_saves_it_is_read() {
 }
 
 #[test]
-fn recipes_that_never_end_are_no_way_to_compute() {
+fn recipes_that_never_end_are_refused() {
     let machine = mine(
         "[lower]\nfadd = [\"fsub a b\", \"fsub b a\", \"via hf\"]\nfsub = [\"fadd a b\", \"fadd b a\", \"via f\"]\n",
     );
     let refusal = compile(&"(fadd a b)".parse().unwrap(), &machine).err().unwrap();
+    assert!(refusal.to_string().starts_with("mine's recipes for a 32-bit `fadd` pass the limit"));
+    let without = mine("[lower]\nfadd = []\n");
+    let refusal = compile(&"(fadd a b)".parse().unwrap(), &without).err().unwrap();
     assert_eq!(refusal.to_string(), "mine has no way to compute a 32-bit `fadd`");
 }
 
