@@ -15,6 +15,8 @@ use crate::ir::{Kind, LinkKind, MAX_OPERANDS, Node, Op, Operation, Program, Scal
 /// A relative error that is magnified more than this is visible: 4 units in the last place of a
 /// single become a sixteenth of an 8-bit colour step.
 const VISIBLE: f64 = 512.0;
+/// Beyond this the last bits decide the whole result, and one run is proof enough.
+const NOISE: f64 = 1e6;
 /// Halves have few bits to lose, and their users expect to lose some.
 const VISIBLE_IN_HALVES: f64 = 32.0;
 /// How often a texture is taken to swing through its range, for each unit of a coordinate.
@@ -83,7 +85,8 @@ pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<Pl
                 } else {
                     VISIBLE
                 };
-                votes[index][value.index()] += u8::from(magnified > visible);
+                votes[index][value.index()] +=
+                    if magnified > NOISE { RUNS_NEEDED } else { u8::from(magnified > visible) };
             }
         }
     }

@@ -134,6 +134,14 @@ fn a_loop_is_pinned_if_its_turns_magnify_an_error() {
 }
 
 #[test]
+fn one_run_that_ends_in_noise_is_enough() {
+    // Few of the runs draw an `x` above 3.
+    let scaled = |by| pinned_in(&format!("(ffract (fmul (fmax (fadd x -3.0) 0.0) {by}))"));
+    assert!(scaled("1e9").contains(&Op::Fmul));
+    assert!(!scaled("1e4").contains(&Op::Fmul));
+}
+
+#[test]
 fn a_divisor_that_rests_on_its_guard_is_sensitive() {
     let saturation = |guard| {
         let divisor = format!("(fadd (fmax (fadd b -1.0) 0.0) {guard})");
