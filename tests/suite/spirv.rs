@@ -157,6 +157,22 @@ fn a_rewritten_module_reads_back_cheaper_and_equal() {
 }
 
 #[test]
+fn an_instruction_that_is_kept_takes_the_rewritten_operands() {
+    for kept in ["fract(sin(step(0.5, gain) + p.z) * 43758.5453)", "smoothstep(p.y, p.z, gain)"] {
+        let source = format!(
+            "@fragment fn f(@location(0) p: vec4f) -> @location(0) f32 {{
+                let gain = p.x * p.y * p.w + p.z * p.w * p.x + p.w * p.x * p.x;
+                return {kept};
+            }}"
+        );
+        let result = optimize(&eggshade::compile_wgsl(&source).unwrap()).unwrap();
+        let written = optimize(&result.words).unwrap().shader.before.instructions;
+        assert!(written < result.shader.before.instructions, "{kept}");
+        assert_eq!(written, result.shader.after.instructions, "{kept}");
+    }
+}
+
+#[test]
 fn every_entry_point_is_inlined_and_rewritten() {
     let (words, module) = (blend(), optimize(&blend()).unwrap());
     assert_eq!(module.warnings, [""; 0]);

@@ -107,6 +107,11 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Entry<'_> {
+    /// Whether a value of a region is only a step inside an instruction, like the comparison in `step`.
+    pub(crate) fn is_intermediate(&self, region: usize, value: Value) -> bool {
+        self.flat.graph.nodes[self.regions[region].nodes[value.index()]].origin.is_none()
+    }
+
     /// The inputs that are derivatives.
     pub(crate) fn derivatives(&self) -> Vec<Port> {
         let is_derivative = |node: usize| {

@@ -18,7 +18,8 @@ pub(super) fn with_frozen_values(entry: &Entry, options: &Options) -> Vec<Progra
     let extreme =
         if extreme == entry.shader { extreme.regions } else { prepare(&extreme, options) };
     for (index, region) in regions.iter_mut().enumerate() {
-        let (truths, quotients) = (truths(region), clamped_quotients(region));
+        let is_intermediate = |value| entry.is_intermediate(index, value);
+        let (truths, quotients) = (truths(region), clamped_quotients(region, is_intermediate));
         // The reader pins what both arms of an `if` have.
         let others = [&entry.shader.regions[index], &extreme[index]];
         region.mark(|value, operation| {
@@ -34,8 +35,23 @@ pub(super) fn with_frozen_values(entry: &Entry, options: &Options) -> Vec<Progra
                     || quotients[value.index()],
             )
         });
+        pin_whole_instructions(region, is_intermediate);
     }
     regions
+}
+
+/// Pins the inner steps of each instruction whose result is pinned. The instruction repeats them,
+/// and would keep the old form of its operands alive beside the new one.
+fn pin_whole_instructions(region: &mut Program, is_intermediate: impl Fn(Value) -> bool) {
+    let mut inside = vec![false; region.len()];
+    for (value, operation) in region.operations().rev() {
+        if operation.pinned || inside[value.index()] {
+            let steps =
+                operation.args().iter().filter(|&&arg| region.node(arg).operation().is_some());
+            steps.for_each(|&arg| inside[arg.index()] = is_intermediate(arg));
+        }
+    }
+    region.mark(|value, operation| (operation.exact, operation.pinned || inside[value.index()]));
 }
 
 /// The shader with its small divisors small, since sensitivity is otherwise judged on values near 1.
@@ -71,9 +87,10 @@ fn at_extremes(entry: &Entry) -> Shader {
     shader
 }
 
-/// For each value, whether it is a quotient that is clamped at once, or that clamp. `smoothstep`
-/// between equal edges divides by zero and means the infinity, which factoring would make a NaN.
-fn clamped_quotients(region: &Program) -> Vec<bool> {
+/// For each value, whether it is a quotient that is clamped at once, that clamp, or the rest of their
+/// instruction. `smoothstep` between equal edges divides by zero and means the infinity, which
+/// factoring would make a NaN.
+fn clamped_quotients(region: &Program, is_intermediate: impl Fn(Value) -> bool) -> Vec<bool> {
     let made_by = |value: Value, op: Op| region.node(value).operation().filter(|own| own.op == op);
     let facts = lasting_facts(region);
     let may_be_infinite =
@@ -86,6 +103,10 @@ fn clamped_quotients(region: &Program) -> Vec<bool> {
         {
             (found[value.index()], found[quotient.index()]) = (true, true);
         }
+    }
+    for (value, operation) in region.operations() {
+        found[value.index()] |=
+            operation.args().iter().any(|&arg| found[arg.index()] && is_intermediate(arg));
     }
     found
 }
