@@ -233,7 +233,10 @@ fn a_region_of_several_windows_gains_in_each_and_keeps_its_loads_in_order() {
         )
     };
     let options = Options { effort: Effort::Quick, ..Options::default() };
-    let result = optimize_expr((0..STEPS).map(step).collect::<String>(), &options).unwrap();
+    // Larger factors would magnify an error from each load to the next.
+    let factors = "(input s f32 (range 0.0 0.5)) (input u f32 (range 0.0 0.5))".to_owned();
+    let text = (0..STEPS).map(step).fold(factors, |text, step| text + &step);
+    let result = optimize_expr(text, &options).unwrap();
     assert!(windows::is_needed(&result.original));
     // One product for each step, and a few more for the steps that a border cuts.
     assert!(result.after.instructions < STEPS as u64 + 10, "{:?}", result.after);

@@ -39,14 +39,12 @@ impl<'a> Dump<'a> {
         hash.contains(|c: char| c.is_ascii_hexdigit() && c != '0').then_some(hash)
     }
 
-    /// Whether this dump, which has no hash, shows the same shader as the one before it.
+    /// Whether this dump, which has no hash, shows the same shader as the last one of its stage.
     fn continues(&self, previous: &Self) -> bool {
         // A compute shader goes through the last two forms once for each SIMD width.
         let next_width =
             self.stage == "COMPUTE" && self.form == Form::Ssa && previous.form == Form::Final;
-        self.stage == previous.stage
-            && self.field("name") == previous.field("name")
-            && (self.form > previous.form || next_width)
+        self.field("name") == previous.field("name") && (self.form > previous.form || next_width)
     }
 }
 
@@ -60,13 +58,17 @@ pub(super) fn shaders(text: &str) -> Result<Vec<Dump<'_>>, Fault<'_>> {
     let dumps = dumps(text);
     let mut chosen: Vec<usize> = Vec::new();
     let mut by_hash = Map::default();
-    let mut shader = 0;
+    // The stages of a pipeline take turns, so each has its own latest dump, and that dump's shader.
+    let mut latest: Map<&str, (&Dump, usize)> = Map::default();
     for (index, dump) in dumps.iter().enumerate() {
-        shader = match dump.hash() {
+        let shader = match dump.hash() {
             Some(hash) => *by_hash.entry((dump.stage, hash)).or_insert(chosen.len()),
-            None if index > 0 && dump.continues(&dumps[index - 1]) => shader,
-            None => chosen.len(),
+            None => match latest.get(dump.stage) {
+                Some(&(previous, shader)) if dump.continues(previous) => shader,
+                _ => chosen.len(),
+            },
         };
+        latest.insert(dump.stage, (dump, shader));
         match chosen.get_mut(shader) {
             None => chosen.push(index),
             Some(best) if dumps[*best].form != Form::Final && dump.form >= dumps[*best].form => {

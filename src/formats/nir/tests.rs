@@ -142,6 +142,21 @@ fn a_log_gives_the_first_final_form_of_each_shader() {
 }
 
 #[test]
+fn the_stages_of_a_pipeline_may_take_turns_in_a_log() {
+    let form = |(title, stage, op): (&str, &str, &str)| {
+        format!("NIR ({title}) for a shader:\n{}\n", dump(stage, &SCALE.replace("fmul!", op)))
+    };
+    let log = [
+        ("from SPIR-V", "VERTEX", "fdiv"),
+        ("from SPIR-V", "FRAGMENT", "fdiv"),
+        ("final form", "VERTEX", "fadd"),
+        ("final form", "FRAGMENT", "fsub"),
+    ];
+    let found: Vec<_> = shaders(&log.map(form).concat()).iter().flat_map(all_trees).collect();
+    assert_eq!(found, ["(fadd %2.y 0x40000000)", "(fsub %2.y 0x40000000)"]);
+}
+
+#[test]
 fn vectors_are_split_and_copies_vanish() {
     let shader = fragment(
         "con 32x16 %1 = @load_ubo_uniform_block_intel

@@ -92,6 +92,12 @@ impl<'a> Reader<'a> {
             ("depends", [input, outputs @ ..]) => self.depends.push((input, outputs)),
             _ => match STATEMENTS.iter().find(|(known, _)| *known == keyword) {
                 Some((_, usage)) => return Err(form.error(format!("expected `{usage}`"))),
+                None if form.call().is_none() && self.output_indices.contains_key("out") => {
+                    let hint = "a program has statements in parentheses, and a NIR dump has a `shader: MESA_SHADER_...` line";
+                    return Err(form
+                        .error("this word stands outside any statement")
+                        .with_hint(hint));
+                }
                 None => self.output("out", form, form, &[])?,
             },
         }
