@@ -7,7 +7,6 @@ mod compare;
 mod explain;
 mod grow;
 mod saturate;
-
 mod suggest;
 
 use crate::ir::Program;

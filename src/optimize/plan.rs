@@ -26,7 +26,7 @@ impl Plan {
     pub fn of(effort: Effort) -> Plan {
         let (rounds, patience, growth, allowance, sweeps) = match effort {
             Effort::None => (0, 0.0, 1, 0, 0),
-            Effort::Quick => (4, 0.0, 4, 20, 6),
+            Effort::Quick => (8, 0.0, 4, 20, 6),
             Effort::Default => (20, 0.4, 7, 50, 8),
             Effort::Max => (150, 5.0, 11, 150, 12),
         };

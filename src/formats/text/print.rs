@@ -5,7 +5,6 @@ use std::fmt;
 use symbolic_expressions::Sexp;
 
 use super::declare::{list, print_input};
-
 use crate::formats::sexp;
 use crate::ir::{
     Denormals, Facts, Input, Kind, Node, Operation, Program, Scalar, Size, Stage, Type, Value,

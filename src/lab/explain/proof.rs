@@ -8,7 +8,6 @@ use super::closure::Use;
 use crate::formats::text::{operand_kind, spell, stated_facts};
 use crate::hash::Map;
 use crate::ir::{Builder, Facts, Kind, Program, Type, Value};
-
 use crate::rules::{Condition, Instance, Liberties, Part, Property, RuleSet};
 use crate::saturate::{Lemma, instantiate};
 

@@ -11,7 +11,6 @@ use crate::formats::spirv::flat::{
 };
 use crate::formats::spirv::graph::NodeId;
 use crate::formats::spirv::types::Cell;
-
 use crate::ir::{Scalar, Type};
 
 /// Copying this many slots counts as one unit of work.
