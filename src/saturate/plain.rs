@@ -1,8 +1,6 @@
 //! Saturation as egg's tutorial does it, which is what the benchmarks measure the search against:
 //! one `Runner` with its own matcher, scheduler and limits.
 
-use std::time::Duration;
-
 use egg::{Applier, ENodeOrVar, Id, PatternAst, Runner, Subst, Symbol, Var};
 
 use super::gates::Judge;
@@ -78,10 +76,10 @@ impl Applier<Term, ValueAnalysis> for Gated {
 }
 
 impl Saturation<'_> {
-    /// Runs until egg's default limits on iterations and nodes. The program must have no marks.
+    /// Runs until egg's default limits on iterations, nodes and time. The program must have no marks.
     pub fn run_plainly(self, rules: &PlainRules) -> Self {
         let runner: Runner<Term, ValueAnalysis> = Runner::new(ValueAnalysis::new(self.program));
-        let runner = runner.with_egraph(self.egraph).with_time_limit(Duration::MAX).run(&rules.0);
+        let runner = runner.with_egraph(self.egraph).run(&rules.0);
         Saturation { egraph: runner.egraph, ..self }
     }
 }
