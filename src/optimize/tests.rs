@@ -72,6 +72,14 @@ fn the_reason_to_stop_is_told() {
 }
 
 #[test]
+fn a_constant_nan_that_is_found_late_stops_no_search() {
+    let text = "(let a (slt x x)) (let b (slt a a)) (let c (slt b b)) (frem b (slt c c))";
+    let options = Options { float: FloatMode::Exact, ..Options::default() };
+    let result = optimize_expr(text, &options).unwrap();
+    assert!(result.program.to_string().ends_with("(output out nan)"), "{}", result.program);
+}
+
+#[test]
 fn a_hash_is_pinned_back_to_a_step_and_no_further() {
     let cell = "(let x (ffloor (fmul (fadd u 0.5) 8.0)))";
     assert_eq!(pinned_in(&format!("{cell} {HASH}")), [Op::Ffloor, Op::Fmul, Op::Fsin, Op::Fmul]);

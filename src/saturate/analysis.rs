@@ -143,7 +143,10 @@ pub(super) fn fold(op: Op, n: Size, operands: &[u64], denormals: Denormals) -> O
     let kept = op.eval(n, operands);
     let is_safe =
         denormals == Denormals::Keep || !op.is_float() || kept == op.eval_flushing(n, operands);
-    is_safe.then_some(Scalar::new(op.result().size_at(n), kept))
+    let result = Scalar::new(op.result().size_at(n), kept);
+    // Rules count all NaNs as one, so a second NaN could meet the first in a class, and poison the graph.
+    let is_other_nan = op == Op::Fneg && result.float().is_nan();
+    (is_safe && !is_other_nan).then_some(result)
 }
 
 fn with_slack(op: Op, mut facts: Facts, operands: &[&Facts], twins: bool) -> Facts {
