@@ -82,7 +82,6 @@ pub struct Flags {
     /// What may change: exact (nothing), relaxed (rounding), or fast (also NaN and infinity)
     #[arg(long, value_name = "MODE", default_value_t)]
     float: FloatMode,
-
     /// How hard to search: none, quick, default or max
     #[arg(long, value_name = "LEVEL", default_value_t)]
     effort: Effort,
@@ -117,7 +116,6 @@ impl Flags {
         let mut options = options_for(&machine);
         options.stage = self.stage;
         options.float = self.float;
-
         options.effort = self.effort;
         options.cost = cost_model(&self.cost)?;
         options.extractor = self.extractor;

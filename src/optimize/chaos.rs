@@ -7,7 +7,7 @@ use fastrand::Rng;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
-use super::flow::{Source, Sources};
+use super::flow::{Place, Source, Sources, place_of};
 use crate::ir::{Kind, MAX_OPERANDS, Node, Program, Scalar, Value};
 
 /// How many turns a loop is taken to make.
@@ -16,9 +16,6 @@ const TURNS: usize = 32;
 const NUDGE: f64 = 4.0;
 /// A loop whose values pass this magnitude has left, or has nothing left to show.
 const ESCAPED: f64 = 1e4;
-
-/// A region, and a value of it.
-pub(super) type Place = (usize, Value);
 
 /// Values that all feed each other round a loop, in the order of the shader.
 pub(super) struct Cycle {
@@ -40,7 +37,7 @@ pub(super) fn cycles(regions: &[Program], sources: &Sources) -> Vec<Cycle> {
         match regions[region].node(value) {
             Node::Input(index) => (sources[region][*index].iter())
                 .filter(|(_, kind)| kind.carries_the_value())
-                .map(|(from, _)| (from.region, regions[from.region].outputs[from.index].value))
+                .map(|&(from, _)| place_of(regions, from))
                 .collect(),
             node => node.args().iter().map(|&arg| (region, arg)).collect(),
         }

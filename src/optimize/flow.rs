@@ -10,6 +10,13 @@ use crate::saturate::{FloatMode, derive_facts};
 pub(super) type Source = (Port, LinkKind);
 /// By region and input.
 pub(super) type Sources = Vec<Vec<Vec<Source>>>;
+/// A region, and a value of it.
+pub(super) type Place = (usize, Value);
+
+/// The value that leaves through an output.
+pub(super) fn place_of(regions: &[Program], output: Port) -> Place {
+    (output.region, regions[output.region].outputs[output.index].value)
+}
 
 /// The regions of a shader, ready to be optimized one by one: their inputs have the facts that
 /// earlier regions prove, and the operations that must keep their bits are pinned.
@@ -99,7 +106,7 @@ enum Duty {
 struct Duties {
     /// By region and value.
     levels: Vec<Vec<Duty>>,
-    pending: Vec<(usize, Value)>,
+    pending: Vec<Place>,
 }
 
 impl Duties {
@@ -114,13 +121,11 @@ impl Duties {
     fn spread(&mut self, regions: &[Program], sources: &Sources) {
         while let Some((region, value)) = self.pending.pop() {
             let duty = self.levels[region][value.index()];
-            let needs: Vec<(usize, Value)> = match regions[region].node(value) {
-                Node::Input(index) => {
-                    let ports = sources[region][*index].iter().map(|(port, _)| port);
-                    ports
-                        .map(|port| (port.region, regions[port.region].outputs[port.index].value))
-                        .collect()
-                }
+            let needs: Vec<Place> = match regions[region].node(value) {
+                Node::Input(index) => sources[region][*index]
+                    .iter()
+                    .map(|&(from, _)| place_of(regions, from))
+                    .collect(),
                 Node::Op(operation) if duty == Duty::Sensitive && is_step(operation.op) => continue,
                 node => node.args().iter().map(|&arg| (region, arg)).collect(),
             };

@@ -7,8 +7,8 @@
 
 use fastrand::Rng;
 
-use super::chaos::{Cycle, Place, cycles};
-use super::flow::{Source, Sources};
+use super::chaos::{Cycle, cycles};
+use super::flow::{Place, Source, Sources, place_of};
 use super::sample::{Style, draw};
 use crate::ir::{Kind, LinkKind, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Size, Value};
 
@@ -108,9 +108,9 @@ fn run(regions: &[Program], sources: &Sources, style: Style, rng: &mut Rng) -> V
                 .filter(|(from, kind)| kind.carries_the_value() && from.region < traces.len());
             let input = &region.inputs[index];
             let arm = rng.u32(..earlier.clone().count().max(1) as u32);
-            let linked = earlier.nth(arm as usize).map(|(from, _)| {
-                regions[from.region]
-                    .scalar(regions[from.region].outputs[from.index].value, &traces[from.region])
+            let linked = earlier.nth(arm as usize).map(|&(from, _)| {
+                let (region, value) = place_of(regions, from);
+                regions[region].scalar(value, &traces[region])
             });
             // Branches are ignored, so a value may be one that its guard would have kept away.
             let is_usable = |value: &Scalar| {
@@ -155,10 +155,11 @@ fn gains(regions: &[Program], sources: &Sources, traces: &[Vec<u64>]) -> Vec<Vec
         }
     }
     // A texel that no arithmetic reads is a result itself.
-    for (from, _) in
+    for &(from, _) in
         sources.iter().flatten().flatten().filter(|(_, kind)| *kind == LinkKind::Lookup)
     {
-        gains[from.region][regions[from.region].outputs[from.index].value.index()] = TEXELS;
+        let (region, coordinate) = place_of(regions, from);
+        gains[region][coordinate.index()] = TEXELS;
     }
     for _ in 0..LOOP_PASSES {
         let mut went_back = false;
@@ -181,7 +182,7 @@ fn gains(regions: &[Program], sources: &Sources, traces: &[Vec<u64>]) -> Vec<Vec
                     }
                     Node::Input(input) => {
                         for &(from, kind) in &sources[index][*input] {
-                            let source = regions[from.region].outputs[from.index].value;
+                            let (_, source) = place_of(regions, from);
                             let sent =
                                 regions[from.region].scalar(source, &traces[from.region]).float();
                             let passed = match kind {
@@ -284,7 +285,7 @@ fn on_steps(regions: &[Program], sources: &Sources) -> Vec<Place> {
                 Node::Const(_) => true,
                 Node::Input(input) => {
                     let from_discrete = |&(from, kind): &Source| {
-                        let value = regions[from.region].outputs[from.index].value;
+                        let (_, value) = place_of(regions, from);
                         kind.carries_the_value()
                             && discrete.get(from.region).is_some_and(|values| values[value.index()])
                     };

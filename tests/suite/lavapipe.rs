@@ -5,7 +5,7 @@ use std::process::Command;
 
 use ::spirv::{Decoration, Op};
 
-use crate::spirv::{bytes_of, count, instructions};
+use crate::spirv::{blend, bytes_of, count, instructions};
 use crate::support::{Run, Scratch, in_crate};
 
 /// The floats that each of the runner's 64 invocations may write.
@@ -100,11 +100,7 @@ fn control_flow_computes_the_same_however_it_was_compiled() {
     bench.tool("spirv-opt", &["-O", "before.spv", "-o", "before.spv"]);
     bench.optimize(&[]);
     bench.compare("comp", 1e-4, |_| false);
-    std::fs::write(
-        bench.0.path("before.spv"),
-        bytes_of(&eggshade::compile_wgsl(include_str!("../spirv/blend.wgsl")).unwrap()),
-    )
-    .unwrap();
+    std::fs::write(bench.0.path("before.spv"), bytes_of(&blend())).unwrap();
     bench.optimize(&[]);
     bench.compare("comp", 1e-4, |_| false);
 }

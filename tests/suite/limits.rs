@@ -6,6 +6,7 @@ use eggshade::lab::{CompareExperiment, SaturateExperiment, Schedule};
 use eggshade::proof::Checker;
 use eggshade::{Effort, Machine, Optimizer, Options, Program, RuleSet, Sexp, Shader, read_shaders};
 
+use crate::spirv::{self as modules, bytes_of};
 use crate::support::{Run, Scratch};
 
 /// Runs the binary with at most this much memory, and a few seconds of CPU time.
@@ -230,10 +231,7 @@ fn call_chain(depth: u32, calls: u32) -> Vec<u32> {
     const SIGNATURE: u32 = 2;
     let function = |level: u32| 10 * (level + 1);
     let mut words = vec![spirv::MAGIC_NUMBER, 0x1_0000, 0, function(depth), 0];
-    let mut push = |op: Op, operands: &[u32]| {
-        words.push((operands.len() as u32 + 1) << 16 | op as u32);
-        words.extend(operands);
-    };
+    let mut push = |op: Op, operands: &[u32]| modules::push(&mut words, op as u32, operands);
     push(Op::Capability, &[spirv::Capability::Shader as u32]);
     push(Op::MemoryModel, &[0, spirv::MemoryModel::GLSL450 as u32]);
     push(Op::EntryPoint, &[spirv::ExecutionModel::GLCompute as u32, function(0), u32::from(b'm')]);
@@ -260,10 +258,7 @@ fn modules() {
         (call_chain(20_000, 1), "limit of 200"),
         (call_chain(60, 2), "limit of 4000000"),
     ] {
-        let scratch = Scratch::with([(
-            "a.spv",
-            words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
-        )]);
+        let scratch = Scratch::with([("a.spv", bytes_of(&words))]);
         let message = capped(&scratch, 512, &["opt", "a.spv", "-o", "b.spv"]).fails(1);
         assert!(message.contains(limit), "{message}");
         assert_eq!(scratch.files(""), ["a.spv"]);

@@ -1,8 +1,6 @@
 //! `eggshade rules`, and rules of one's own.
 
-use std::fs;
-
-use crate::support::{Run, command, eggshade, in_crate};
+use crate::support::{Run, Scratch, command, eggshade, in_crate};
 
 const WRONG: &str = "(rule add-zero (fadd a 0.0) => a)";
 const FROM_MESA: &str = "# 7a + a\n(('~fadd', ('fmul', a, 7.0), a), ('fmul', a, 8.0)),\n";
@@ -70,14 +68,10 @@ fn the_list_reads_back_as_the_same_rules() {
 
 #[test]
 fn a_pasted_rule_fires_only_in_the_modes_that_it_is_right_in() {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("pasted.py");
     // Mesa leaves this unmarked, but a NaN gives 0 on the right.
-    fs::write(
-        &file,
-        "(('bcsel', ('flt', a, 0.0), 0.0, ('fsqrt', a)), ('fsqrt', ('fmax', a, 0.0))),",
-    )
-    .unwrap();
+    let pasted = "(('bcsel', ('flt', a, 0.0), 0.0, ('fsqrt', a)), ('fsqrt', ('fmax', a, 0.0))),";
+    let scratch = Scratch::with([("pasted.py", pasted)]);
+    let file = scratch.path("pasted.py");
     let groups = records(&eggshade(["rules", "list", "--format", "json"]).ok());
     let mut groups: Vec<_> = groups.iter().map(|rule| rule["group"].as_str().unwrap()).collect();
     groups.dedup();

@@ -28,7 +28,7 @@ fn optimize(words: &[u32]) -> Result<OptimizedModule, Error> {
     Optimizer::default().optimize_spirv(words)
 }
 
-fn blend() -> Vec<u32> {
+pub fn blend() -> Vec<u32> {
     eggshade::compile_wgsl(include_str!("../spirv/blend.wgsl")).unwrap()
 }
 
@@ -50,7 +50,7 @@ const INPUTS: [u32; 4] = [9, 10, 11, 12];
 /// No instruction has this opcode.
 const UNKNOWN: u32 = 0x7ff0;
 
-fn push(words: &mut Vec<u32>, opcode: u32, operands: &[u32]) {
+pub fn push(words: &mut Vec<u32>, opcode: u32, operands: &[u32]) {
     words.push((operands.len() as u32 + 1) << 16 | opcode);
     words.extend(operands);
 }

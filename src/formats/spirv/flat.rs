@@ -123,6 +123,14 @@ pub(super) struct Source<'a> {
 }
 
 impl Source<'_> {
+    /// The opcode of the module's instruction that it copies, if it copies a known one.
+    pub(super) fn op(&self) -> Option<spirv::Op> {
+        match self.action {
+            Action::Copy(inst, _) => inst.op(),
+            _ => None,
+        }
+    }
+
     /// The parts that it reads.
     pub(super) fn parts(&self) -> Vec<Part> {
         match &self.action {

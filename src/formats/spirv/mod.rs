@@ -23,7 +23,7 @@ use spirv::{Capability, Op as Spv};
 
 pub(crate) use self::binary::in_host_order;
 pub use self::binary::spirv_words;
-use self::flat::{Action, Flat, Part, Source};
+use self::flat::{Flat, Part};
 use self::module::{EntryPoint, InstSet, Module};
 use self::regions::Region;
 use self::write::Rewrite;
@@ -115,11 +115,10 @@ impl Entry<'_> {
     /// The inputs that are derivatives.
     pub(crate) fn derivatives(&self) -> Vec<Port> {
         let is_derivative = |node: usize| {
-            let source = self.flat.graph.nodes[node]
-                .origin
-                .and_then(Part::source)
-                .map(|source| &self.flat.sources[source]);
-            matches!(source, Some(Source { action: Action::Copy(inst, _), .. }) if inst.op().is_some_and(grammar::is_derivative))
+            let source = self.flat.graph.nodes[node].origin.and_then(Part::source);
+            source
+                .and_then(|source| self.flat.sources[source].op())
+                .is_some_and(grammar::is_derivative)
         };
         let ports = |(region, own): (usize, &Region)| {
             (0..own.inputs.len())

@@ -254,8 +254,7 @@ impl<'f, 'a> Splitter<'f, 'a> {
             }
         }
         let influences = self.influences.get(&leaf).cloned().unwrap_or_default();
-        let is_texel =
-            matches!(source.action, Action::Copy(inst, _) if inst.op().is_some_and(is_sample));
+        let is_texel = source.op().is_some_and(is_sample);
         let kind = if is_texel { LinkKind::Lookup } else { LinkKind::Through };
         for feeder in feeders
             .into_iter()
