@@ -4,7 +4,7 @@ use crate::formats::MAX_FILE_BYTES;
 use crate::formats::source::Diagnostic;
 use crate::formats::spirv::SpirvError;
 use crate::ir::BuildError;
-use crate::isa::Unsupported;
+use crate::machine::Unsupported;
 use crate::names::UnknownName;
 use crate::rules::RuleError;
 

@@ -22,8 +22,8 @@ mod extract;
 mod formats;
 mod hash;
 mod ir;
-mod isa;
 pub mod lab;
+mod machine;
 mod names;
 mod optimize;
 mod read;
@@ -33,7 +33,6 @@ mod saturate;
 
 pub use symbolic_expressions::Sexp;
 
-pub use cost::target::{Machine, Simd, Target};
 pub use cost::{Cost, CostModel, Step, WeightedModel, cost_model};
 pub use error::Error;
 pub use extract::Extractor;
@@ -45,7 +44,7 @@ pub use formats::{Format, MAX_FILE_BYTES};
 pub use ir::{
     BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
 };
-pub use isa::{Assembly, Unsupported};
+pub use machine::{Assembly, Machine, Simd, Target, Unsupported};
 pub use names::UnknownName;
 pub use optimize::{
     Effort, IntoProgram, Invariance, Optimized, OptimizedModule, OptimizedShader, Optimizer,

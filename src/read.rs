@@ -1,10 +1,10 @@
 //! The front door for files: from bytes to shaders, as one machine sees them.
 
-use crate::cost::target::Machine;
 use crate::error::Error;
 use crate::formats::source::decode_text;
 use crate::formats::{Format, MAX_FILE_BYTES, nir, spirv};
 use crate::ir::{Program, Shader};
+use crate::machine::Machine;
 
 /// The shaders of a file of any [`Format`]. Only a log holds more than one.
 ///

@@ -1,19 +1,12 @@
-//! What code costs: targets, and the models that extraction goes by.
+//! The figures of emitted code, and the cost models that turn them into one number.
 
 mod model;
-pub(crate) mod target;
-mod tiler;
-mod tiling;
 mod weighted;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use model::Cycles;
 pub use model::{CostModel, Step};
-pub(crate) use tiler::Tiler;
-#[cfg(test)]
-pub(crate) use tiling::Tile;
-pub(crate) use tiling::{Extracted, Goal, Selection, TileId, Tiling};
 pub use weighted::{WeightedModel, cost_model};
 
 /// What a program costs on a machine.

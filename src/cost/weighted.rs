@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::target::toml_diagnostic;
 use super::{Cost, CostModel, Cycles, Step};
 use crate::formats::source::Diagnostic;
 use crate::hash::Map;
@@ -121,7 +120,7 @@ impl TryFrom<f64> for Weight {
 impl WeightedModel {
     /// Reads a cost-model file.
     pub fn from_toml(text: &str) -> Result<WeightedModel, Diagnostic> {
-        let explain = |error| toml_diagnostic(text, &error);
+        let explain = |error| Diagnostic::from_toml(text, &error);
         let Header { format } = toml::from_str(text).map_err(explain)?;
         if let Some(format) = format.filter(|format| *format.get_ref() != FORMAT) {
             let message = format!("this version reads cost models of format {FORMAT}");

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::cover::Cover;
-use crate::cost::{Selection, Tiling};
+use super::tiling::{Selection, Tiling};
 
 /// A move takes the cheapest of this many random tiles, since most tiles are far too dear.
 const DRAWS: usize = 3;

@@ -4,7 +4,7 @@
 //! wakes or frees. Ranks keep the live goals in topological order, so most changes need no search
 //! for a cycle.
 
-use crate::cost::{Goal, Selection, TileId, Tiling};
+use super::tiling::{Goal, Selection, TileId, Tiling};
 
 /// How far below a changed goal new goals may be woken.
 const MAX_DEPTH: u32 = 12;

@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 use fastrand::Rng;
 
 use super::Extract;
-use crate::cost::{Goal, Selection, TileId, Tiling};
+use super::tiling::{Goal, Selection, TileId, Tiling};
 
 /// The goals that may be visited in all. Pricing DAGs is quadratic, so past this trees are priced.
 const MAX_VISITS: u64 = 1 << 26;

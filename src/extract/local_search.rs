@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Extract;
 use super::cover::{Checkpoint, Cover};
-use crate::cost::{Goal, Selection, TileId, Tiling};
+use super::tiling::{Goal, Selection, TileId, Tiling};
 
 /// The sweeps for which the estimates of waking a goal are good enough.
 const SWEEPS_PER_ESTIMATE: u32 = 4;

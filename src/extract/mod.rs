@@ -7,15 +7,18 @@ mod greedy;
 mod local_search;
 #[cfg(test)]
 mod tests;
+mod tiler;
+mod tiling;
 mod tree;
 
 use fastrand::Rng;
 
-use crate::cost::{Selection, Tiling};
 pub(crate) use climb::climb;
 pub(crate) use exact::improve;
 use greedy::Greedy;
 pub(crate) use local_search::LocalSearch;
+pub(crate) use tiler::Tiler;
+pub(crate) use tiling::{Extracted, Goal, Selection, TileId, Tiling};
 use tree::Tree;
 
 /// The budget of an exact search, for each sweep that local search would make.

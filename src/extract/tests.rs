@@ -1,7 +1,7 @@
 //! The extractors against brute force, on small random graphs with cycles.
 
+use super::tiling::{Goal, Tile};
 use super::*;
-use crate::cost::{Goal, Tile};
 
 /// Each goal's first tile needs only later goals, as the input program's does. The rest need any.
 fn random_tiling(rng: &mut Rng, most_goals: u32) -> Tiling {

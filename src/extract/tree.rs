@@ -5,7 +5,7 @@ use fastrand::Rng;
 use smallvec::SmallVec;
 
 use super::Extract;
-use crate::cost::{Goal, Selection, TileId, Tiling};
+use super::tiling::{Goal, Selection, TileId, Tiling};
 
 pub(crate) struct Tree;
 

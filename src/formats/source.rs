@@ -76,6 +76,20 @@ impl Diagnostic {
         Diagnostic { hint: unknown.hint, ..Diagnostic::new(text, span, message) }
     }
 
+    /// A TOML error at its place, with a suggestion if it is about a misspelt key or word.
+    pub(crate) fn from_toml(text: &str, error: &toml::de::Error) -> Diagnostic {
+        let (span, message) = (error.span().unwrap_or(0..0), error.message());
+        let what = match message.split(" `").next() {
+            Some("unknown field") => "key",
+            Some("unknown variant") => "word",
+            _ => return Diagnostic::new(text, span, message),
+        };
+        // serde quotes the word that it found, then those that it expected.
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let found = quoted.next().unwrap_or_default();
+        Diagnostic::unknown(text, span, UnknownName::new(what, found, quoted))
+    }
+
     pub(crate) fn with_hint(self, hint: impl Into<String>) -> Diagnostic {
         Diagnostic { hint: Some(hint.into()), ..self }
     }

@@ -1,8 +1,7 @@
 //! Whether eggshade's own rules get as far as somebody else's rule does.
 
-use crate::cost::target::Target;
 use crate::ir::{Builder, Facts, Input, Kind, Op, Program, Scalar, Size, Type, Value};
-use crate::isa;
+use crate::machine::Target;
 use crate::optimize::{Optimizer, Options};
 use crate::rules::{Condition, Instance, Part, Pattern, Property, Rule};
 use crate::saturate::FloatMode;
@@ -72,7 +71,7 @@ impl Auditor {
 }
 
 fn trial(optimizer: &Optimizer, left: &Program, right: &Program) -> Option<Coverage> {
-    let right = isa::cycles(right, optimizer.machine()).ok()?;
+    let right = optimizer.machine().cycles(right).ok()?;
     let result = optimizer.optimize_expr(left.clone()).ok()?;
     Some(Coverage {
         left: result.before.cycles,

@@ -3,11 +3,9 @@
 use fastrand::Rng;
 
 use super::grow::{Grower, Schedule};
-use crate::cost::Tiler;
 use crate::error::Error;
-use crate::extract::Extractor;
+use crate::extract::{Extractor, Tiler};
 use crate::ir::{Program, Shader};
-use crate::isa;
 use crate::optimize::{Optimized, OptimizedShader, Optimizer, Statistics, Stop, prepare};
 use crate::saturate::{PlainRules, Saturation};
 
@@ -67,8 +65,8 @@ impl PlainEgg {
         let statistics =
             Statistics { rejected: extracted.is_none().into(), ..Statistics::default() };
         let program = extracted.unwrap_or_else(|| original.clone());
-        let before = isa::compile(&original, search.machine)?.cost();
-        let after = isa::compile(&program, search.machine)?.cost();
+        let before = search.machine.compile(&original)?.cost();
+        let after = search.machine.compile(&program)?.cost();
         Ok(Optimized { original, program, before, after, statistics, stop: Stop::RoundLimit })
     }
 }

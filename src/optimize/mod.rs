@@ -25,10 +25,9 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 pub use self::spirv::OptimizedModule;
-use crate::cost::target::Machine;
 use crate::error::Error;
 use crate::ir::{Program, Shader};
-use crate::isa;
+use crate::machine::Machine;
 use crate::saturate::Matcher;
 pub use expr::IntoProgram;
 pub(crate) use flow::prepare;
@@ -90,7 +89,7 @@ impl Optimizer {
 
     /// The Gen assembly of a program, as `iga64` reads it.
     pub fn assembly(&self, program: &Program) -> Result<String, Error> {
-        Ok(isa::compile(program, &self.machine)?.assembly(program))
+        Ok(self.machine.compile(program)?.assembly(program))
     }
 
     /// A search whose time limit starts now.

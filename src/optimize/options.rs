@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::cost::target::{Simd, Target};
 use crate::cost::{CostModel, Cycles};
 use crate::extract::Extractor;
 use crate::ir::Stage;
+use crate::machine::{Simd, Target};
 use crate::rules::RuleSet;
 use crate::saturate::FloatMode;
 

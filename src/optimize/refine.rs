@@ -3,9 +3,7 @@
 use fastrand::Rng;
 
 use super::Search;
-use crate::cost::{Selection, Tiling};
-use crate::extract::{Extractor, climb};
-use crate::isa;
+use crate::extract::{Extractor, Selection, Tiling, climb};
 use crate::saturate::Forms;
 
 /// The values that may go through the back end, for each sweep.
@@ -32,7 +30,7 @@ impl Search<'_> {
             u64::from(sweeps) * (VALUES_PER_SWEEP / values).clamp(1, MOVES_PER_VALUE * values);
         climb(tiling, selection, moves, rng, |selection| {
             let program = tiling.program(forms, selection)?.program;
-            Some(self.model.score(&program, &isa::compile(&program, self.machine).ok()?.cost()))
+            Some(self.model.score(&program, &self.machine.compile(&program).ok()?.cost()))
         })
     }
 }

@@ -11,12 +11,12 @@ use fastrand::Rng;
 use super::guard::Guard;
 use super::plan::Plan;
 use super::{Effort, Optimized, Options, Statistics, Stop, windows};
-use crate::cost::target::Machine;
-use crate::cost::{Cost, CostModel, Extracted, Tiler};
+use crate::cost::{Cost, CostModel};
 use crate::error::Error;
+use crate::extract::{Extracted, Tiler};
 use crate::hash::Set;
 use crate::ir::{Program, Value};
-use crate::isa;
+use crate::machine::Machine;
 use crate::saturate::{Matcher, Progress, RuleCount, Saturation};
 
 /// Everything that a search needs but the region.
@@ -79,7 +79,7 @@ impl Search<'_> {
     }
 
     pub(super) fn score(&self, program: Program) -> Result<Scored, Error> {
-        let cost = isa::compile(&program, self.machine)?.cost();
+        let cost = self.machine.compile(&program)?.cost();
         Ok(Scored { score: self.model.score(&program, &cost), program, cost })
     }
 

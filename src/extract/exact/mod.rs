@@ -9,7 +9,7 @@ mod bound;
 mod problem;
 mod search;
 
-use crate::cost::{Goal, Selection, TileId, Tiling};
+use crate::extract::tiling::{Goal, Selection, TileId, Tiling};
 use problem::{Problem, Way};
 use search::Search;
 

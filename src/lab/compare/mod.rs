@@ -11,12 +11,11 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::grow::{Grower, Halt, Schedule};
-use crate::cost::target::{Machine, Target};
-use crate::cost::{Cost, CostModel, Tiler, Tiling};
+use crate::cost::{Cost, CostModel};
 use crate::error::Error;
-use crate::extract::{self, Extractor};
+use crate::extract::{self, Extractor, Tiler, Tiling};
 use crate::ir::{Program, Shader};
-use crate::isa;
+use crate::machine::{Machine, Target};
 use crate::optimize::{Guard, Optimizer, Options, Search, prepare};
 use crate::saturate::Forms;
 pub use findings::{Comparison, Entry, Tally};
@@ -136,7 +135,7 @@ impl CompareExperiment {
         region: &Program,
         place: (&str, usize),
     ) -> Result<Comparison, Error> {
-        isa::compile(region, search.machine)?;
+        search.machine.compile(region)?;
         let left_out = |reason| Comparison { left_out: [(reason, 1)].into(), ..self.blank() };
         let mut grower = Grower::new(region, search, &self.schedule);
         let halt = grower.finish();
@@ -237,7 +236,7 @@ impl CompareExperiment {
     }
 
     fn tally(&self, program: &Program) -> Result<Tally, Error> {
-        let emit = |machine| Ok::<Cost, Error>(isa::compile(program, machine)?.cost());
+        let emit = |machine: &Machine| Ok::<Cost, Error>(machine.compile(program)?.cost());
         let emitted = emit(self.optimizer.machine())?;
         let score = |judge| {
             let Judge { model, machine, .. }: &Judge = judge;

@@ -12,7 +12,6 @@ use super::derivation::Copier;
 use super::proof::{Narrator, ProofStep};
 use crate::hash::{Map, Set};
 use crate::ir::{Builder, Facts, Input, Kind, Output, Program, Scalar, Value};
-use crate::isa;
 use crate::lab::grow::Grower;
 use crate::optimize::{Optimized, Optimizer, Style, draw};
 use crate::rules::{Condition, Property, RuleSet};
@@ -49,7 +48,7 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
     let is_small = region.len() <= SMALL;
     let cycles = |program: Program| match is_small {
         true => Some(optimizer.optimize_expr(program).ok()?.after.cycles),
-        false => isa::cycles(&program, optimizer.machine()).ok(),
+        false => optimizer.machine().cycles(&program).ok(),
     };
     let repinned = crate::lab::prepared(&result.program, optimizer.options());
     let mut missed: Vec<MissedRule> = Vec::new();

@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::SaturateExperiment;
-use crate::cost::{Goal, TileId, Tiler, Tiling};
 use crate::error::Error;
+use crate::extract::{Goal, TileId, Tiler, Tiling};
 use crate::hash::Set;
 use crate::ir::{Kind, Node, Scalar, Shader, Size, Value};
-use crate::isa;
 use crate::lab::grow::Grower;
 use crate::optimize::prepare;
 use crate::report::printable;
@@ -46,7 +45,7 @@ impl SaturateExperiment {
         let search = setting.optimizer.search();
         let mut tiler = Tiler::new(search.machine, search.model);
         for region in prepare(shader, search.options) {
-            isa::compile(&region, search.machine)?;
+            search.machine.compile(&region)?;
             let mut grower = Grower::new(&region, &search, &setting.schedule);
             grower.finish();
             let forms = grower.graph.forms();

@@ -14,11 +14,10 @@ use serde::Serialize;
 
 use super::explain::prove;
 use super::grow::{Grower, Schedule};
-use crate::cost::{Selection, Tiler, Tiling};
 use crate::error::Error;
+use crate::extract::{Selection, Tiler, Tiling};
 use crate::hash::Set;
 use crate::ir::{Program, Shader};
-use crate::isa;
 use crate::optimize::{Guard, Optimizer, Options, Search, prepare};
 use crate::saturate::{Forms, Saturation};
 pub use export::ExportedGraph;
@@ -162,8 +161,7 @@ impl Setting {
 
     fn observe(&self, search: &Search, region: &Program) -> Result<GrowthRun, Error> {
         let score = |program: &Program| {
-            isa::compile(program, search.machine)
-                .map(|code| search.model.score(program, &code.cost()))
+            search.machine.compile(program).map(|code| search.model.score(program, &code.cost()))
         };
         let guard = LazyCell::new(|| Guard::new(region, search.options.float));
         let mut tiler = Tiler::new(search.machine, search.model);

@@ -2,10 +2,9 @@
 
 use super::cuts::{is_literal, with_kinds};
 use super::rewrite::{PREDICATES, Predicate, Rewrite, Role};
-use crate::cost::target::Machine;
 use crate::hash::{Map, Set};
 use crate::ir::{Builder, Kind, Node, Op, Output, Program, Scalar, Type, Value};
-use crate::isa;
+use crate::machine::Machine;
 use crate::rules::{Checker, Doubt, Liberties, Verdict};
 
 /// What Mesa's marks claim, strictest first: no mark, `(nsz)`, and `~`.
@@ -129,7 +128,7 @@ impl Win {
 
 /// The cycles that the rewrite saves on its example alone.
 fn saving(rewrite: &Rewrite, machine: &Machine) -> u64 {
-    match rewrite.example().map(|side| isa::cycles(&side, machine)) {
+    match rewrite.example().map(|side| machine.cycles(&side)) {
         [Ok(left), Ok(right)] => left.saturating_sub(right),
         _ => 0,
     }

@@ -15,10 +15,9 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::cost::target::Machine;
 use crate::hash::{Map, Set};
 use crate::ir::{Program, Shader, Value};
-use crate::isa;
+use crate::machine::Machine;
 use crate::optimize::{Optimizer, Options, Search, prepare};
 use crate::rules::{Checker, Doubt, Verdict};
 use cuts::{Family, MOST_OPERATIONS, Shape, each_cut, families};
@@ -156,7 +155,7 @@ impl<'s> Corpus<'s> {
         let region = |(shader, mut program): (usize, Program)| {
             // A rule gets no credit for rounding what must keep its bits.
             program.mark(|_, operation| (operation.exact || operation.pinned, false));
-            let cycles = isa::cycles(&program, machine).ok()?;
+            let cycles = machine.cycles(&program).ok()?;
             Some(Region { shader, uses: program.use_counts(), program, cycles })
         };
         Corpus { machine, regions: all.filter_map(region).collect() }
@@ -168,8 +167,7 @@ impl<'s> Corpus<'s> {
         for (number, region) in self.regions.iter().enumerate() {
             let sites = rewrite.sites(&region.program, &region.uses);
             if !sites.is_empty() {
-                let after =
-                    isa::cycles(&rewrite.apply(&region.program, &sites)?, self.machine).ok()?;
+                let after = self.machine.cycles(&rewrite.apply(&region.program, &sites)?).ok()?;
                 *gains.entry(region.shader).or_default() += region.cycles as i64 - after as i64;
                 roots.extend(sites.iter().map(|&(root, _)| (number, root)));
             }

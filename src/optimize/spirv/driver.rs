@@ -1,11 +1,10 @@
 //! An estimate of what Mesa's Intel compiler makes of a program, as a cost model.
 
 use super::habits::Habits;
-use crate::cost::target::Machine;
 use crate::cost::{Cost, CostModel, Step};
 use crate::formats::spirv::can_express;
 use crate::ir::{Op, Operation, Program, Value};
-use crate::isa;
+use crate::machine::Machine;
 
 /// What a step costs if SPIR-V cannot express it.
 const PROHIBITIVE: u32 = 1 << 12;
@@ -33,7 +32,7 @@ impl<'d> Driver<'d> {
             .into_iter()
             .fold(program.clone(), |program, phase| self.habits.settle(phase, program));
         let compiled = self.habits.settle("late", fuse(&settled));
-        let cost = isa::compile(&compiled, &self.machine).ok()?.cost();
+        let cost = self.machine.compile(&compiled).ok()?.cost();
         Some((self.model.score(&compiled, &cost), cost))
     }
 

@@ -3,11 +3,10 @@
 //! They serve only to estimate a cost. No program that they make is ever written, so they need not
 //! be sound, and some of Mesa's are not.
 
-use crate::cost::target::Machine;
 use crate::formats::sexp::{self, Form};
 use crate::hash::Map;
 use crate::ir::{Builder, Kind, Node, Op, Operation, Program, Scalar, Size, Type, Value};
-use crate::isa;
+use crate::machine::Machine;
 
 const HABITS: &str = include_str!("../../../cost/driver.sexp");
 /// Mesa repeats its passes until nothing changes, which takes few of them.
@@ -78,7 +77,7 @@ fn is_native(machine: &Machine, op: Op) -> bool {
     let result = builder.push(Operation::new(op, &args));
     builder.output("y", result);
     builder.finish().is_ok_and(|program| {
-        isa::compile(&program, machine).is_ok_and(|code| code.cost().instructions == 1)
+        machine.compile(&program).is_ok_and(|code| code.cost().instructions == 1)
     })
 }
 

@@ -1,0 +1,225 @@
+//! Reads assembly a line at a time.
+
+use super::operand::{self, number};
+use super::regions::in_bounds;
+use super::{Assembly, message, require};
+use crate::formats::source::Diagnostic;
+use crate::ir::{Denormals, Kind, Size, Type};
+use crate::machine::description::{Class, Condition, Machine, Opcode, REGISTERS};
+use crate::machine::emitter::syntax::{
+    Annotation, Line, Mark, Operand, Pipe, Region, Statement, TokenUse,
+};
+use crate::names::UnknownName;
+
+/// Instruction options that change neither a result nor its timing.
+const IDLE_OPTIONS: [&str; 5] = ["Compacted", "NoCompact", "AccWrEn", "NoDDChk", "NoDDClr"];
+
+pub(super) fn parse(text: &str, machine: &Machine) -> Result<Assembly, Diagnostic> {
+    let mut assembly = Assembly {
+        machine: machine.clone(),
+        text: text.to_owned(),
+        lines: Vec::new(),
+        spans: Vec::new(),
+        inputs: Vec::new(),
+        outputs: Vec::new(),
+        denormals: Denormals::Keep,
+    };
+    let mut start = 0;
+    for whole in text.split_inclusive('\n') {
+        let line = whole.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let (code, comment) = line.split_once("//").unwrap_or((line, ""));
+        let code = code.trim_end();
+        let at = start + whole.len() - line.len();
+        let span = at..at + if code.is_empty() { line.trim_end().len() } else { code.len() };
+        start += whole.len();
+
+        let read =
+            if code.is_empty() { assembly.read_comment(comment) } else { read_code(code, comment) };
+        if let Some(line) = read.map_err(|fault| Diagnostic::new(text, span.clone(), fault))? {
+            assembly.lines.push(line);
+            assembly.spans.push(span);
+        }
+    }
+    Ok(assembly)
+}
+
+impl Assembly {
+    /// The mark that a comment is, if it is one.
+    fn read_comment(&mut self, comment: &str) -> Result<Option<Line>, String> {
+        let words: Vec<&str> = comment.split_whitespace().collect();
+        let mark = match words[..] {
+            ["denormals:", mode] => {
+                self.denormals =
+                    mode.parse().map_err(|unknown: UnknownName| unknown.to_string())?;
+                return Ok(None);
+            }
+            [way @ ("in" | "out"), name, region, ref rest @ ..] if region.contains('<') => {
+                let region = operand::region(region)?;
+                in_bounds(&region, self.machine.simd().lanes() as u8)?;
+                let ports = if way == "in" { &mut self.inputs } else { &mut self.outputs };
+                ports.push((name.to_owned(), port_type(&region, rest == ["bool"])?));
+                (if way == "in" { Mark::In } else { Mark::Out })(ports.len() - 1, region)
+            }
+            [way @ ("spill" | "fill"), slot, range]
+                if let Some((first, last)) = range.split_once("..") =>
+            {
+                let register = |word: &str| number::<u8>(word.trim_start_matches('r'));
+                let (slot, first, last) = (number(slot)?, register(first)?, register(last)?);
+                require!(
+                    first <= last && u32::from(last) < REGISTERS,
+                    "`{range}` is no range of registers"
+                );
+                let count = last - first + 1;
+                if way == "spill" {
+                    Mark::Spill { slot, first, count }
+                } else {
+                    Mark::Fill { slot, first, count }
+                }
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(Line::Mark(mark)))
+    }
+}
+
+fn port_type(region: &Region, boolean: bool) -> Result<Type, String> {
+    let kind = match region.ty.class() {
+        _ if boolean => return Ok(Type::BOOL),
+        Class::Float => Kind::Float,
+        Class::Signed => Kind::Int,
+        Class::Unsigned => Kind::Uint,
+    };
+    Ok(Type::new(kind, Size::from_bits(region.ty.bits()).ok_or("the type has no size")?))
+}
+
+fn read_code(code: &str, comment: &str) -> Result<Option<Line>, String> {
+    let (code, options) = match code.strip_suffix('}') {
+        Some(code) => code.split_once('{').ok_or("this `}` has no `{`")?,
+        None => (code, ""),
+    };
+    let words: Vec<&str> = code.split_whitespace().collect();
+    let (prefix, words) = match words.split_first() {
+        Some((first, rest)) if first.starts_with('(') => (first.trim_matches(['(', ')']), rest),
+        _ => ("", words.as_slice()),
+    };
+    Ok(Some(match *words {
+        [label] if label.ends_with(':') => return Ok(None),
+        ["nop"] => Line::Nop,
+        ["sync.nop", "null"] => Line::Sync(annotation(options)?),
+        [name, size, ref operands @ ..] if name.starts_with("send") => {
+            Line::Message(message::read(name, execution_size(size)?.0, operands, comment)?)
+        }
+        [name, size, ref operands @ ..] => Line::Statement(Statement {
+            annotation: annotation(options)?,
+            ..statement(prefix, name, size, operands)?
+        }),
+        _ => {
+            return Err(
+                "expected an instruction, such as `mov (8|M0) r2.0<1>:f r1.0<1;1,0>:f`".into()
+            );
+        }
+    }))
+}
+
+fn statement(prefix: &str, name: &str, size: &str, words: &[&str]) -> Result<Statement, String> {
+    let (opcode, table) = match name.strip_prefix("bfn.") {
+        Some(table) => (Opcode::Bfn, operand::truth_table(table)?),
+        None => {
+            let known = || Opcode::ALL.iter().filter(|opcode| !opcode.is_mark());
+            let unknown =
+                || UnknownName::new("instruction", name, known().map(|opcode| opcode.name()));
+            (
+                *known()
+                    .find(|opcode| opcode.name() == name)
+                    .ok_or_else(|| unknown().to_string())?,
+                0,
+            )
+        }
+    };
+    let (no_mask, predicate) = match prefix.strip_prefix('W') {
+        Some(rest) => (true, rest.trim_start_matches('&')),
+        None => (false, prefix),
+    };
+    let predicate = match predicate {
+        "" => None,
+        _ => Some((flag(predicate.trim_start_matches('~'))?, predicate.starts_with('~'))),
+    };
+    let (condition, words) = match words.split_first() {
+        Some((first, rest)) if first.starts_with('(') && !first.starts_with("(sat)") => {
+            let (name, register) = first[1..].split_once(')').unwrap_or((first, ""));
+            let condition =
+                Condition::from_name(name).ok_or_else(|| format!("`{name}` is no condition"))?;
+            (Some((condition, flag(register)?)), rest)
+        }
+        _ => (None, words),
+    };
+    let arity = opcode.arity();
+    require!(words.len() == arity + 1, "`{name}` takes a destination and {arity} sources");
+    let (lanes, first_lane) = execution_size(size)?;
+    let statement = Statement {
+        opcode,
+        table,
+        no_mask,
+        lanes,
+        first_lane,
+        predicate,
+        condition,
+        saturate: words[0].starts_with("(sat)"),
+        destination: operand::destination(words[0].trim_start_matches("(sat)"))?,
+        sources: words[1..].iter().map(|word| operand::source(word)).collect::<Result<_, _>>()?,
+        annotation: Annotation::default(),
+        purpose: None,
+    };
+    for region in statement.sources.iter().filter_map(Operand::region) {
+        in_bounds(region, lanes)?;
+    }
+    in_bounds(&statement.destination, lanes)?;
+    Ok(statement)
+}
+
+/// Reads `(LANES|MFIRST)`.
+fn execution_size(word: &str) -> Result<(u8, u8), String> {
+    let parts = word.trim_matches(['(', ')']).split_once("|M");
+    let (lanes, first) =
+        parts.ok_or_else(|| format!("expected lanes such as `(8|M0)`, found `{word}`"))?;
+    let (lanes, first) = (number::<u8>(lanes)?, number::<u8>(first)?);
+    require!(
+        lanes.is_power_of_two() && lanes <= 16 && first <= 16 - lanes,
+        "`{word}` is not within 16 lanes"
+    );
+    Ok((lanes, first))
+}
+
+fn flag(word: &str) -> Result<u8, String> {
+    let index = ["f0.0", "f0.1", "f1.0", "f1.1"].iter().position(|&name| name == word);
+    index.map(|index| index as u8).ok_or_else(|| format!("`{word}` is no flag"))
+}
+
+fn annotation(options: &str) -> Result<Annotation, String> {
+    let mut annotation = Annotation::default();
+    for option in options.split(',').map(str::trim).filter(|option| !option.is_empty()) {
+        if let Some((pipe, distance)) = option.split_once('@') {
+            let pipe = match pipe {
+                "" => Pipe::Implied,
+                "F" => Pipe::Float,
+                "I" => Pipe::Integer,
+                "A" => Pipe::All,
+                _ => return Err(format!("`{pipe}` is no pipe")),
+            };
+            let earlier = annotation.distance.replace((pipe, number(distance)?));
+            require!(earlier.is_none(), "an instruction has one distance at most");
+        } else if let Some(token) = option.strip_prefix('$') {
+            let (token, usage) = match token.split_once('.') {
+                None => (token, TokenUse::Take),
+                Some((token, "dst")) => (token, TokenUse::Written),
+                Some((token, "src")) => (token, TokenUse::Read),
+                Some(_) => return Err(format!("`{option}` ends in neither `.dst` nor `.src`")),
+            };
+            let earlier = annotation.token.replace((number(token)?, usage));
+            require!(earlier.is_none(), "an instruction has one token at most");
+        } else {
+            require!(IDLE_OPTIONS.contains(&option), "the option `{option}` is not modelled");
+        }
+    }
+    Ok(annotation)
+}

@@ -1,0 +1,222 @@
+//! The hardware's rules for single instructions, other than those on regions.
+//!
+//! They are written out again here, not asked of selection, so that a mistake there shows.
+
+use super::{Assembly, regions, require};
+use crate::formats::source::Diagnostic;
+use crate::machine::description::{
+    Ability, Class, Hardware, Machine, Opcode, Scoreboard, Spec, Ty,
+};
+use crate::machine::emitter::scoreboard::{MAX_DISTANCE, TOKENS};
+use crate::machine::emitter::syntax::{
+    Annotation, Line, Operand, Pipe, Register, Statement, TokenUse,
+};
+
+type Verdict = Result<(), String>;
+
+pub(super) fn validate(assembly: &Assembly) -> Result<(), Diagnostic> {
+    let machine = &assembly.machine;
+    let hardware = machine.target().hardware();
+    let mut after_pow = false;
+    assembly.each_line(|line| {
+        match line {
+            Line::Statement(statement) => {
+                check(statement, machine)?;
+                let wide = statement.destination.registers(statement.lanes).len() > 1;
+                require!(
+                    !(after_pow && wide),
+                    "a write of two registers needs a `nop` after `math.pow`"
+                );
+                after_pow = hardware.nop_after_pow && statement.opcode == Opcode::Pow;
+            }
+            Line::Sync(annotation) => annotations(annotation, false, hardware)?,
+            Line::Nop => after_pow = false,
+            Line::Mark(_) => {}
+            Line::Message(_) => return Err("a `send` cannot be validated".into()),
+        }
+        Ok(())
+    })
+}
+
+fn check(statement: &Statement, machine: &Machine) -> Verdict {
+    let (target, name) = (machine.target(), statement.opcode.name());
+    let spec = target.spec(statement.opcode).ok_or_else(|| format!("{target} has no `{name}`"))?;
+    lanes(statement, spec, machine.simd().lanes())?;
+    types(statement, spec, target.hardware())?;
+    conditions(statement, spec)?;
+    modifiers(statement, spec, target.hardware())?;
+    immediates(statement, spec, target.hardware())?;
+    regions::check(statement, target.hardware())?;
+    annotations(&statement.annotation, statement.opcode.is_math(), target.hardware())
+}
+
+fn lanes(statement: &Statement, spec: &Spec, simd: u32) -> Verdict {
+    let Statement { opcode, lanes, first_lane, destination, .. } = *statement;
+    require!(first_lane % lanes.max(4) == 0, "{lanes} lanes cannot start at M{first_lane}");
+    require!(
+        statement.no_mask || u32::from(first_lane + lanes) <= simd,
+        "the thread has {simd} lanes"
+    );
+    let narrow =
+        spec.simd8.contains(&destination.ty) || destination.register == Register::Accumulator;
+    require!(lanes <= 8 || !narrow, "this `{}` runs on eight lanes at most", opcode.name());
+    Ok(())
+}
+
+fn multiplies_integers(statement: &Statement) -> bool {
+    matches!(statement.opcode, Opcode::Mul | Opcode::Mad) && !statement.destination.ty.is_float()
+}
+
+fn types(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdict {
+    let (opcode, result) = (statement.opcode, statement.destination.ty);
+    let (name, three_source) = (opcode.name(), statement.sources.len() == 3);
+    require!(spec.types.contains(&result), "`{name}` cannot write `{}`", result.name());
+    require!(hardware.wide_types || result.bytes() < 8, "the target has no 64-bit types");
+    for (slot, source) in statement.sources.iter().enumerate() {
+        let ty = source.ty();
+        let (narrow, wide) = if ty.bytes() < result.bytes() { (ty, result) } else { (result, ty) };
+        require!(hardware.wide_types || ty.bytes() < 8, "the target has no 64-bit types");
+        require!(
+            wide.bytes() < 8 || narrow.bytes() > 1 && narrow != Ty::Hf,
+            "nothing converts directly between `{}` and `{}`",
+            narrow.name(),
+            wide.name()
+        );
+        require!(
+            ty.bytes() > 1 || slot == 0 || hardware.late_bytes,
+            "only the first source can be a byte"
+        );
+        if opcode == Opcode::Mov {
+            continue;
+        }
+        require!(ty.is_float() == result.is_float(), "`{name}` cannot mix integers and floats");
+        if ty.is_float() && ty != result && source.region().is_some() {
+            require!(hardware.mixed_floats && wide == Ty::F, "the target cannot mix float sizes");
+            require!(statement.lanes <= 8, "`f` and `hf` mix on eight lanes at most");
+        }
+        require!(
+            !opcode.chooses() || source.region().is_none() || ty.bytes() == result.bytes(),
+            "`{name}` does not convert"
+        );
+        require!(
+            !three_source || hardware.free_three_source || ty.bytes() == result.bytes(),
+            "the operands of a three-source instruction have one type"
+        );
+        require!(
+            ty.bytes() >= result.bytes()
+                || ty.is_float()
+                || source.region().is_none()
+                || three_source
+                || spec.can(Ability::Extend),
+            "`{name}` does not extend its sources"
+        );
+    }
+    require!(
+        opcode != Opcode::Shr || !statement.sources[0].ty().is_signed(),
+        "`shr` needs an unsigned source"
+    );
+    if multiplies_integers(statement)
+        && let [.., wide, short] = statement.sources.as_slice()
+        && short.ty().bytes() > 2
+    {
+        require!(wide.ty().bytes() > 2, "the 16-bit factor comes last");
+        require!(
+            hardware.full_multiply && short.ty().bytes() == 4,
+            "the target multiplies by 16 bits at most"
+        );
+    }
+    let execution = Ty::execution_bytes(result, statement.source_types());
+    require!(
+        opcode != Opcode::Cmp || result.bytes() == execution,
+        "`cmp` writes the type of its sources"
+    );
+    Ok(())
+}
+
+fn conditions(statement: &Statement, spec: &Spec) -> Verdict {
+    let name = statement.opcode.name();
+    let (condition, predicate) = (statement.condition.is_some(), statement.predicate.is_some());
+    let wide_product =
+        multiplies_integers(statement) && statement.source_types().any(|ty| ty.bytes() > 2);
+    match statement.opcode {
+        Opcode::Cmp => require!(condition, "`cmp` needs a condition"),
+        Opcode::Csel => {
+            require!(condition && !predicate, "`csel` needs a condition and no predicate")
+        }
+        Opcode::Sel => {
+            require!(condition != predicate, "`sel` needs either a condition or a predicate")
+        }
+        _ => require!(
+            !condition || spec.can(Ability::Flag) && !multiplies_integers(statement),
+            "this `{name}` cannot set a flag"
+        ),
+    }
+    let negates_unsigned = statement.sources.iter().any(|source| {
+        matches!(source, Operand::Region(region, modifiers) if modifiers.negate && region.ty.class() == Class::Unsigned)
+    });
+    require!(!(condition && negates_unsigned), "a negated unsigned source cannot be compared");
+    require!(
+        !statement.saturate || spec.can(Ability::Saturate) && !wide_product,
+        "this `{name}` cannot saturate"
+    );
+    Ok(())
+}
+
+fn modifiers(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdict {
+    let name = statement.opcode.name();
+    let wide_product =
+        multiplies_integers(statement) && statement.source_types().any(|ty| ty.bytes() == 4);
+    let negates = spec.can(Ability::Negate) && (hardware.multiply_modifiers || !wide_product);
+    for source in &statement.sources {
+        let Operand::Region(_, modifiers) = source else { continue };
+        require!(!modifiers.invert || spec.can(Ability::Invert), "`{name}` takes no `~`");
+        require!(!modifiers.is_arithmetic() || negates, "this `{name}` takes no `-` or `(abs)`");
+    }
+    Ok(())
+}
+
+fn immediates(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdict {
+    let mut count = 0;
+    for (slot, source) in statement.sources.iter().enumerate() {
+        let Operand::Immediate(_, ty) = *source else { continue };
+        require!(
+            spec.takes_immediate(statement.opcode, statement.destination.ty, slot, ty),
+            "source {slot} of this `{}` cannot be an immediate of type `{}`",
+            statement.opcode.name(),
+            ty.name()
+        );
+        count += 1;
+    }
+    require!(
+        count <= hardware.immediates,
+        "the target allows {} immediate at most",
+        hardware.immediates
+    );
+    Ok(())
+}
+
+fn annotations(annotation: &Annotation, out_of_order: bool, hardware: &Hardware) -> Verdict {
+    if hardware.scoreboard == Scoreboard::Hardware {
+        require!(*annotation == Annotation::default(), "the target has no software scoreboard");
+        return Ok(());
+    }
+    let usage = annotation.token.map(|(_, usage)| usage);
+    require!(
+        annotation.token.is_none_or(|(token, _)| usize::from(token) < TOKENS),
+        "there are {TOKENS} tokens"
+    );
+    require!(
+        out_of_order == (usage == Some(TokenUse::Take)),
+        "`math` takes a token, and nothing else does"
+    );
+    if let Some((pipe, distance)) = annotation.distance {
+        require!(
+            (1..=MAX_DISTANCE).contains(&distance.into()),
+            "a distance is from 1 to {MAX_DISTANCE}"
+        );
+        require!(usage != Some(TokenUse::Read), "a distance does not combine with `.src`");
+        let names_pipes = hardware.scoreboard == Scoreboard::TwoPipes && usage.is_none();
+        require!(pipe == Pipe::Implied || names_pipes, "this distance cannot name a pipe");
+    }
+    Ok(())
+}

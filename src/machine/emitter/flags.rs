@@ -1,0 +1,142 @@
+//! Puts the instructions in order and allots the four flags.
+//!
+//! A comparison with zero becomes a condition on the producer of its operand. Whatever sets a flag
+//! is put off until it is first needed, and if the flag is lost before its last use, the comparison
+//! is made again. That is decided here, before scheduling, so that no later pass adds instructions.
+
+use super::code::Code;
+use crate::hash::Map;
+use crate::machine::description::{Condition, Opcode};
+use crate::machine::lowering::{Id, Instruction, Place};
+
+/// `f0.0`, `f0.1`, `f1.0` and `f1.1`.
+pub(crate) const FLAGS: usize = 4;
+
+pub(super) fn order_and_allot(code: &mut Code) {
+    let uses = code.uses();
+    let needed: Vec<Id> =
+        (0..code.len() as u32).map(Id).filter(|id| uses[id.index()] > 0).collect();
+
+    let mut tests = Map::<Id, Test>::default();
+    for &id in needed.iter().rev() {
+        if let Some(predicate) = code[id].predicate {
+            let test = || Test { setter: predicate.test, users: Vec::new() };
+            tests.entry(predicate.test).or_insert_with(test).users.push(id);
+        }
+    }
+    let mut serves = Map::default();
+    let mut waits = vec![false; code.len()];
+    for &id in &needed {
+        let Some(test) = tests.get_mut(&id) else { continue };
+        let flag_only = uses[id.index()] as usize == test.users.len();
+        if flag_only && let Some((producer, condition)) = as_modifier(code, &code[id]) {
+            code.graph.instructions[producer.index()].condition = Some(condition);
+            test.setter = producer;
+        }
+        serves.insert(test.setter, id);
+        (waits[id.index()], waits[test.setter.index()]) = (true, true);
+    }
+
+    let done = vec![false; code.len()];
+    let mut orderer = Orderer { code, tests, serves, done, holders: [None; FLAGS], last: 0 };
+    let mut stack = Vec::new();
+    for id in needed.into_iter().filter(|id| !waits[id.index()]) {
+        stack.push(id);
+        while let Some(&id) = stack.last() {
+            match orderer.missing(id) {
+                Some(first) => stack.push(first),
+                None => orderer.place(stack.pop().expect("it was just seen")),
+            }
+        }
+    }
+}
+
+/// The instruction that can make `comparison` by a condition of its own, and that condition.
+fn as_modifier(code: &Code, comparison: &Instruction) -> Option<(Id, Condition)> {
+    let (source, condition) = (comparison.sources[0], comparison.condition?);
+    let producer = &code[source.value()?];
+    let equality = matches!(condition, Condition::Eq | Condition::Ne);
+    let same_reading = source.ty == producer.ty
+        || equality
+            && !source.ty.is_float()
+            && !producer.ty.is_float()
+            && source.ty.bytes() == producer.ty.bytes();
+    let sign_is_clear =
+        source.is_plain() || equality || source.ty.is_float() && !source.modifiers.abs;
+    let fits = comparison.sources[1].place == Place::Immediate(0)
+        && same_reading
+        && sign_is_clear
+        && producer.uniform == comparison.uniform
+        && producer.condition.is_none()
+        && code.graph.machine.flags_its_result(producer);
+    let condition = if source.modifiers.negate { condition.mirrored() } else { condition };
+    fits.then_some((source.value()?, condition))
+}
+
+/// A comparison that some `sel` chooses by.
+struct Test {
+    /// The instruction that last set, or will first set, its flag.
+    setter: Id,
+    /// Those still to come, the next one last.
+    users: Vec<Id>,
+}
+
+struct Orderer<'c, 'm> {
+    code: &'c mut Code<'m>,
+    tests: Map<Id, Test>,
+    /// The test that each setter makes.
+    serves: Map<Id, Id>,
+    done: Vec<bool>,
+    /// The test whose answer each flag holds.
+    holders: [Option<Id>; FLAGS],
+    /// The flag that was written last.
+    last: usize,
+}
+
+impl Orderer<'_, '_> {
+    /// Something that has to be placed before `id`. The flag comes last, to be held briefly.
+    fn missing(&self, id: Id) -> Option<Id> {
+        let instruction = &self.code[id];
+        let setter = instruction.predicate.map(|predicate| self.tests[&predicate.test].setter);
+        let mut needs = instruction.reads().chain(setter);
+        needs.find(|needed| self.done.get(needed.index()) == Some(&false))
+    }
+
+    fn place(&mut self, id: Id) {
+        if let Some(predicate) = self.code[id].predicate {
+            if !self.holders.contains(&Some(predicate.test)) {
+                self.repeat(predicate.test);
+            }
+            let test = self.tests.get_mut(&predicate.test).expect("every predicate has a test");
+            test.users.pop();
+            let instruction = &mut self.code.graph.instructions[id.index()];
+            instruction.predicate.iter_mut().for_each(|predicate| predicate.test = test.setter);
+        }
+        if self.code[id].sets_flag() {
+            self.allot(id, self.serves.get(&id).copied());
+        }
+        self.done[id.index()] = true;
+        self.code.order.push(id);
+    }
+
+    fn repeat(&mut self, test: Id) {
+        debug_assert_eq!(self.code[test].opcode, Opcode::Cmp);
+        let again = self.code.push(self.code[test].clone(), self.code.origins[test.index()]);
+        self.tests.entry(test).and_modify(|test| test.setter = again);
+        self.allot(again, Some(test));
+        self.code.order.push(again);
+    }
+
+    /// Gives `setter` the flag that is needed again last. Free flags take turns, which leaves the
+    /// scheduler most room.
+    fn allot(&mut self, setter: Id, test: Option<Id>) {
+        let next_use = |&flag: &usize| {
+            let user = self.holders[flag].and_then(|held| self.tests[&held].users.last());
+            user.map_or(u32::MAX, |user| user.0)
+        };
+        let in_turn = (1..=FLAGS).rev().map(|step| (self.last + step) % FLAGS);
+        self.last = in_turn.max_by_key(next_use).expect("there are flags");
+        self.holders[self.last] = test;
+        self.code.flags.insert(setter, self.last as u8);
+    }
+}

@@ -1,0 +1,194 @@
+//! Assembly as data: what the emitter writes and the parser reads.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::ir::Value;
+use crate::machine::description::{Condition, Modifiers, Opcode, REGISTER_BYTES, REGISTERS, Ty};
+
+/// The accumulator, where registers are tracked by number.
+pub(crate) const ACCUMULATOR: u32 = REGISTERS;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Line {
+    Statement(Statement),
+    /// `sync.nop`, which only waits.
+    Sync(Annotation),
+    Nop,
+    Mark(Mark),
+    /// A `send`. None is ever emitted, but a driver's code can be timed.
+    Message(Message),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Message {
+    pub service: Service,
+    pub lanes: u8,
+    pub payload: [Range<u32>; 2],
+    pub response: Range<u32>,
+}
+
+/// The shared unit that a message goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Service {
+    Sampler,
+    Constants,
+    Data,
+    Urb,
+    RenderTarget,
+}
+
+/// A comment that says where something outside the code reads or writes registers.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Mark {
+    /// The input or output of this number.
+    In(usize, Region),
+    Out(usize, Region),
+    Spill {
+        slot: u32,
+        first: u8,
+        count: u8,
+    },
+    Fill {
+        slot: u32,
+        first: u8,
+        count: u8,
+    },
+}
+
+/// One instruction.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Statement {
+    pub opcode: Opcode,
+    /// The truth table of a `bfn`.
+    pub table: u8,
+    /// `(W)`: it runs even in lanes that are switched off.
+    pub no_mask: bool,
+    pub lanes: u8,
+    pub first_lane: u8,
+    /// A flag from 0 to 3, and whether it is inverted.
+    pub predicate: Option<(u8, bool)>,
+    pub condition: Option<(Condition, u8)>,
+    pub saturate: bool,
+    pub destination: Region,
+    pub sources: SmallVec<[Operand; 3]>,
+    pub annotation: Annotation,
+    /// The value that it works towards.
+    pub purpose: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Operand {
+    Region(Region, Modifiers),
+    Immediate(u64, Ty),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Register {
+    Null,
+    Accumulator,
+    General(u8),
+}
+
+/// Lane `i` is element `start + i / width * vertical + i % width * horizontal` of the register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Region {
+    pub register: Register,
+    pub start: u8,
+    pub vertical: u8,
+    pub width: u8,
+    pub horizontal: u8,
+    pub ty: Ty,
+}
+
+/// The software scoreboard's part of an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Annotation {
+    /// Wait for the in-order instruction so many back.
+    pub distance: Option<(Pipe, u8)>,
+    pub token: Option<(u8, TokenUse)>,
+}
+
+/// Where a distance is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pipe {
+    /// In the only pipe, or in the one that the types of the sources suggest.
+    Implied,
+    Float,
+    Integer,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TokenUse {
+    Take,
+    /// Wait until the token's holder has written its result.
+    Written,
+    /// Wait until it has read its sources.
+    Read,
+}
+
+impl Region {
+    /// Lanes `stride` elements apart, the first at element `start`.
+    pub fn strided(register: Register, start: u8, stride: u8, ty: Ty) -> Self {
+        Self { register, start, vertical: stride, width: 1, horizontal: 0, ty }
+    }
+
+    /// Where the element of `lane` starts, in bytes from the start of the register.
+    pub fn offset(&self, lane: u32) -> u32 {
+        let [start, vertical, width, horizontal] =
+            [self.start, self.vertical, self.width, self.horizontal].map(u32::from);
+        (start + lane / width * vertical + lane % width * horizontal) * u32::from(self.ty.bytes())
+    }
+
+    /// The numbers of the registers that `lanes` lanes touch.
+    pub fn registers(&self, lanes: u8) -> Range<u32> {
+        let first = match self.register {
+            Register::Null => return 0..0,
+            Register::Accumulator => return ACCUMULATOR..ACCUMULATOR + 1,
+            Register::General(number) => u32::from(number),
+        };
+        let end = self.offset(u32::from(lanes) - 1) + u32::from(self.ty.bytes());
+        first + self.offset(0) / REGISTER_BYTES..first + end.div_ceil(REGISTER_BYTES)
+    }
+}
+
+impl Operand {
+    pub fn ty(&self) -> Ty {
+        match *self {
+            Self::Region(Region { ty, .. }, _) | Self::Immediate(_, ty) => ty,
+        }
+    }
+
+    pub fn region(&self) -> Option<&Region> {
+        match self {
+            Self::Region(region, _) => Some(region),
+            Self::Immediate(..) => None,
+        }
+    }
+}
+
+impl Statement {
+    pub fn source_types(&self) -> impl Iterator<Item = Ty> + Clone {
+        self.sources.iter().map(Operand::ty)
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = u32> {
+        let regions = self.sources.iter().filter_map(Operand::region);
+        regions.flat_map(|region| region.registers(self.lanes)).chain(self.implied_accumulator())
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = u32> {
+        self.destination.registers(self.lanes).chain(self.implied_accumulator())
+    }
+
+    fn implied_accumulator(&self) -> Option<u32> {
+        (self.opcode == Opcode::Mach).then_some(ACCUMULATOR)
+    }
+
+    /// The flag that it writes. On `sel` and `csel` a condition only picks a source.
+    pub fn written_flag(&self) -> Option<u8> {
+        self.condition.filter(|_| !self.opcode.chooses()).map(|(_, flag)| flag)
+    }
+}

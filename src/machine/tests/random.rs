@@ -1,0 +1,48 @@
+//! Emitted code computes its program.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::judge::check;
+use super::programs::{Grower, operations, wide};
+use super::{machine, machines};
+
+#[test]
+fn every_opcode_computes_what_the_interpreter_does() {
+    for (seed, machine) in (0..).zip(machines()) {
+        for (op, n) in operations(&machine) {
+            let compared = check(&Grower::new(seed).every_form(op, n), &machine, 6);
+            assert!(compared > 0, "nothing of {op}@{n:?} was compared");
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, max_shrink_iters: 20, ..ProptestConfig::default() })]
+
+    #[test]
+    fn random_programs_compute_what_the_interpreter_does(length in 1..60usize, seed: u64) {
+        for machine in machines().chain([machine("tgl", 8).as_driver()]) {
+            check(&Grower::new(seed).tangle(&operations(&machine), length), &machine, 2);
+        }
+    }
+}
+
+#[test]
+fn values_that_do_not_fit_leave_and_arrive_again() {
+    let program = wide(296);
+    for machine in machines() {
+        assert!(check(&program, &machine, 1) > 0);
+        let cost = machine.compile(&program).unwrap().cost();
+        let fit = 127 / u64::from(machine.simd().lanes() / 8);
+        assert!((296 - fit..296 - fit + 8).contains(&cost.spills), "{cost:?} on {machine:?}");
+        assert!(cost.registers <= 127);
+    }
+}
+
+#[test]
+fn long_random_programs_survive_register_and_flag_pressure() {
+    for (seed, machine) in (0..).zip(machines()) {
+        assert!(check(&Grower::new(seed).tangle(&operations(&machine), 1500), &machine, 1) > 0);
+    }
+}

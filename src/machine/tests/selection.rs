@@ -1,0 +1,166 @@
+//! Selection uses what each machine offers, and the figures follow the model.
+
+use super::judge::check;
+use super::programs::operations;
+use super::{machine, machines};
+use crate::cost::Cost;
+use crate::ir::{Builder, Input, Program, Scalar, Size, Type};
+use crate::machine::{Arg, Assembly, Machine, Unsupported};
+
+fn cost(source: &str, machine: &Machine) -> Cost {
+    machine.compile(&source.parse().unwrap()).unwrap().cost()
+}
+
+#[test]
+fn each_case_gets_the_expected_instructions() {
+    let cases = include_str!("selection.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    for case in cases {
+        let [targets, source, expected] = case.split(" | ").collect::<Vec<_>>()[..] else {
+            panic!("{case}")
+        };
+        let program: Program = source.parse().unwrap();
+        for target in targets.replace("all", "skl icl tgl dg2").split(' ') {
+            let machine =
+                if target == "driver" { machine("dg2", 8).as_driver() } else { machine(target, 8) };
+            assert!(check(&program, &machine, 4) > 0, "{case}");
+            let text = machine.compile(&program).unwrap().assembly(&program);
+            let lines =
+                text.lines().filter(|line| !line.starts_with("//") && !line.starts_with("sync"));
+            let mut opcodes: Vec<_> = lines
+                .filter_map(|line| line.split(' ').find(|word| !word.starts_with('(')))
+                .collect();
+            opcodes.sort_unstable();
+            assert_eq!(opcodes.join(" "), expected, "{source} on {target}:\n{text}");
+        }
+    }
+}
+
+#[test]
+fn the_extractors_prices_are_the_emitters() {
+    let forms = [
+        [Arg::Divergent; 2],
+        [Arg::Uniform; 2],
+        [Arg::Divergent, Arg::Constant(1)],
+        [Arg::Constant(1), Arg::Divergent],
+    ];
+    for machine in machines() {
+        for ((op, n), [first, rest]) in
+            operations(&machine).into_iter().flat_map(|each| forms.map(|form| (each, form)))
+        {
+            let rest = if op.extracted_size().is_some() { Arg::Constant(0) } else { rest };
+            let args = &[first, rest, rest, rest][..op.arity()];
+            if args.iter().all(|arg| matches!(arg, Arg::Constant(_))) {
+                continue;
+            }
+            let mut builder = Builder::new();
+            let operands =
+                args.iter().zip(op.operands()).enumerate().map(|(index, (&arg, slot))| match arg {
+                    Arg::Constant(bits) => builder.constant(Scalar::new(slot.size_at(n), bits)),
+                    _ => builder.declare(Input {
+                        uniform: arg == Arg::Uniform,
+                        ..Input::new(format!("i{index}"), Type::new(slot.kind, slot.size_at(n)))
+                    }),
+                });
+            let operands: Vec<_> = operands.collect();
+            let value = builder.op(op, &operands).unwrap();
+            builder.output("out", value);
+            let emitted = machine.compile(&builder.finish().unwrap()).unwrap().cost();
+
+            let price = machine.price(op, n, args).unwrap();
+            let priced = u64::from(price.instructions) + price.loads.len() as u64;
+            // Within a long lowering, selection also merges steps, and may run out of flags.
+            let slack = if priced > 2 { priced.div_ceil(3) } else { 0 };
+            assert!(
+                priced.abs_diff(emitted.instructions) <= slack,
+                "{op}@{n:?} {args:?} {machine:?}: {price:?} {emitted:?}"
+            );
+            if priced <= 2 && n != Size::B64 {
+                assert_eq!(
+                    u64::from(price.cycles + price.loads.len() as u32 * machine.load_cycles()),
+                    emitted.cycles
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn uniform_work_is_done_once() {
+    let source = "(input u f32 uniform) (input v f32 uniform) (fmul x (fadd u (fsqrt v)))";
+    assert_eq!(cost(source, &machine("tgl", 16)).cycles, 4 + 2 + 4);
+    assert_eq!(cost(&source.replace(" uniform", ""), &machine("tgl", 16)).cycles, 8 + 4 + 4);
+}
+
+#[test]
+fn latency_follows_mesas_model() {
+    let source = "(fmul (frcp (fmul a b)) (fadd c d))";
+    for (target, simd, latency) in
+        [("skl", 8, 30), ("skl", 16, 38), ("icl", 8, 32), ("icl", 16, 40), ("tgl", 8, 32)]
+    {
+        assert_eq!(cost(source, &machine(target, simd)).latency, latency, "{target} {simd}");
+    }
+    let time = |code: &str| Assembly::parse(code, &machine("icl", 8)).unwrap().latency();
+    assert_eq!(time("mad (8|M0) r1<1>:f r2<8;1>:f r3<8;1>:f r4<1>:f"), 2);
+    assert_eq!(time("mad (8|M0) r1<1>:f r2<8;1>:f r3<8;1>:f r5<1>:f"), 3, "a bank conflict");
+    let sample = "send.smpl (8|M0) r8 r1 r16 0x40 0x02420002 // wr:1+1, rd:4\nmov (8|M0) r1<1>:f r11<1;1,0>:f";
+    assert_eq!(time(sample), 2 + 754 + 2);
+}
+
+/// `count` chains of `length` multiplications.
+fn chains(count: usize, length: usize) -> String {
+    let chain =
+        |i| format!("(output o{i} {}x{i}{})", "(fmul ".repeat(length), " 1.5)".repeat(length));
+    (0..count).map(chain).collect()
+}
+
+#[test]
+fn the_scheduler_interleaves_chains_but_not_into_spilling() {
+    let few = cost(&chains(6, 10), &machine("tgl", 8));
+    assert_eq!(few.latency, few.cycles, "six chains hide each other's latency");
+    let many = cost(&chains(300, 4), &machine("tgl", 16));
+    assert!(many.spills == 0 && many.latency < many.cycles * 11 / 10, "{many:?}");
+}
+
+#[test]
+fn an_input_arrives_after_the_outputs_that_it_depends_on() {
+    let mut builder = Builder::new();
+    let x = builder.input("x", Type::F32);
+    let coordinate = builder.op(crate::ir::Op::Fsat, &[x]).unwrap();
+    let texel = builder.declare(Input { depends: vec![1], ..Input::new("texel", Type::F32) });
+    // The longer path is the texel's, so the scheduler would start there if it could.
+    let colour = (0..5).fold(texel, |value, _| builder.op(crate::ir::Op::Fsin, &[value]).unwrap());
+    builder.output("colour", colour);
+    builder.output("coordinate", coordinate);
+    let text =
+        Assembly::compile(&builder.finish().unwrap(), &Machine::default()).unwrap().to_string();
+    assert!(text.find("// out coordinate").unwrap() < text.find("// in texel").unwrap(), "{text}");
+}
+
+#[test]
+fn a_type_that_the_target_lacks_is_refused_by_name() {
+    let program = "(input a f64) (fadd a a)".parse().unwrap();
+    let refusal = Assembly::compile(&program, &machine("tgl", 8)).unwrap_err();
+    assert!(matches!(refusal, Unsupported::Size { .. }));
+    assert_eq!(refusal.to_string(), "tgl has no 64-bit types");
+}
+
+#[test]
+fn a_deep_program_needs_no_deep_stack() {
+    let mut builder = Builder::new();
+    let (x, y) = (builder.input("x", Type::F32), builder.input("y", Type::F32));
+    let last = (0..20_000).fold(x, |value, _| {
+        let test = builder.op(crate::ir::Op::Flt, &[value, y]).unwrap();
+        builder.op(crate::ir::Op::Bcsel, &[test, value, x]).unwrap()
+    });
+    builder.output("out", last);
+    let program = builder.finish().unwrap();
+    let small = std::thread::Builder::new().stack_size(256 << 10);
+    let cost = small
+        .spawn(move || Machine::default().compile(&program).unwrap().cost())
+        .unwrap()
+        .join()
+        .unwrap();
+    assert_eq!(cost.instructions, 40_000);
+}
