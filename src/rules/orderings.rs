@@ -33,6 +33,14 @@ pub(super) fn distinct(instance: &Instance) -> Vec<Pattern> {
         .collect()
 }
 
+/// Whether two instances make the same rewrite under the same conditions, whatever their
+/// variables are called and in whatever order their commuting operands are written.
+pub(super) fn are_equivalent(one: &Instance, other: &Instance) -> bool {
+    let mut shapes = Shapes::default();
+    let wanted = shapes.of_rewrite(&other.left, other);
+    one.orderings().iter().any(|ordering| shapes.of_rewrite(ordering, one) == wanted)
+}
+
 #[derive(PartialEq, Eq, Hash)]
 enum Shape {
     Variable(usize, Size),

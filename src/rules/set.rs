@@ -6,7 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use super::mesa::{self, Reading};
 use super::sizes::Sizing;
-use super::{Instance, Rule, builtin, read};
+use super::{Instance, Rule, builtin, orderings, read};
 use crate::formats::source::{Diagnostic, Span};
 use crate::hash::Set;
 use crate::ir::{Op, Size};
@@ -121,6 +121,19 @@ impl RuleSet {
             }
             instances
         })
+    }
+
+    /// Extraction fuses products into sums, which amounts to using two rules: one that takes an
+    /// `ffma` apart, and one that moves an `fneg` into a product. This finds the one with the
+    /// given root among [`RuleSet::instances`], by what it does and not by its name.
+    pub(crate) fn fusion_instance(&self, root: Op, n: Size) -> Option<usize> {
+        static MODELS: LazyLock<RuleSet> = LazyLock::new(|| {
+            let text = "(rule split (ffma a b c) => (fadd (fmul a b) c))
+                        (rule negate (fneg (fmul a b)) => (fmul (fneg a) b))";
+            RuleSet::of(Rule::read("fusion", text).expect("these rules are well formed"))
+        });
+        let model = MODELS.instances(root, n).first()?;
+        self.instances(root, n).iter().position(|own| orderings::are_equivalent(own, model))
     }
 }
 

@@ -91,9 +91,7 @@ impl<'a> Saturation<'a> {
             class_of: Vec::new(),
             originals: 0,
         };
-        let fuses = self.matcher.fuses
-            && self.mode != FloatMode::Exact
-            && self.program.denormals != Denormals::Flush;
+        let fuses = self.mode != FloatMode::Exact && self.program.denormals != Denormals::Flush;
         let by_id = vec![None; self.nodes()];
         Collector {
             saturation: self,
@@ -170,7 +168,9 @@ impl<'a> Collector<'_, 'a> {
                 this.forms.nodes.push(Node::Op(operation));
             }
         };
-        let fuses = self.fuses && !class.data.pinned;
+        let fuses = self.fuses
+            && !class.data.pinned
+            && self.saturation.matcher.fuses.contains(&class.data.facts.size);
         for term in &class.nodes {
             let &Term::Op { op, exact, operands } = term else { continue };
             let args: SmallVec<[Value; MAX_OPERANDS]> =

@@ -8,14 +8,11 @@ use egg::{Id, Language};
 use smallvec::SmallVec;
 
 use super::analysis::{ClassData, fold};
-use super::matcher::{Match, UNFUSE};
+use super::matcher::Match;
 use super::view::ViewNode;
 use super::{EGraph, Saturation, Term};
 use crate::ir::{Builder, Facts, MAX_OPERANDS, Op, Operation, Program, Scalar, Size, Value};
 use crate::rules::{Instance, Part, Pattern, RuleSet};
-
-/// The rule by which extraction moves a negation into a product, to fuse it.
-const NEGATE_PRODUCT: &str = "negate-product";
 
 /// Two terms that are equal, and why.
 #[derive(Clone, Debug)]
@@ -112,14 +109,10 @@ impl Journal {
         Lemma { from, to, rule: Some(id), premises, unmet: Vec::new() }
     }
 
-    /// Applies the named rule, which has no conditions, at a root of this opcode.
-    fn apply(&mut self, rules: &RuleSet, name: &str, root: Op, variables: &[Value]) {
+    /// Applies the rule that fusion uses at a root of this opcode.
+    fn apply(&mut self, rules: &RuleSet, root: Op, variables: &[Value]) {
         let n = self.terms.draft.size(variables[0]);
-        let is_named = |instance: &Instance| {
-            rules.rules()[instance.rule].name() == name
-                && instance.variables.len() == variables.len()
-        };
-        if let Some(index) = rules.instances(root, n).iter().position(is_named) {
+        if let Some(index) = rules.fusion_instance(root, n) {
             let premises = variables.iter().map(|&term| (term, Facts::any(n))).collect();
             let lemma = self.rewrite(rules, InstanceId(root, n, index), premises);
             self.lemmas.push(lemma);
@@ -209,13 +202,13 @@ impl Saturation<'_> {
         let negated = self.egraph.classes().flat_map(|class| operands(class.id, Op::Fneg));
         for factors in negated.flat_map(|negated| operands(negated[0], Op::Fmul)) {
             let [a, b] = [0, 1].map(|i| journal.premise(&self.egraph[factors[i]].data).0);
-            journal.apply(rules, NEGATE_PRODUCT, Op::Fneg, &[a, b]);
-            journal.apply(rules, NEGATE_PRODUCT, Op::Fneg, &[b, a]);
+            journal.apply(rules, Op::Fneg, &[a, b]);
+            journal.apply(rules, Op::Fneg, &[b, a]);
         }
         journal.outputs(extracted);
         let fused = journal.terms.draft.operations().filter(|(_, o)| o.op == Op::Ffma && !o.exact);
         let fused: Vec<Operation> = fused.map(|(_, operation)| *operation).collect();
-        fused.iter().for_each(|ffma| journal.apply(rules, UNFUSE, Op::Ffma, ffma.args()));
+        fused.iter().for_each(|ffma| journal.apply(rules, Op::Ffma, ffma.args()));
         Some(journal)
     }
 }

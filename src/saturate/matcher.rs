@@ -10,9 +10,6 @@ use super::view::{Heads, View, ViewNode};
 use crate::ir::{Kind, MAX_OPERANDS, Op, Size};
 use crate::rules::{Condition, Instance, Part, Pattern, Property, RuleSet};
 
-/// The rule that takes a fused multiply-add apart. Extraction offers its reverse.
-pub(super) const UNFUSE: &str = "unfuse";
-
 /// A rule set, compiled as its opcodes are met.
 pub(crate) struct Matcher {
     rules: RuleSet,
@@ -20,7 +17,8 @@ pub(crate) struct Matcher {
     searches: Vec<OnceLock<Searches>>,
     /// By rule: whether sampling refutes it.
     refuted: Vec<OnceLock<bool>>,
-    pub(super) fuses: bool,
+    /// The sizes at which a rule takes an `ffma` apart, so that extraction may offer the reverse.
+    pub(super) fuses: Vec<Size>,
 }
 
 /// The searches that start at one opcode.
@@ -105,7 +103,8 @@ pub(super) struct Match {
 impl Matcher {
     pub fn new(rules: RuleSet) -> Matcher {
         let searches = std::iter::repeat_with(OnceLock::new).take(Op::SIZED_COUNT).collect();
-        let fuses = rules.rules().iter().any(|rule| rule.name() == UNFUSE);
+        let splits = |&n: &Size| rules.fusion_instance(Op::Ffma, n).is_some();
+        let fuses = Op::Ffma.sizes().iter().copied().filter(splits).collect();
         Matcher { refuted: vec![OnceLock::new(); rules.rules().len()], rules, searches, fuses }
     }
 

@@ -99,3 +99,17 @@ fn the_audit_expands_a_tree_and_judges_what_tiger_lake_enables() {
     );
     assert!(eggshade(["rules", "audit", "rules"]).fails(1).contains("has no src/compiler/nir"));
 }
+
+#[test]
+fn fusion_depends_on_what_a_rule_says_and_not_on_its_name() {
+    let fuses = |rule: &str| {
+        let mut options = eggshade::Options::default();
+        options.rules.disable("sums").unwrap();
+        options.rules.add("mine.rules", rule).unwrap();
+        let result = eggshade::optimize_expr("(fadd (fmul a b) c)", &options).unwrap();
+        result.program.to_string().contains("ffma")
+    };
+    assert!(fuses("(rule split (ffma x y z) => (fadd z (fmul y x)) (takes rounding signed-zero))"));
+    assert!(!fuses("(rule unfuse (ffma a 1.0 b) => (fadd a b))"));
+    assert!(!fuses("(rule unfuse (ffma@16 a b c) => (fadd (fmul a b) c) (takes rounding))"));
+}
