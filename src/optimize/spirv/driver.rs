@@ -74,6 +74,10 @@ impl CostModel for Driver<'_> {
             .saturating_mul(3)
             .saturating_add(own)
     }
+
+    fn is_additive(&self) -> bool {
+        self.model.is_additive()
+    }
 }
 
 /// The operation that a value is made by, behind any negations and magnitudes.
@@ -131,4 +135,18 @@ fn fuse(program: &Program) -> Program {
         }
     });
     fused.expect("fusing makes no value need a new input")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cost::cost_model;
+
+    #[test]
+    fn the_estimate_is_additive_only_if_its_model_is() {
+        for (name, is_additive) in [("cycles", true), ("latency", false), ("registers", false)] {
+            let model = cost_model(name).unwrap();
+            assert_eq!(Driver::new(&Machine::default(), &*model).is_additive(), is_additive);
+        }
+    }
 }
