@@ -327,8 +327,7 @@ impl<'t> Work<'t, '_> {
         let has_choice =
             self.operations(class).any(|(_, maker)| self.absorbed(maker, absorbs).is_some());
         // Users that differ only in what they absorb of other types share a goal.
-        let is_float =
-            self.operations(class).any(|(_, maker)| matches!(maker.op, Op::Fneg | Op::Fabs));
+        let is_float = self.operations(class).any(|(_, maker)| maker.op.is_sign_modifier());
         let absorbs = if is_float && absorbs.float_modifiers {
             Absorbs { float_modifiers: true, ..Absorbs::default() }
         } else {

@@ -48,19 +48,57 @@ struct Row {
     name: &'static str,
     operands: &'static [Slot],
     result: Slot,
-    commutes: bool,
-    /// Where the kinds of the operands do not tell.
+    /// A bit for each [`Property`].
+    properties: u16,
+    /// The sizes that `n` may have, if they are not the usual ones for the kind of its operands.
     sizes: Option<&'static [Size]>,
 }
 
+/// Defines each word that a row may list in brackets, and the method of [`Op`] that asks for it.
+macro_rules! properties {
+    ($($(#[$doc:meta])* $property:ident $method:ident;)*) => {
+        enum Property { $($property),* }
+
+        impl Op {$(
+            $(#[$doc])*
+            pub(crate) fn $method(self) -> bool {
+                self.row().properties & 1 << Property::$property as u16 != 0
+            }
+        )*}
+    };
+}
+
+properties! {
+    /// Whether the first two operands may be swapped.
+    Commutes commutes;
+    /// Whether it changes only the sign bit of a float. A GPU does that as it reads a source.
+    SignModifier is_sign_modifier;
+    /// Whether it bounds a float from above or below, and returns the bound for a NaN.
+    Clamps clamps;
+    /// Whether the first operand chooses which of the other two is the result.
+    Selects selects;
+    /// Whether the result is a float without a fractional part.
+    Integral is_integral;
+    /// Whether the result repeats as the first operand grows.
+    Periodic is_periodic;
+    /// Whether it is an exponential, a logarithm or a trigonometric function.
+    Transcendental is_transcendental;
+    /// Whether a GPU needs its extended-math unit, or a long sequence, to compute it.
+    Slow is_slow;
+    /// Whether the second operand is a count of bits to shift or rotate by.
+    Shifts shifts;
+    /// Whether the second operand numbers a byte of the first.
+    Byte extracts_byte;
+    /// Whether the second operand numbers a 16-bit word of the first.
+    Word extracts_word;
+}
+
 macro_rules! opcodes {
-    (@flag) => { false };
-    (@flag commutes) => { true };
     (@option) => { None };
     (@option $sizes:ident) => { Some($sizes) };
     ($(
         $(#[$doc:meta])*
-        $variant:ident $name:literal ($($operand:ident)*) $result:ident $([$commutes:ident])? $(: $sizes:ident)?
+        $variant:ident $name:literal ($($operand:ident)*) $result:ident $([$($property:ident)*])? $(: $sizes:ident)?
             = |$n:pat_param, $($arg:ident),*| $meaning:expr;
     )*) => {
         /// A scalar NIR opcode. Its operands are called `a`, `b`, `c` and `d` here.
@@ -72,7 +110,7 @@ macro_rules! opcodes {
             name: $name,
             operands: &[$(slot!($operand)),*],
             result: slot!($result),
-            commutes: opcodes!(@flag $($commutes)?),
+            properties: 0 $($(| 1 << Property::$property as u16)*)?,
             sizes: opcodes!(@option $($sizes)?),
         }),*];
 
@@ -96,63 +134,64 @@ macro_rules! opcodes {
     };
 }
 
-// Variant, name, operands, result, whether the first two operands commute, sizes, meaning.
+// Each row is: Variant "name" (operands) result [properties]: sizes = meaning. `F`, `I` and `U` are
+// a float, a signed and an unsigned integer of the shared size `n`.
 opcodes! {
     // Float arithmetic
     /// Flips the sign bit.
-    Fneg "fneg" (F) F = |n, a| a.bits() ^ n.sign_bit();
+    Fneg "fneg" (F) F [SignModifier] = |n, a| a.bits() ^ n.sign_bit();
     /// Clears the sign bit.
-    Fabs "fabs" (F) F = |n, a| a.bits() & !n.sign_bit();
+    Fabs "fabs" (F) F [SignModifier] = |n, a| a.bits() & !n.sign_bit();
     /// Clamps to the range from 0 to 1; NaN gives 0.
-    Fsat "fsat" (F) F = |_, a| min(max(a.float(), 0.0), 1.0);
+    Fsat "fsat" (F) F [Clamps] = |_, a| min(max(a.float(), 0.0), 1.0);
     /// -1, 0 or 1. A zero keeps its sign and NaN gives 0.
-    Fsign "fsign" (F) F = |_, a| sign(a.float());
+    Fsign "fsign" (F) F [Integral] = |_, a| sign(a.float());
     /// `a + b`
-    Fadd "fadd" (F F) F [commutes] = |_, a, b| a.float() + b.float();
+    Fadd "fadd" (F F) F [Commutes] = |_, a, b| a.float() + b.float();
     /// `a - b`
     Fsub "fsub" (F F) F = |_, a, b| a.float() - b.float();
     /// `a * b`
-    Fmul "fmul" (F F) F [commutes] = |_, a, b| a.float() * b.float();
+    Fmul "fmul" (F F) F [Commutes] = |_, a, b| a.float() * b.float();
     /// `a / b`
-    Fdiv "fdiv" (F F) F = |_, a, b| a.float() / b.float();
+    Fdiv "fdiv" (F F) F [Slow] = |_, a, b| a.float() / b.float();
     /// `a * b + c`, rounded once.
-    Ffma "ffma" (F F F) F [commutes] = |n, a, b, c| fused(n, a.float(), b.float(), c.float());
+    Ffma "ffma" (F F F) F [Commutes] = |n, a, b, c| fused(n, a.float(), b.float(), c.float());
     /// `a * (1 - c) + b * c`
     Flrp "flrp" (F F F) F = |n, a, b, c| lerp(n, a.float(), b.float(), c.float());
     /// The smaller. A NaN gives the other operand, and -0 is below +0.
-    Fmin "fmin" (F F) F [commutes] = |_, a, b| min(a.float(), b.float());
+    Fmin "fmin" (F F) F [Commutes Clamps] = |_, a, b| min(a.float(), b.float());
     /// The larger. A NaN gives the other operand, and -0 is below +0.
-    Fmax "fmax" (F F) F [commutes] = |_, a, b| max(a.float(), b.float());
+    Fmax "fmax" (F F) F [Commutes Clamps] = |_, a, b| max(a.float(), b.float());
     /// Rounds down.
-    Ffloor "ffloor" (F) F = |_, a| libm::floor(a.float());
+    Ffloor "ffloor" (F) F [Integral] = |_, a| libm::floor(a.float());
     /// Rounds up.
-    Fceil "fceil" (F) F = |_, a| libm::ceil(a.float());
+    Fceil "fceil" (F) F [Integral] = |_, a| libm::ceil(a.float());
     /// Rounds toward zero.
-    Ftrunc "ftrunc" (F) F = |_, a| libm::trunc(a.float());
+    Ftrunc "ftrunc" (F) F [Integral] = |_, a| libm::trunc(a.float());
     /// Rounds to the nearest integer, ties to even.
-    FroundEven "fround_even" (F) F = |_, a| libm::roundeven(a.float());
+    FroundEven "fround_even" (F) F [Integral] = |_, a| libm::roundeven(a.float());
     /// `a - floor(a)`
-    Ffract "ffract" (F) F = |_, a| a.float() - libm::floor(a.float());
+    Ffract "ffract" (F) F [Periodic] = |_, a| a.float() - libm::floor(a.float());
     /// `a - b * floor(a / b)`
-    Fmod "fmod" (F F) F = |n, a, b| remainder(n, a.float(), b.float(), libm::floor);
+    Fmod "fmod" (F F) F [Periodic Slow] = |n, a, b| remainder(n, a.float(), b.float(), libm::floor);
     /// `a - b * trunc(a / b)`
-    Frem "frem" (F F) F = |n, a, b| remainder(n, a.float(), b.float(), libm::trunc);
+    Frem "frem" (F F) F [Periodic Slow] = |n, a, b| remainder(n, a.float(), b.float(), libm::trunc);
     /// `1 / a`
-    Frcp "frcp" (F) F = |_, a| 1.0 / a.float();
+    Frcp "frcp" (F) F [Slow] = |_, a| 1.0 / a.float();
     /// The square root.
-    Fsqrt "fsqrt" (F) F = |_, a| a.float().sqrt();
+    Fsqrt "fsqrt" (F) F [Slow] = |_, a| a.float().sqrt();
     /// The reciprocal of the square root.
-    Frsq "frsq" (F) F = |_, a| 1.0 / a.float().sqrt();
+    Frsq "frsq" (F) F [Slow] = |_, a| 1.0 / a.float().sqrt();
     /// 2 to the power `a`.
-    Fexp2 "fexp2" (F) F = |_, a| libm::exp2(a.float());
+    Fexp2 "fexp2" (F) F [Transcendental Slow] = |_, a| libm::exp2(a.float());
     /// The logarithm to base 2.
-    Flog2 "flog2" (F) F = |_, a| libm::log2(a.float());
+    Flog2 "flog2" (F) F [Transcendental Slow] = |_, a| libm::log2(a.float());
     /// `a` to the power `b`.
-    Fpow "fpow" (F F) F = |_, a, b| libm::pow(a.float(), b.float());
+    Fpow "fpow" (F F) F [Transcendental Slow] = |_, a, b| libm::pow(a.float(), b.float());
     /// The sine, in radians.
-    Fsin "fsin" (F) F = |_, a| libm::sin(a.float());
+    Fsin "fsin" (F) F [Periodic Transcendental Slow] = |_, a| libm::sin(a.float());
     /// The cosine, in radians.
-    Fcos "fcos" (F) F = |_, a| libm::cos(a.float());
+    Fcos "fcos" (F) F [Periodic Transcendental Slow] = |_, a| libm::cos(a.float());
     /// `a` times 2 to the power `b`; a denormal result becomes zero.
     Ldexp "ldexp" (F I32) F = |n, a, b| ldexp(n, a.float(), b.int());
     /// The significand, with a magnitude from 0.5 to below 1.
@@ -168,17 +207,17 @@ opcodes! {
     /// `a >= b`; false with a NaN.
     Fge "fge" (F F) BOOL = |_, a, b| a.float() >= b.float();
     /// `a == b`; false with a NaN.
-    Feq "feq" (F F) BOOL [commutes] = |_, a, b| a.float() == b.float();
+    Feq "feq" (F F) BOOL [Commutes] = |_, a, b| a.float() == b.float();
     /// `a != b`; true with a NaN.
-    Fneu "fneu" (F F) BOOL [commutes] = |_, a, b| a.float() != b.float();
+    Fneu "fneu" (F F) BOOL [Commutes] = |_, a, b| a.float() != b.float();
     /// `a < b` as 1.0 or 0.0.
-    Slt "slt" (F F) F = |_, a, b| f64::from(a.float() < b.float());
+    Slt "slt" (F F) F [Integral] = |_, a, b| f64::from(a.float() < b.float());
     /// `a >= b` as 1.0 or 0.0.
-    Sge "sge" (F F) F = |_, a, b| f64::from(a.float() >= b.float());
+    Sge "sge" (F F) F [Integral] = |_, a, b| f64::from(a.float() >= b.float());
     /// `a == b` as 1.0 or 0.0.
-    Seq "seq" (F F) F [commutes] = |_, a, b| f64::from(a.float() == b.float());
+    Seq "seq" (F F) F [Commutes Integral] = |_, a, b| f64::from(a.float() == b.float());
     /// `a != b` as 1.0 or 0.0.
-    Sne "sne" (F F) F [commutes] = |_, a, b| f64::from(a.float() != b.float());
+    Sne "sne" (F F) F [Commutes Integral] = |_, a, b| f64::from(a.float() != b.float());
     /// Signed `a < b`.
     Ilt "ilt" (I I) BOOL = |_, a, b| a.int() < b.int();
     /// Signed `a >= b`.
@@ -188,29 +227,29 @@ opcodes! {
     /// Unsigned `a >= b`.
     Uge "uge" (U U) BOOL = |_, a, b| a.bits() >= b.bits();
     /// `a == b`
-    Ieq "ieq" (I I) BOOL [commutes]: ANY = |_, a, b| a == b;
+    Ieq "ieq" (I I) BOOL [Commutes]: ANY = |_, a, b| a == b;
     /// `a != b`
-    Ine "ine" (I I) BOOL [commutes]: ANY = |_, a, b| a != b;
+    Ine "ine" (I I) BOOL [Commutes]: ANY = |_, a, b| a != b;
     /// A copy.
     Mov "mov" (U) U: ANY = |_, a| a.bits();
     /// `b` if `a` is true, else `c`.
-    Bcsel "bcsel" (BOOL U U) U: ANY = |_, a, b, c| if a.bits() != 0 { b.bits() } else { c.bits() };
+    Bcsel "bcsel" (BOOL U U) U [Selects]: ANY = |_, a, b, c| if a.bits() != 0 { b.bits() } else { c.bits() };
     /// `b` if `a != 0`, else `c`.
-    Fcsel "fcsel" (F32 F32 F32) F32 = |_, a, b, c| if a.float() != 0.0 { b.bits() } else { c.bits() };
+    Fcsel "fcsel" (F32 F32 F32) F32 [Selects] = |_, a, b, c| if a.float() != 0.0 { b.bits() } else { c.bits() };
     /// `b` if `a > 0`, else `c`.
-    FcselGt "fcsel_gt" (F32 F32 F32) F32 = |_, a, b, c| if a.float() > 0.0 { b.bits() } else { c.bits() };
+    FcselGt "fcsel_gt" (F32 F32 F32) F32 [Selects] = |_, a, b, c| if a.float() > 0.0 { b.bits() } else { c.bits() };
     /// `b` if `a >= 0`, else `c`.
-    FcselGe "fcsel_ge" (F32 F32 F32) F32 = |_, a, b, c| if a.float() >= 0.0 { b.bits() } else { c.bits() };
+    FcselGe "fcsel_ge" (F32 F32 F32) F32 [Selects] = |_, a, b, c| if a.float() >= 0.0 { b.bits() } else { c.bits() };
 
     // Integer arithmetic, which wraps
     /// `a + b`
-    Iadd "iadd" (I I) I [commutes] = |_, a, b| wide(a) + wide(b);
+    Iadd "iadd" (I I) I [Commutes] = |_, a, b| wide(a) + wide(b);
     /// `a - b`
     Isub "isub" (I I) I = |_, a, b| wide(a) - wide(b);
     /// `a + b + c`
-    Iadd3 "iadd3" (I I I) I [commutes] = |_, a, b, c| wide(a) + wide(b) + wide(c);
+    Iadd3 "iadd3" (I I I) I [Commutes] = |_, a, b, c| wide(a) + wide(b) + wide(c);
     /// The low half of `a * b`.
-    Imul "imul" (I I) I [commutes] = |_, a, b| wide(a) * wide(b);
+    Imul "imul" (I I) I [Commutes] = |_, a, b| wide(a) * wide(b);
     /// `-a`
     Ineg "ineg" (I) I = |_, a| -wide(a);
     /// The magnitude.
@@ -218,63 +257,63 @@ opcodes! {
     /// -1, 0 or 1.
     Isign "isign" (I) I = |_, a| a.int().signum();
     /// The high half of the signed product.
-    ImulHigh "imul_high" (I I) I [commutes] = |n, a, b| (wide(a) * wide(b)) >> n.bits();
+    ImulHigh "imul_high" (I I) I [Commutes] = |n, a, b| (wide(a) * wide(b)) >> n.bits();
     /// The high half of the unsigned product.
-    UmulHigh "umul_high" (U U) U [commutes] = |n, a, b| (uwide(a) * uwide(b)) >> n.bits();
+    UmulHigh "umul_high" (U U) U [Commutes] = |n, a, b| (uwide(a) * uwide(b)) >> n.bits();
     /// `a` times the sign-extended low word of `b`.
     Imul32x16 "imul_32x16" (I32 I32) I32 = |_, a, b| a.int() * extract(b, 0, B16).int();
     /// `a` times the zero-extended low word of `b`.
     Umul32x16 "umul_32x16" (U32 U32) U32 = |_, a, b| a.bits() * extract(b, 0, B16).bits();
     /// The whole signed product.
-    Imul2x3264 "imul_2x32_64" (I32 I32) I64 [commutes] = |_, a, b| a.int() * b.int();
+    Imul2x3264 "imul_2x32_64" (I32 I32) I64 [Commutes] = |_, a, b| a.int() * b.int();
     /// The whole unsigned product.
-    Umul2x3264 "umul_2x32_64" (U32 U32) U64 [commutes] = |_, a, b| a.bits() * b.bits();
+    Umul2x3264 "umul_2x32_64" (U32 U32) U64 [Commutes] = |_, a, b| a.bits() * b.bits();
     /// The signed quotient, toward zero; 0 if `b` is.
-    Idiv "idiv" (I I) I = |_, a, b| wide(a).checked_div(wide(b)).unwrap_or(0);
+    Idiv "idiv" (I I) I [Slow] = |_, a, b| wide(a).checked_div(wide(b)).unwrap_or(0);
     /// The unsigned quotient; 0 if `b` is.
-    Udiv "udiv" (U U) U = |_, a, b| a.bits().checked_div(b.bits()).unwrap_or(0);
+    Udiv "udiv" (U U) U [Slow] = |_, a, b| a.bits().checked_div(b.bits()).unwrap_or(0);
     /// The remainder with the sign of `a`; 0 if `b` is.
-    Irem "irem" (I I) I = |_, a, b| wide(a).checked_rem(wide(b)).unwrap_or(0);
+    Irem "irem" (I I) I [Slow] = |_, a, b| wide(a).checked_rem(wide(b)).unwrap_or(0);
     /// The remainder with the sign of `b`; 0 if `b` is.
-    Imod "imod" (I I) I = |_, a, b| modulo(wide(a), wide(b));
+    Imod "imod" (I I) I [Slow] = |_, a, b| modulo(wide(a), wide(b));
     /// The unsigned remainder; 0 if `b` is.
-    Umod "umod" (U U) U = |_, a, b| a.bits().checked_rem(b.bits()).unwrap_or(0);
+    Umod "umod" (U U) U [Slow] = |_, a, b| a.bits().checked_rem(b.bits()).unwrap_or(0);
     /// The signed minimum.
-    Imin "imin" (I I) I [commutes] = |_, a, b| a.int().min(b.int());
+    Imin "imin" (I I) I [Commutes] = |_, a, b| a.int().min(b.int());
     /// The signed maximum.
-    Imax "imax" (I I) I [commutes] = |_, a, b| a.int().max(b.int());
+    Imax "imax" (I I) I [Commutes] = |_, a, b| a.int().max(b.int());
     /// The unsigned minimum.
-    Umin "umin" (U U) U [commutes] = |_, a, b| a.bits().min(b.bits());
+    Umin "umin" (U U) U [Commutes] = |_, a, b| a.bits().min(b.bits());
     /// The unsigned maximum.
-    Umax "umax" (U U) U [commutes] = |_, a, b| a.bits().max(b.bits());
+    Umax "umax" (U U) U [Commutes] = |_, a, b| a.bits().max(b.bits());
     /// The signed sum, clamped.
-    IaddSat "iadd_sat" (I I) I [commutes] = |n, a, b| clamp_signed(n, wide(a) + wide(b));
+    IaddSat "iadd_sat" (I I) I [Commutes] = |n, a, b| clamp_signed(n, wide(a) + wide(b));
     /// The unsigned sum, clamped.
-    UaddSat "uadd_sat" (U U) U [commutes] = |n, a, b| a.bits().saturating_add(b.bits()).min(n.mask());
+    UaddSat "uadd_sat" (U U) U [Commutes] = |n, a, b| a.bits().saturating_add(b.bits()).min(n.mask());
     /// The signed difference, clamped.
     IsubSat "isub_sat" (I I) I = |n, a, b| clamp_signed(n, wide(a) - wide(b));
     /// The unsigned difference, clamped.
     UsubSat "usub_sat" (U U) U = |_, a, b| a.bits().saturating_sub(b.bits());
     /// The signed mean, rounded down.
-    Ihadd "ihadd" (I I) I [commutes] = |_, a, b| (wide(a) + wide(b)) >> 1;
+    Ihadd "ihadd" (I I) I [Commutes] = |_, a, b| (wide(a) + wide(b)) >> 1;
     /// The signed mean, rounded up.
-    Irhadd "irhadd" (I I) I [commutes] = |_, a, b| (wide(a) + wide(b) + 1) >> 1;
+    Irhadd "irhadd" (I I) I [Commutes] = |_, a, b| (wide(a) + wide(b) + 1) >> 1;
     /// The unsigned mean, rounded down.
-    Uhadd "uhadd" (U U) U [commutes] = |_, a, b| (uwide(a) + uwide(b)) >> 1;
+    Uhadd "uhadd" (U U) U [Commutes] = |_, a, b| (uwide(a) + uwide(b)) >> 1;
     /// The unsigned mean, rounded up.
-    Urhadd "urhadd" (U U) U [commutes] = |_, a, b| (uwide(a) + uwide(b) + 1) >> 1;
+    Urhadd "urhadd" (U U) U [Commutes] = |_, a, b| (uwide(a) + uwide(b) + 1) >> 1;
     /// 1 if the unsigned sum carries, else 0.
-    UaddCarry "uadd_carry" (U U) U [commutes] = |n, a, b| (uwide(a) + uwide(b)) >> n.bits();
+    UaddCarry "uadd_carry" (U U) U [Commutes] = |n, a, b| (uwide(a) + uwide(b)) >> n.bits();
     /// 1 if the unsigned difference borrows, else 0.
     UsubBorrow "usub_borrow" (U U) U = |_, a, b| a.bits() < b.bits();
     /// `c` plus the dot product of signed bytes.
-    Sdot4x8Iadd "sdot_4x8_iadd" (U32 U32 I32) I32 [commutes] = |_, a, b, c| dot(a, true, b, true) + wide(c);
+    Sdot4x8Iadd "sdot_4x8_iadd" (U32 U32 I32) I32 [Commutes] = |_, a, b, c| dot(a, true, b, true) + wide(c);
     /// `sdot_4x8_iadd`, clamped.
-    Sdot4x8IaddSat "sdot_4x8_iadd_sat" (U32 U32 I32) I32 [commutes] = |_, a, b, c| clamp_signed(B32, dot(a, true, b, true) + wide(c));
+    Sdot4x8IaddSat "sdot_4x8_iadd_sat" (U32 U32 I32) I32 [Commutes] = |_, a, b, c| clamp_signed(B32, dot(a, true, b, true) + wide(c));
     /// `c` plus the dot product of unsigned bytes.
-    Udot4x8Uadd "udot_4x8_uadd" (U32 U32 U32) U32 [commutes] = |_, a, b, c| dot(a, false, b, false) + i128::from(c.bits());
+    Udot4x8Uadd "udot_4x8_uadd" (U32 U32 U32) U32 [Commutes] = |_, a, b, c| dot(a, false, b, false) + i128::from(c.bits());
     /// `udot_4x8_uadd`, clamped.
-    Udot4x8UaddSat "udot_4x8_uadd_sat" (U32 U32 U32) U32 [commutes] = |_, a, b, c| clamp_unsigned(B32, dot(a, false, b, false) + i128::from(c.bits()));
+    Udot4x8UaddSat "udot_4x8_uadd_sat" (U32 U32 U32) U32 [Commutes] = |_, a, b, c| clamp_unsigned(B32, dot(a, false, b, false) + i128::from(c.bits()));
     /// `c` plus the dot product of signed by unsigned bytes.
     Sudot4x8Iadd "sudot_4x8_iadd" (U32 U32 I32) I32 = |_, a, b, c| dot(a, true, b, false) + wide(c);
     /// `sudot_4x8_iadd`, clamped.
@@ -282,23 +321,23 @@ opcodes! {
 
     // Logic, shifts and bit fields. Counts are taken modulo the size
     /// Bitwise or boolean and.
-    Iand "iand" (U U) U [commutes]: ANY = |_, a, b| a.bits() & b.bits();
+    Iand "iand" (U U) U [Commutes]: ANY = |_, a, b| a.bits() & b.bits();
     /// Bitwise or boolean or.
-    Ior "ior" (U U) U [commutes]: ANY = |_, a, b| a.bits() | b.bits();
+    Ior "ior" (U U) U [Commutes]: ANY = |_, a, b| a.bits() | b.bits();
     /// Bitwise or boolean xor.
-    Ixor "ixor" (U U) U [commutes]: ANY = |_, a, b| a.bits() ^ b.bits();
+    Ixor "ixor" (U U) U [Commutes]: ANY = |_, a, b| a.bits() ^ b.bits();
     /// Bitwise or boolean not.
     Inot "inot" (U) U: ANY = |_, a| !a.bits();
     /// Shifts left.
-    Ishl "ishl" (I U32) I = |n, a, b| a.bits() << count(b, n);
+    Ishl "ishl" (I U32) I [Shifts] = |n, a, b| a.bits() << count(b, n);
     /// Shifts right, copying the sign.
-    Ishr "ishr" (I U32) I = |n, a, b| a.int() >> count(b, n);
+    Ishr "ishr" (I U32) I [Shifts] = |n, a, b| a.int() >> count(b, n);
     /// Shifts right, bringing in zeros.
-    Ushr "ushr" (U U32) U = |n, a, b| a.bits() >> count(b, n);
+    Ushr "ushr" (U U32) U [Shifts] = |n, a, b| a.bits() >> count(b, n);
     /// Rotates left.
-    Urol "urol" (U U32) U = |n, a, b| uwide(a) << count(b, n) | uwide(a) >> (n.bits() - count(b, n));
+    Urol "urol" (U U32) U [Shifts] = |n, a, b| uwide(a) << count(b, n) | uwide(a) >> (n.bits() - count(b, n));
     /// Rotates right.
-    Uror "uror" (U U32) U = |n, a, b| uwide(a) >> count(b, n) | uwide(a) << (n.bits() - count(b, n));
+    Uror "uror" (U U32) U [Shifts] = |n, a, b| uwide(a) >> count(b, n) | uwide(a) << (n.bits() - count(b, n));
     /// `c` bits of `a` from bit `b`, zero-extended.
     Ubfe "ubfe" (U32 U32 U32) U32 = |_, a, b, c| field(a, count(b, B32), count(c, B32), false);
     /// `c` bits of `a` from bit `b`, sign-extended.
@@ -326,13 +365,13 @@ opcodes! {
     /// The number of leading zeros.
     Uclz "uclz" (U32) U32 = |_, a| a.bits().leading_zeros() - 32;
     /// Byte number `b` of `a`, zero-extended.
-    ExtractU8 "extract_u8" (U U) U = |_, a, b| extract(a, b.bits(), B8).bits();
+    ExtractU8 "extract_u8" (U U) U [Byte] = |_, a, b| extract(a, b.bits(), B8).bits();
     /// Byte number `b` of `a`, sign-extended.
-    ExtractI8 "extract_i8" (I I) I = |_, a, b| extract(a, b.bits(), B8).int();
+    ExtractI8 "extract_i8" (I I) I [Byte] = |_, a, b| extract(a, b.bits(), B8).int();
     /// Word number `b` of `a`, zero-extended.
-    ExtractU16 "extract_u16" (U U) U: WORDS = |_, a, b| extract(a, b.bits(), B16).bits();
+    ExtractU16 "extract_u16" (U U) U [Word]: WORDS = |_, a, b| extract(a, b.bits(), B16).bits();
     /// Word number `b` of `a`, sign-extended.
-    ExtractI16 "extract_i16" (I I) I: WORDS = |_, a, b| extract(a, b.bits(), B16).int();
+    ExtractI16 "extract_i16" (I I) I [Word]: WORDS = |_, a, b| extract(a, b.bits(), B16).int();
 
     // Conversions. A float that an integer cannot hold is clamped, and NaN gives 0, as on the hardware
     /// 1.0 or 0.0.
@@ -465,11 +504,6 @@ impl Op {
         self.row().result
     }
 
-    /// Whether the first two operands may be swapped.
-    pub(crate) fn commutes(self) -> bool {
-        self.row().commutes
-    }
-
     /// The sizes that `n` may have. An opcode without unsized slots counts as 32-bit.
     pub(crate) fn sizes(self) -> &'static [Size] {
         self.row().sizes.unwrap_or_else(|| {
@@ -488,11 +522,22 @@ impl Op {
 
     /// Whether the result is a copy of operand number `index`, if of any.
     pub(crate) fn copies(self, index: usize) -> bool {
-        match self {
-            Op::Mov => true,
-            Op::Bcsel | Op::Fcsel | Op::FcselGt | Op::FcselGe => index > 0,
-            _ => false,
-        }
+        self == Op::Mov || self.selects() && index > 0
+    }
+
+    /// Whether the result is a float that may differ from the mathematical result.
+    pub(crate) fn may_round(self) -> bool {
+        self.result().kind == Kind::Float
+            && !(self.is_sign_modifier() || self.clamps() || self.selects() || self.is_integral())
+    }
+
+    /// Whether it is a step function of a float, so that a small change in an operand rarely
+    /// changes the result: `ffloor`, a comparison, or a conversion to an integer.
+    pub(crate) fn is_step(self) -> bool {
+        let leaves_floats =
+            self.operands()[0].kind == Kind::Float && self.result().kind != Kind::Float;
+        // A packed pair of halves is an integer only in name.
+        self.is_integral() || leaves_floats && self != Op::PackHalf2x16Split
     }
 
     /// Whether an operand or the result is a float.
@@ -506,11 +551,7 @@ impl Op {
 
     /// For `extract_*`, the size of the part that the second operand numbers.
     pub(crate) fn extracted_size(self) -> Option<Size> {
-        match self {
-            Op::ExtractU8 | Op::ExtractI8 => Some(B8),
-            Op::ExtractU16 | Op::ExtractI16 => Some(B16),
-            _ => None,
-        }
+        self.extracts_byte().then_some(B8).or(self.extracts_word().then_some(B16))
     }
 
     /// [`Op::eval`] on a machine that flushes the denormal operands and results of float operations.
@@ -524,12 +565,37 @@ impl Op {
             flushed[index] = if self.copies(index) { bits } else { flush(slot, bits) };
         }
         let result = self.eval(n, &flushed);
-        if self.copies(1) { result } else { flush(self.result(), result) }
+        if self.selects() { result } else { flush(self.result(), result) }
     }
 }
 
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The table is checked in both directions, so a new opcode cannot leave one of these out.
+    #[test]
+    fn the_properties_of_float_opcodes_agree_with_their_meanings() {
+        let samples = [-2.75f32, -1.0, 0.0, 0.3, 1.0, 1.7, 6.5].map(|x| u64::from(x.to_bits()));
+        let triples = samples.map(|a| samples.map(|b| samples.map(|c| [a, b, c])));
+        let triples = triples.as_flattened().as_flattened();
+        let is_float = |slot: &Slot| slot.kind == Kind::Float && slot.size_at(B32) == B32;
+        let is_all_floats = |op: &&Op| op.operands().iter().chain([&op.result()]).all(is_float);
+        for op in Op::ALL.iter().filter(is_all_floats) {
+            let value = |operands: [u64; 3]| Scalar::new(B32, op.eval(B32, &operands)).float();
+            let agree = |x: f64, y: f64| x == y || x.is_nan() && y.is_nan();
+            let commutes =
+                triples.iter().all(|&[a, b, c]| agree(value([a, b, c]), value([b, a, c])));
+            let is_integral = triples.iter().all(|&operands| value(operands).fract() == 0.0);
+            let selects = triples.iter().all(|x| x[1..].contains(&op.eval(B32, x)));
+            let found = (commutes, is_integral, selects);
+            assert_eq!((op.commutes(), op.is_integral(), op.selects()), found, "{op}");
+        }
     }
 }

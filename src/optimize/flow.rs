@@ -1,7 +1,7 @@
 //! What crosses regions: facts flow down the links, and the duty to keep bits flows up.
 
 use super::Options;
-use super::sensitivity::{is_step, sensitive_values};
+use super::sensitivity::sensitive_values;
 use crate::analysis::facts_by;
 use crate::ir::{Facts, Kind, LinkKind, Node, Op, Port, Program, Shader, Value};
 use crate::saturate::{FloatMode, derive_facts};
@@ -126,7 +126,9 @@ impl Duties {
                     .iter()
                     .map(|&(from, _)| place_of(regions, from))
                     .collect(),
-                Node::Op(operation) if duty == Duty::Sensitive && is_step(operation.op) => continue,
+                Node::Op(operation) if duty == Duty::Sensitive && operation.op.is_step() => {
+                    continue;
+                }
                 node => node.args().iter().map(|&arg| (region, arg)).collect(),
             };
             for (region, need) in needs {

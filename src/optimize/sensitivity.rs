@@ -36,22 +36,6 @@ const RUNS_NEEDED: u8 = 3;
 /// How often gains go round a loop.
 const LOOP_PASSES: usize = 3;
 
-/// Whether the result moves in steps, so that a small change in an operand rarely shows.
-pub(super) fn is_step(op: Op) -> bool {
-    let rounds = matches!(op, Op::Ffloor | Op::Fceil | Op::Ftrunc | Op::FroundEven | Op::Fsign);
-    let compares = matches!(op, Op::Slt | Op::Sge | Op::Seq | Op::Sne);
-    rounds
-        || compares
-        || (op.operands()[0].kind == Kind::Float
-            && op.result().kind != Kind::Float
-            && op != Op::PackHalf2x16Split)
-}
-
-/// Whether only the distance of the first operand from some marks matters, however large it is.
-fn is_periodic(op: Op) -> bool {
-    matches!(op, Op::Ffract | Op::Fmod | Op::Frem | Op::Fsin | Op::Fcos)
-}
-
 pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<Place> {
     if !regions.iter().any(|region| region.opcodes().any(Op::is_float)) {
         return Vec::new();
@@ -236,9 +220,7 @@ fn operand_gain(
     let (sign, magnitude) = (Size::sign_bit, |size: Size| size.sign_bit() - 1);
     match op {
         // A run may take the other arm, or be clamped, where many real inputs are not.
-        _ if op.copies(slot) || matches!(op, Op::Fmin | Op::Fmax | Op::Fsat) => {
-            gain * in_place_of(float(slot), result)
-        }
+        _ if op.copies(slot) || op.clamps() => gain * in_place_of(float(slot), result),
         Op::Fneg | Op::Fabs | Op::Fadd | Op::Fsub | Op::Fquantize2f16 => gain,
         Op::Iand if masks(sign) => 1.0 / float(slot).abs().max(1.0),
         Op::Iand | Op::Ior | Op::Ixor | Op::Bfi if masks(sign) || masks(magnitude) => gain,
@@ -249,7 +231,7 @@ fn operand_gain(
             1.0 / float(slot).abs().max(1.0)
         }
         _ if op.is_comparison() => 1.0 / float(0).abs().max(float(1).abs()).max(1.0),
-        _ if is_step(op) => 1.0,
+        _ if op.is_step() => 1.0,
         Op::Ffract | Op::Fsin | Op::Fcos => gain.max(1.0),
         Op::Fmul => gain * float(1 - slot).abs(),
         Op::Ffma => gain * if slot == 2 { 1.0 } else { float(1 - slot).abs() },
@@ -267,7 +249,7 @@ fn operand_gain(
             let step = float(slot) * 1e-9;
             operands[slot] = (float(slot) + step).to_bits();
             let slope = ((f64::from_bits(op.eval(Size::B64, &operands)) - here) / step).abs();
-            slope * if is_periodic(op) { gain.max(1.0) } else { gain }
+            slope * if op.is_periodic() { gain.max(1.0) } else { gain }
         }
     }
 }
@@ -298,13 +280,13 @@ fn on_steps(regions: &[Program], sources: &Sources) -> Vec<Place> {
                     let (op, args) = (operation.op, operation.args());
                     let all_discrete = args.iter().all(|arg| here[arg.index()]);
                     if all_discrete
-                        && (is_step(op) || matches!(op, Op::Ffract | Op::Fmod | Op::Frem))
+                        && (op.is_step() || matches!(op, Op::Ffract | Op::Fmod | Op::Frem))
                     {
                         let can_round = |arg: &&Value| rounds[arg.index()];
                         found.extend(args.iter().filter(can_round).map(|&arg| (index, arg)));
                         found.extend(matches!(op, Op::Fmod | Op::Frem).then_some((index, value)));
                     }
-                    all_discrete || is_step(op)
+                    all_discrete || op.is_step()
                 }
             });
         }
@@ -332,7 +314,7 @@ fn may_round(region: &Program) -> Vec<bool> {
             Some(Op::Fneg | Op::Fabs | Op::Fsat | Op::Fmin | Op::Fmax) => (any_rounds, all_count),
             Some(op) if op.copies(1) => (any_rounds, all_count),
             Some(op) => (
-                op.operands()[0].kind == Kind::Float && !is_step(op),
+                op.operands()[0].kind == Kind::Float && !op.is_step(),
                 op.operands()[0].kind == Kind::Bool,
             ),
         };

@@ -298,10 +298,9 @@ impl Sized<'_> {
             }
             Head::Operation(_) => {
                 let (op, n) = self.operation(index)?;
-                let shifts = matches!(op, Op::Ishl | Op::Ishr | Op::Ushr | Op::Urol | Op::Uror);
                 let mut operands = SmallVec::new();
                 for (position, &operand) in term.operands.iter().enumerate() {
-                    let is_count = shifts && position == 1;
+                    let is_count = op.shifts() && position == 1;
                     operands.push(self.build(operand, if is_count { n } else { bits }, pattern)?);
                 }
                 Part::Operation { op, n, operands }

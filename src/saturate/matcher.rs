@@ -221,7 +221,7 @@ fn operations(instance: &Instance, side: &Pattern) -> usize {
             &Part::Variable(variable) => demanded_constness(instance, variable) == Some(true),
             Part::Operation { op, operands, .. } => {
                 let folds = operands.iter().all(|&operand| is_constant[operand]);
-                count += usize::from(!folds && !matches!(op, Op::Fneg | Op::Fabs));
+                count += usize::from(!folds && !op.is_sign_modifier());
                 folds
             }
         });

@@ -204,8 +204,6 @@ fn inherits_mark(op: Op, marks: Marks) -> bool {
                     Op::Fmin | Op::Fmax | Op::Fsat | Op::Fcsel | Op::FcselGt | Op::FcselGe
                 )
         }
-        Marks::Arithmetic => {
-            op == Op::Bcsel || (op.is_float() && !matches!(op, Op::Fneg | Op::Fabs))
-        }
+        Marks::Arithmetic => op == Op::Bcsel || (op.is_float() && !op.is_sign_modifier()),
     }
 }

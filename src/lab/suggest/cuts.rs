@@ -122,7 +122,7 @@ fn opcodes(tokens: impl Iterator<Item = Token>) -> impl Iterator<Item = Op> {
 fn fits(root: Token, operands: &[Cut]) -> bool {
     let all = || opcodes(operands.iter().flat_map(Cut::tokens).chain([root]));
     all().count() <= MOST_OPERATIONS
-        && all().filter(|op| !matches!(op, Op::Fneg | Op::Fabs)).count() <= MOST_WORK
+        && all().filter(|op| !op.is_sign_modifier()).count() <= MOST_WORK
 }
 
 /// Hands each cut of a region to `visit`.

@@ -283,7 +283,7 @@ fn folded(op: Op, n: Size, operands: &[Term]) -> Option<Term> {
     let mut bits = SmallVec::<[u64; 4]>::new();
     for (operand, Slot { kind, size }) in operands.iter().zip(op.operands()) {
         let Term::Constant { bits: constant, .. } = *operand else { return None };
-        (*kind != Kind::Float || matches!(op, Op::Fneg | Op::Fabs)).then_some(())?;
+        (*kind != Kind::Float || op.is_sign_modifier()).then_some(())?;
         bits.push(if size.unwrap_or(n) == Size::B1 { constant & 1 } else { constant });
     }
     Some(Term::constant(op.eval(n, &bits), op.result().size.unwrap_or(n)))

@@ -7,9 +7,9 @@ use crate::machine::{Assembly, Machine};
 
 /// Whether the code for `op` may differ from the interpreter in rounding.
 pub fn approximates(op: Op, n: Size) -> bool {
-    use Op::{Fcos, Fdiv, Fexp2, Flog2, Flrp, Fmod, Fpow, Frcp, Frem, Frsq, Fsin, Fsqrt};
+    use Op::{Fdiv, Flrp, Fmod, Fpow, Frem};
     matches!(op, Fdiv | Fmod | Frem | Fpow | Flrp)
-        || n == Size::B64 && matches!(op, Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fsin | Fcos)
+        || n == Size::B64 && op.is_float() && op.is_slow()
 }
 
 /// An edge case or a random value of a type.
@@ -90,8 +90,7 @@ fn approximation(op: Op, args: &[Scalar], exact: Scalar) -> Expected {
     let (size, result) = (exact.size(), exact.float());
     let [a, b, c] = [0, 1, 2].map(|slot| args.get(slot).map_or(1.0, |arg| arg.float()));
     // Doubles have no transcendentals in Vulkan; they are computed as singles.
-    let single =
-        matches!(op, Op::Fexp2 | Op::Flog2 | Op::Fsin | Op::Fcos | Op::Fpow) && size == Size::B64;
+    let single = op.is_transcendental() && size == Size::B64;
     let size = if single { Size::B32 } else { size };
     let ordinary = |x: f64| (4.0 * size.min_normal()..size.float_max() / 4.0).contains(&x.abs());
     let error = match op {

@@ -83,8 +83,7 @@ impl CostModel for Driver<'_> {
 /// The operation that a value is made by, behind any negations and magnitudes.
 fn behind_modifiers(program: &Program, mut value: Value) -> (Value, Vec<Op>) {
     let mut modifiers = Vec::new();
-    while let Some(operation) =
-        program.node(value).operation().filter(|o| matches!(o.op, Op::Fneg | Op::Fabs))
+    while let Some(operation) = program.node(value).operation().filter(|o| o.op.is_sign_modifier())
     {
         modifiers.push(operation.op);
         value = operation.args()[0];
@@ -99,7 +98,7 @@ fn fuse(program: &Program) -> Program {
     program.outputs.iter().for_each(|output| only_summed[output.value.index()] = false);
     for (value, operation) in program.operations().rev() {
         let passes = operation.op == Op::Fadd
-            || matches!(operation.op, Op::Fneg | Op::Fabs) && only_summed[value.index()];
+            || operation.op.is_sign_modifier() && only_summed[value.index()];
         operation.args().iter().for_each(|arg| only_summed[arg.index()] &= passes);
     }
     let has_own_constant = |operation: &Operation| {

@@ -3,7 +3,7 @@
 //! It agrees with the interpreter bit for bit, except that of a transcendental it knows only that
 //! equal operands give equal results.
 
-use super::encode::{Model, Script, is_transcendental};
+use super::encode::{Model, Script};
 use super::judge::Claim;
 use crate::ir::{Kind, Op, Scalar, Size};
 
@@ -123,7 +123,7 @@ impl Model for Bits {
     }
 
     fn primitive(&mut self, op: Op, n: Size, operands: &[String]) -> Option<String> {
-        if is_transcendental(op) || (self.style == Style::Opaque && LARGE_CIRCUITS.contains(&op)) {
+        if op.is_transcendental() || (self.style == Style::Opaque && LARGE_CIRCUITS.contains(&op)) {
             return Some(self.call(op, n, operands));
         }
         let operand = |index: usize| operands.get(index).map_or("", String::as_str);

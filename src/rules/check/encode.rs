@@ -174,7 +174,3 @@ impl<'c, M: Model> Encoder<'c, M> {
         self.model.flush(&result, op.result().size_at(n))
     }
 }
-
-pub(super) fn is_transcendental(op: Op) -> bool {
-    matches!(op, Op::Fexp2 | Op::Flog2 | Op::Fpow | Op::Fsin | Op::Fcos)
-}

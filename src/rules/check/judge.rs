@@ -235,9 +235,7 @@ enum Rounding {
 /// is short too. Any long one is suspect, even a constant: it may stand for ln 2.
 fn rounding(op: Op, n: Size, operands: &[u64], result: Scalar) -> Rounding {
     use Op::*;
-    let selects = matches!(op, Fneg | Fabs | Fsat | Fsign | Fmin | Fmax | Slt | Sge | Seq | Sne);
-    let integral = matches!(op, Ffloor | Fceil | Ftrunc | FroundEven);
-    if op.result().kind != Kind::Float || selects || integral || op.copies(1) {
+    if !op.may_round() {
         return Rounding::None;
     }
     let floats = (op.operands().iter().zip(operands))

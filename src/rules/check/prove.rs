@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::bits::{Bits, LARGE_CIRCUITS, Style};
-use super::encode::{Encoder, is_transcendental};
+use super::encode::Encoder;
 use super::integers::{Cases, Integers};
 use super::judge::{Breach, Claim, Mode};
 use super::reals::{Reals, Value};
@@ -95,7 +95,7 @@ impl<'p> Prover<'p> {
                 Outcome::Proved => {}
                 Outcome::Open(doubt) => {
                     let mut opcodes = claim.instance.patterns().flat_map(Pattern::opcodes);
-                    let unknown = opcodes.find(|&op| is_transcendental(op));
+                    let unknown = opcodes.find(|&op| op.is_transcendental());
                     return Ok(Outcome::Open(unknown.map_or(doubt, Doubt::Transcendental)));
                 }
                 outcome => return Ok(outcome),

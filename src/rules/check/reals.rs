@@ -5,7 +5,7 @@
 //! overflow. Every size rounds like that, so a proof holds for all of them; a counterexample may be
 //! false.
 
-use super::encode::{Model, Script, is_transcendental};
+use super::encode::{Model, Script};
 use super::judge::Claim;
 use crate::ir::{Kind, Op, Scalar, Size};
 
@@ -370,7 +370,7 @@ impl Reals {
                 let root = self.root(a);
                 self.reciprocal(&root)
             }
-            _ if op == Op::Frsq || is_transcendental(op) => self.call(op, x),
+            _ if op == Op::Frsq || op.is_transcendental() => self.call(op, x),
             _ => {
                 let exact = self.unrounded(op, x)?;
                 self.round(exact, op == Op::Fadd)

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::bits::{Bits, Style};
-use super::encode::{DEFINITIONS, Encoder, Model, is_transcendental};
+use super::encode::{DEFINITIONS, Encoder, Model};
 use super::integers::{Cases, Integers};
 use super::judge::Mode;
 use super::reals::{Reals, Value};
@@ -251,7 +251,7 @@ fn the_bit_model_is_the_interpreter() {
     let mut solver = Solver::start(Path::new("z3")).unwrap();
     let tactic = Tactic { steps: "(then simplify smt)", budget: 0 };
     for_each_operation(
-        |op, _| !is_transcendental(op),
+        |op, _| !op.is_transcendental(),
         48,
         |op, claim, examples| {
             let left = &claim.instance.left;

@@ -14,11 +14,9 @@ const FLATTEN_LIMIT: usize = 8;
 
 /// What an operation counts towards [`FLATTEN_LIMIT`]. A slow one keeps its guard.
 fn weight(op: Op) -> usize {
-    use Op::*;
     match op {
-        Fneg | Fabs | Ineg | Iabs => 0,
-        Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fpow | Fsin | Fcos | Fmod | Frem => FLATTEN_LIMIT + 1,
-        Idiv | Udiv | Irem | Imod | Umod => FLATTEN_LIMIT + 1,
+        Op::Fneg | Op::Fabs | Op::Ineg | Op::Iabs => 0,
+        _ if op.is_slow() => FLATTEN_LIMIT + 1,
         _ => 1,
     }
 }

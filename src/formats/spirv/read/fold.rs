@@ -103,7 +103,7 @@ impl Folder<'_> {
         if op == Op::Frcp {
             self.graph.divisors.insert(result, constants[0].0);
         }
-        let inherited = constants.iter().any(|&(_, rounded)| rounded) && !gives_integers(op);
+        let inherited = constants.iter().any(|&(_, rounded)| rounded) && !op.is_integral();
         let rounded = (is_float || op == Op::Bcsel) && inherited
             || is_float && rounds(op, &constants, result);
         Some(self.graph.constant(result, rounded))
@@ -155,10 +155,6 @@ impl Folder<'_> {
     pub(super) fn is_float(&self, node: NodeId, x: f64) -> bool {
         self.graph.as_constant(node).is_some_and(|constant| constant.float() == x)
     }
-}
-
-fn gives_integers(op: Op) -> bool {
-    matches!(op, Op::Ffloor | Op::Fceil | Op::Ftrunc | Op::FroundEven | Op::Fsign)
 }
 
 /// Whether a folded float differs from the true result.

@@ -9,7 +9,7 @@ pub(crate) fn can_express(op: Op, n: Size) -> bool {
     use Op::*;
     match op {
         BitCount | FindLsb | UfindMsb | IfindMsb => n == Size::B32,
-        Fexp2 | Flog2 | Fpow | Fsin | Fcos => n != Size::B64,
+        _ if op.is_transcendental() => n != Size::B64,
         Mov | Frcp | Fsat | Slt | Sge | Seq | Sne | Fcsel | FcselGt | FcselGe => true,
         Iadd3 | Imul32x16 | Umul32x16 | Urol | Uror | Ubfe | Ibfe | Bfm | Uclz | UaddCarry
         | UsubBorrow => true,

@@ -45,9 +45,7 @@ impl Writer<'_, '_, '_> {
                 )
             }
         };
-        let rounds = ty.kind == Kind::Float
-            && opcode != Opcode::Core(Spv::Select)
-            && !matches!(op, Op::Fmin | Op::Fmax | Op::Fsat);
+        let rounds = ty.kind == Kind::Float && opcode != Opcode::Core(Spv::Select) && !op.clamps();
         if node.marks.exact && rounds && !self.rewrite.flat.controls.fast_math_default {
             self.declarations.decorate(result, Decoration::NoContraction);
         }
