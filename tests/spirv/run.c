@@ -1,15 +1,16 @@
 /* Runs a compute or a vertex shader on lavapipe, for 64 invocations.
  *
- *     run comp|vert MODULE.spv < INPUT
+ *     run comp|vert MODULE.spv... < INPUTS
  *
- * Binding 0 is a storage buffer that holds INPUT. Binding 1 is one that starts as zeros, and is
- * printed afterwards, a word per line in hex. */
+ * INPUTS is cut into pieces of 8 KiB, and each module runs once on each piece. Binding 0 is a storage
+ * buffer that holds the piece. Binding 1 is one that starts as zeros, and is printed after each run,
+ * a word per line in hex. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <vulkan/vulkan.h>
 
-enum { INVOCATIONS = 64, BUFFER_BYTES = 1 << 13, MODULE_BYTES = 1 << 20 };
+enum { INVOCATIONS = 64, BUFFER_BYTES = 1 << 13, MAX_INPUTS = 16, MODULE_BYTES = 1 << 20 };
 
 #define NEW(type, tag, ...) (&(Vk##type){.sType = VK_STRUCTURE_TYPE_##tag, __VA_ARGS__})
 #define MUST(call) ((call) == VK_SUCCESS ? (void)0 : fail(#call))
@@ -71,7 +72,7 @@ static uint32_t *bind_buffer(VkDescriptorSet set, uint32_t binding)
                            NEW(WriteDescriptorSet, WRITE_DESCRIPTOR_SET, .dstSet = set, .dstBinding = binding, .descriptorCount = 1,
                                .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &buffer),
                            0, NULL);
-    return memset(words, 0, BUFFER_BYTES);
+    return words;
 }
 
 static VkPipeline create_pipeline(const char *path, int is_vertex, VkPipelineLayout layout)
@@ -130,8 +131,8 @@ static void execute(VkPipeline pipeline, int is_vertex, VkPipelineLayout layout,
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        fail("reading the arguments: comp|vert MODULE.spv");
+    if (argc < 3)
+        fail("reading the arguments: comp|vert MODULE.spv...");
     open_device();
     VkDescriptorSetLayoutBinding bindings[] = {{0, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_ALL, NULL},
                                                {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_ALL, NULL}};
@@ -149,11 +150,20 @@ int main(int argc, char **argv)
     MUST(vkAllocateDescriptorSets(
         device, NEW(DescriptorSetAllocateInfo, DESCRIPTOR_SET_ALLOCATE_INFO, .descriptorPool = pool, .descriptorSetCount = 1, .pSetLayouts = &set_layout), &set));
     uint32_t *input = bind_buffer(set, 0), *output = bind_buffer(set, 1);
-    if (!fread(input, 1, BUFFER_BYTES, stdin))
-        fail("reading the input");
+    static char inputs[MAX_INPUTS * BUFFER_BYTES];
+    size_t size_of_inputs = fread(inputs, 1, sizeof inputs, stdin);
+    if (!size_of_inputs || getchar() != EOF)
+        fail("reading 1 to 16 inputs");
     int is_vertex = !strcmp(argv[1], "vert");
-    execute(create_pipeline(argv[2], is_vertex, layout), is_vertex, layout, set);
-    for (int i = 0; i < BUFFER_BYTES / 4; i++)
-        printf("%08x\n", output[i]);
+    for (int module = 2; module < argc; module++) {
+        VkPipeline pipeline = create_pipeline(argv[module], is_vertex, layout);
+        for (size_t start = 0; start < size_of_inputs; start += BUFFER_BYTES) {
+            memcpy(input, inputs + start, BUFFER_BYTES);
+            memset(output, 0, BUFFER_BYTES);
+            execute(pipeline, is_vertex, layout, set);
+            for (int i = 0; i < BUFFER_BYTES / 4; i++)
+                printf("%08x\n", output[i]);
+        }
+    }
     return 0;
 }

@@ -11,6 +11,14 @@ use crate::support::{Run, Scratch, in_crate};
 /// The floats that each of the runner's 64 invocations may write.
 const SLOTS: usize = 16;
 
+/// Compiles `run.c` into a folder, and returns the program's path.
+pub fn build_runner(scratch: &Scratch) -> PathBuf {
+    let runner = scratch.path("run");
+    Run::of(Command::new("cc").arg(source("run.c")).arg("-o").arg(&runner).arg("-lvulkan"), "")
+        .ok();
+    runner
+}
+
 struct Bench(Scratch);
 
 impl Bench {
@@ -20,7 +28,7 @@ impl Bench {
 
     fn with_runner() -> Bench {
         let bench = Bench::new();
-        bench.tool("cc", &[source("run.c").to_str().unwrap(), "-o", "run", "-lvulkan"]);
+        build_runner(&bench.0);
         bench
     }
 

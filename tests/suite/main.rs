@@ -5,6 +5,7 @@
 mod backend;
 mod cases;
 mod cli;
+mod differential;
 mod experiments;
 mod explain;
 mod fuzz;
