@@ -255,14 +255,14 @@ fn modules() {
     unbounded[3] = u32::MAX;
     for (words, limit) in [
         (unbounded, "limit of 4194303"),
-        (call_chain(20_000, 1), "limit of 200"),
+        (call_chain(20_000, 1), "limit of 1023"),
         (call_chain(60, 2), "limit of 4000000"),
     ] {
         let scratch = Scratch::with([("a.spv", bytes_of(&words))]);
-        let message = capped(&scratch, 512, &["opt", "a.spv", "-o", "b.spv"]).fails(1);
+        let message = capped(&scratch, 128, &["opt", "a.spv", "-o", "b.spv"]).fails(1);
         assert!(message.contains(limit), "{message}");
         assert_eq!(scratch.files(""), ["a.spv"]);
     }
-    let deepest = call_chain(199, 1);
+    let deepest = call_chain(1022, 1);
     on_a_small_stack(|| assert_eq!(quick().optimize_spirv(&deepest).unwrap().words, deepest));
 }

@@ -354,8 +354,8 @@ fn nested(depth: usize) -> Vec<u32> {
 #[test]
 fn nesting_has_a_limit_that_fits_a_small_stack() {
     let on_small_stack = std::thread::Builder::new().stack_size(2 << 20).spawn(|| {
-        let words = optimize(&nested(198)).unwrap().words;
-        assert_eq!(count(&words, Op::SelectionMerge), 198);
+        let words = optimize(&nested(1021)).unwrap().words;
+        assert_eq!(count(&words, Op::SelectionMerge), 1021);
         assert!(count(&words, Op::FMul) <= 2);
         // The arithmetic and the derivative are still under all their guards.
         let place =
@@ -365,7 +365,7 @@ fn nesting_has_a_limit_that_fits_a_small_stack() {
                 < instructions(&words).iter().position(|(opcode, _)| *opcode == Op::FMul as u32)
         );
         assert!(place(Op::BranchConditional) < place(Op::DPdx));
-        assert!(refusal(&nested(5000)).1.ends_with("nest deeper than the limit of 200"));
+        assert!(refusal(&nested(5000)).1.ends_with("nest deeper than the limit of 1023"));
     });
     on_small_stack.unwrap().join().unwrap();
 }

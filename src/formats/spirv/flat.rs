@@ -249,6 +249,10 @@ impl Flat<'_> {
 }
 
 impl<'a> Body<'a> {
+    pub(super) fn jumps_to(&self, join: JoinId) -> bool {
+        matches!(self.end, End::Jump(edge) if edge.join == join)
+    }
+
     /// This body and all within it.
     pub(super) fn with_inner(&self) -> impl Iterator<Item = &Body<'a>> {
         let mut pending = vec![self];

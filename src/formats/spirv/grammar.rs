@@ -22,18 +22,25 @@ const ONLY_IDS: &[(Spv, Spv)] = &[
     (Spv::GroupNonUniformElect, Spv::GroupNonUniformBallotBitExtract),
     (Spv::GroupNonUniformBallotFindLSB, Spv::GroupNonUniformShuffleDown),
     (Spv::GroupNonUniformQuadBroadcast, Spv::PtrDiff),
+    (Spv::InBoundsPtrAccessChain, Spv::InBoundsPtrAccessChain),
+    (Spv::ColorAttachmentReadEXT, Spv::StencilAttachmentReadEXT),
     (Spv::TerminateInvocation, Spv::TerminateInvocation),
-    (Spv::SubgroupBallotKHR, Spv::SubgroupFirstInvocationKHR),
+    (Spv::UntypedAccessChainKHR, Spv::UntypedInBoundsPtrAccessChainKHR),
     (Spv::FmaKHR, Spv::SubgroupReadInvocationKHR),
     (Spv::TraceRayKHR, Spv::TerminateRayKHR),
-    (Spv::RayQueryInitializeKHR, Spv::RayQueryGetIntersectionTypeKHR),
+    (Spv::CooperativeMatrixLengthKHR, Spv::ExtractSubArrayQCOM),
+    (Spv::FragmentMaskFetchAMD, Spv::FragmentFetchAMD),
     (Spv::ReadClockKHR, Spv::ReadClockKHR),
     (Spv::GroupNonUniformQuadAllKHR, Spv::GroupNonUniformQuadAnyKHR),
-    (Spv::EmitMeshTasksEXT, Spv::SetMeshOutputsEXT),
-    (Spv::ReportIntersectionKHR, Spv::RayQueryGetIntersectionTriangleVertexPositionsKHR),
-    (Spv::BeginInvocationInterlockEXT, Spv::EndInvocationInterlockEXT),
-    (Spv::DemoteToHelperInvocation, Spv::IsHelperInvocationEXT),
-    (Spv::AtomicFMinEXT, Spv::AtomicFMaxEXT),
+    (Spv::BufferPointerEXT, Spv::UntypedImageTexelPointerEXT),
+    (Spv::HitObjectRecordHitMotionNV, Spv::ReorderThreadWithHintNV),
+    (Spv::CooperativeVectorOuterProductAccumulateNV, Spv::CooperativeVectorReduceSumAccumulateNV),
+    (Spv::CooperativeMatrixConvertNV, Spv::FetchMicroTriangleVertexBarycentricNV),
+    (Spv::HitObjectRecordFromQueryEXT, Spv::HitObjectIsMissEXT),
+    (Spv::CooperativeMatrixMulAddNV, Spv::EndInvocationInterlockEXT),
+    (Spv::CreateTensorLayoutNV, Spv::ConvertSampledImageToUNV),
+    (Spv::RayQueryGetIntersectionSpherePositionNV, Spv::RayQueryIsLSSHitNV),
+    (Spv::AtomicFMinEXT, Spv::ExpectKHR),
     (Spv::RayQueryGetRayTMinKHR, Spv::AtomicFAddEXT),
 ];
 
@@ -62,7 +69,14 @@ const ONE_LITERAL: &[(Spv, Spv, usize)] = &[
     (Spv::GroupNonUniformIAdd, Spv::GroupNonUniformLogicalXor, 1),
     (Spv::SDot, Spv::SUDot, 2),
     (Spv::SDotAccSat, Spv::SUDotAccSat, 3),
+    (Spv::UntypedArrayLengthKHR, Spv::UntypedArrayLengthKHR, 2),
+    (Spv::CooperativeMatrixMulAddKHR, Spv::CooperativeMatrixMulAddKHR, 3),
     (Spv::GroupIAddNonUniformAMD, Spv::GroupSMaxNonUniformAMD, 1),
+    (Spv::ImageSampleFootprintNV, Spv::ImageSampleFootprintNV, 4),
+    (Spv::CooperativeVectorMatrixMulNV, Spv::CooperativeVectorMatrixMulNV, 10),
+    (Spv::CooperativeVectorMatrixMulAddNV, Spv::CooperativeVectorMatrixMulAddNV, 13),
+    (Spv::RawAccessChainNV, Spv::RawAccessChainNV, 4),
+    (Spv::GroupIMulKHR, Spv::GroupLogicalXorKHR, 1),
 ];
 
 /// Opcodes whose result depends on the operands alone, and on the neighbours' for derivatives.
@@ -84,7 +98,15 @@ pub(super) fn id_operands(inst: Inst) -> Option<Vec<bool>> {
     let by_place = |is_id: &dyn Fn(usize) -> bool| Some((0..operands.len()).map(is_id).collect());
     match op {
         Spv::Load => with_memory_operands(operands, 1),
-        Spv::Store | Spv::CopyMemory => with_memory_operands(operands, 2),
+        Spv::Store | Spv::CopyMemory | Spv::CooperativeVectorLoadNV => {
+            with_memory_operands(operands, 2)
+        }
+        Spv::CooperativeMatrixLoadKHR
+        | Spv::CooperativeMatrixLoadNV
+        | Spv::CooperativeVectorStoreNV => with_memory_operands(operands, 3),
+        Spv::CooperativeMatrixStoreKHR | Spv::CooperativeMatrixStoreNV => {
+            with_memory_operands(operands, 4)
+        }
         Spv::Line | Spv::CompositeExtract => by_place(&|place| place < 1),
         Spv::CompositeInsert | Spv::VectorShuffle | Spv::LoopMerge => by_place(&|place| place < 2),
         Spv::BranchConditional => by_place(&|place| place < 3),
@@ -97,9 +119,9 @@ pub(super) fn id_operands(inst: Inst) -> Option<Vec<bool>> {
     }
 }
 
-fn with_memory_operands(operands: &[u32], pointers: usize) -> Option<Vec<bool>> {
+fn with_memory_operands(operands: &[u32], leading_ids: usize) -> Option<Vec<bool>> {
     let scoped = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
-    let mut ids = vec![true; pointers];
+    let mut ids = vec![true; leading_ids];
     while let Some(&mask) = operands.get(ids.len()) {
         let mask = MemoryAccess::from_bits(mask).filter(|mask| mask.bits() < 1 << 16)?;
         ids.push(false);

@@ -32,13 +32,16 @@ use crate::ir::{Link, Op, Patch, Port, Shader, Size, Value};
 
 /// The largest id bound, which is also the specification's universal limit.
 pub(crate) const MAX_ID_BOUND: u32 = 4_194_303;
-/// How deep branches, loops and calls may nest, all counted together.
-pub(crate) const MAX_NESTING: usize = 200;
+/// How deep branches, loops and calls may nest, all counted together. The specification has this
+/// limit for one function, and inlining makes one function of them all.
+pub(crate) const MAX_NESTING: usize = 1023;
+/// The stack that reading and writing get, since both recurse as deep as the module nests.
+const STACK_SIZE: usize = 32 << 20;
 /// How many statements and scalars reading a module may go through, with every call inlined.
 pub(crate) const MAX_INLINED_SIZE: usize = 4_000_000;
 
 /// Whether the target has an operation at a size.
-pub(crate) type Supported<'s> = &'s dyn Fn(Op, Size) -> bool;
+pub(crate) type Supported<'s> = &'s (dyn Fn(Op, Size) -> bool + Sync);
 
 /// Why a SPIR-V module was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,6 +54,12 @@ pub struct SpirvError {
 impl SpirvError {
     fn new(offset: usize, message: impl Into<String>) -> SpirvError {
         SpirvError { offset, message: message.into() }
+    }
+
+    fn too_large(offset: usize) -> SpirvError {
+        let message =
+            format!("inlining makes the module larger than the limit of {MAX_INLINED_SIZE} values");
+        SpirvError::new(offset, message)
     }
 
     /// Where the fault is, in words from the start of the module.
@@ -164,12 +173,14 @@ impl<'a> Reading<'a> {
         care: Care,
     ) -> Result<Reading<'a>, SpirvError> {
         let module = Module::read(words)?;
+        read::check_inlined_size(&module)?;
         let (mut entries, mut skipped, mut work) = (Vec::new(), Vec::new(), 0);
         let obstacle = obstacle(&module);
         for point in &module.entry_points {
             let entry = match obstacle {
                 Some(what) => Err(Stop::Unsupported(what)),
-                None => read::read(&module, point, supported, care, &mut work).and_then(|flat| {
+                None => on_large_stack(|| {
+                    let flat = read::read(&module, point, supported, care, &mut work)?;
                     let (shader, regions) =
                         regions::split(&module, &flat, point.stage(), supported)?;
                     Ok(Entry { shader, flat, regions })
@@ -193,6 +204,11 @@ impl<'a> Reading<'a> {
     /// The module with these changes, given for each region of each entry point. The patches must
     /// pass [`Reading::can_write`]. On failure, a sentence that says why it has to stay as it is.
     pub(crate) fn write(&self, changes: &[Vec<Changes>]) -> Result<Vec<u32>, String> {
+        on_large_stack(|| write::module(&self.module, &self.rewrites(changes)))
+            .map_err(|what| format!("the module is left as it is: it has {what}"))
+    }
+
+    fn rewrites(&self, changes: &[Vec<Changes>]) -> Vec<Rewrite<'_, 'a>> {
         let mut rewrites = Vec::new();
         for (Entry { shader, flat, regions }, changes) in self.entries.iter().zip(changes) {
             if changes.iter().any(|change| !change.patches.is_empty()) {
@@ -204,9 +220,16 @@ impl<'a> Reading<'a> {
                 rewrites.push(rewrite);
             }
         }
-        write::module(&self.module, &rewrites)
-            .map_err(|what| format!("the module is left as it is: it has {what}"))
+        rewrites
     }
+}
+
+fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
+        let outcome = thread.expect("a thread can be started").join();
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// What keeps a whole module from being rewritten.

@@ -113,6 +113,7 @@ impl<'a> Module<'a> {
                 defined = Some(inst.operand(0)?);
                 self.sets.insert(inst.operand(0)?, set_named(&inst.string(1)));
             }
+            Some(Spv::Phi | Spv::Select) if inst.typed => self.types.note_choice(inst.words[1]),
             Some(Spv::Capability) => drop(self.capabilities.insert(inst.operand(0)?)),
             Some(Spv::EntryPoint) => self.entry_points.push(EntryPoint {
                 model: ExecutionModel::from_u32(inst.operand(0)?),

@@ -71,7 +71,9 @@ pub(super) fn split(
     let live: Vec<NodeId> = (0..graph.nodes.len()).filter(|&node| splitter.live[node]).collect();
     let cannot_merge = |source: &Source| matches!(source.action, Action::Phi(Cell::Opaque(ty), _) if !module.types.can_merge(ty));
     if live.iter().filter_map(|&node| splitter.maker(node)).any(cannot_merge) {
-        return Err(Stop::Unsupported("a branch that chooses between pointers or images"));
+        return Err(Stop::Unsupported(
+            "a pointer, an image or a storage-only value that inlining would have to pass through a phi",
+        ));
     }
     live.iter().for_each(|&node| splitter.define(node));
     splitter.export_precise(&live);

@@ -4,7 +4,7 @@ use spirv::{Op as Spv, StorageClass};
 
 use super::SpirvError;
 use super::binary::{Id, Inst};
-use crate::hash::Map;
+use crate::hash::{Map, Set};
 use crate::ir::{Kind, Size, Type};
 
 /// Composites with more scalars than this, or nested deeper, are handled whole.
@@ -34,6 +34,8 @@ pub(super) enum Shape {
     },
     /// An image, a sampler, or another type that no phi may carry.
     Handle,
+    /// A cooperative matrix or vector, whose scalars are spread over the invocations.
+    Cooperative,
     Other,
 }
 
@@ -48,6 +50,8 @@ struct Entry {
 #[derive(Debug, Default)]
 pub(super) struct Types {
     entries: Map<Id, Entry>,
+    /// The types that the module itself chooses between, with `OpPhi` or `OpSelect`.
+    chosen: Set<Id>,
 }
 
 impl Types {
@@ -89,6 +93,11 @@ impl Types {
                 | Spv::TypeSampledImage
                 | Spv::TypeAccelerationStructureKHR,
             ) => Shape::Handle,
+            Some(
+                Spv::TypeCooperativeMatrixKHR
+                | Spv::TypeCooperativeMatrixNV
+                | Spv::TypeCooperativeVectorNV,
+            ) => Shape::Cooperative,
             _ => Shape::Other,
         };
         let (cells, depth) = self.flatten(&shape).unwrap_or((vec![Cell::Opaque(id)], 0));
@@ -134,16 +143,22 @@ impl Types {
         matches!(self.cells(id), [Cell::Scalar(_), ..])
     }
 
-    /// Whether a phi may have this type without further capabilities.
+    /// Notes that the module has an `OpPhi` or an `OpSelect` of this type.
+    pub(super) fn note_choice(&mut self, id: Id) {
+        self.chosen.insert(id);
+    }
+
+    /// Whether a phi may have this type, with the capabilities that the module has.
     pub(super) fn can_merge(&self, id: Id) -> bool {
-        match *self.shape(id) {
+        let always = match *self.shape(id) {
             Shape::Pointer { class, .. } => class == StorageClass::PhysicalStorageBuffer as u32,
             Shape::Row { element, .. } => {
                 !matches!(self.shape(element), Shape::Handle | Shape::Other)
             }
-            Shape::Scalar(_) | Shape::Struct(_) => true,
+            Shape::Scalar(_) | Shape::Struct(_) | Shape::Cooperative => true,
             Shape::Void | Shape::Handle | Shape::Other => false,
-        }
+        };
+        always || self.chosen.contains(&id)
     }
 
     pub(super) fn pointee(&self, pointer: Id) -> Option<Id> {

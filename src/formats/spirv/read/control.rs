@@ -2,7 +2,7 @@
 
 use spirv::{Op as Spv, SelectionControl};
 
-use super::structure::{self, Condition, Stmt};
+use super::structure::{Condition, Stmt, Switch, UNSTRUCTURED};
 use super::{Local, Reader};
 use crate::formats::spirv::Stop;
 use crate::formats::spirv::binary::{Id, Inst};
@@ -42,24 +42,20 @@ impl<'a> Reader<'_, 'a> {
                 return self.branch(condition, control, arms, within);
             }
             Stmt::Loop(ref found) => return self.run_loop(found, within),
-            Stmt::Switch { inst, control, merge, ref cases } => {
-                return self.switch(inst, control, merge, cases);
-            }
+            Stmt::Switch(ref found) => return self.switch(found, within),
             Stmt::Jump(label) => {
                 let join =
                     self.frame.targets.get(&label).filter(|&&join| !self.joins[join].entered);
-                let &join = join.ok_or(Stop::Unsupported("a jump back to an earlier case"))?;
+                let &join = join.ok_or(UNSTRUCTURED)?;
                 return Ok(Some(End::Jump(self.arrive(join))));
             }
-            Stmt::Return(_) => {
-                return Err(Stop::Unsupported("a return from the continue construct of a loop"));
-            }
+            // Only those in a continue construct are not lowered, and none may be there.
+            Stmt::Return(_) => return Err(UNSTRUCTURED),
             Stmt::SetResult(value) => {
                 if let Some(value) = value {
                     self.assign(Local::Result, self.frame.function, value)?;
                 }
-                self.slots[self.frame.locals[&Local::Returned]] =
-                    Part::Const(Type::BOOL, Scalar::from(true));
+                self.set_returned(true);
             }
             Stmt::Terminate(inst) if inst.is(Spv::Unreachable) => {
                 return Ok(Some(End::Unreachable));
@@ -72,6 +68,11 @@ impl<'a> Reader<'_, 'a> {
             }
         }
         Ok(None)
+    }
+
+    fn set_returned(&mut self, returned: bool) {
+        self.slots[self.frame.locals[&Local::Returned]] =
+            Part::Const(Type::BOOL, Scalar::from(returned));
     }
 
     /// Gives a value to the slots of a phi or of the function's result.
@@ -167,6 +168,7 @@ impl<'a> Reader<'_, 'a> {
         arms: &[Vec<Stmt<'a>>; 2],
         within: Inst<'a>,
     ) -> Result<Option<End>, Stop> {
+        let tests_returned = matches!(condition, Condition::Returned);
         let (condition, name) = match condition {
             Condition::Value(id) => (self.scalar(id, within)?, id),
             Condition::Returned => {
@@ -180,10 +182,17 @@ impl<'a> Reader<'_, 'a> {
             (self.new_join(), self.graph.nodes.len(), self.slots.clone());
         let guard = self.node(condition);
         self.guards.push(guard);
-        let then = self.body(merge, |reader| reader.run(&arms[0], within))?;
+        let run_arm = |reader: &mut Self, arm: usize| {
+            // Each arm knows the flag, which lets later tests of it be decided.
+            if tests_returned {
+                reader.set_returned(arm == 0);
+            }
+            reader.body(merge, |reader| reader.run(&arms[arm], within))
+        };
+        let then = run_arm(self, 0)?;
         self.slots = before;
         self.graph.rivals.push(first_node..self.graph.nodes.len());
-        let otherwise = self.body(merge, |reader| reader.run(&arms[1], within))?;
+        let otherwise = run_arm(self, 1)?;
         self.graph.rivals.pop();
         self.guards.pop();
         let arms = [then, otherwise];
@@ -198,20 +207,22 @@ impl<'a> Reader<'_, 'a> {
         Ok((!self.enter(merge)).then_some(End::Unreachable))
     }
 
-    fn switch(
-        &mut self,
-        inst: Inst<'a>,
-        control: u32,
-        merge: Id,
-        cases: &[structure::Case<'a>],
-    ) -> Result<Option<End>, Stop> {
-        let selector = self.scalar(inst.operand(0)?, inst)?;
-        let (join, before) = (self.new_join(), self.slots.clone());
-        self.frame.targets.insert(merge, join);
+    fn switch(&mut self, found: &Switch<'a>, within: Inst<'a>) -> Result<Option<End>, Stop> {
+        let selector = match found.selector {
+            Some(id) => self.scalar(id, within)?,
+            None => Part::Const(Type::U32, Scalar::from(0u32)),
+        };
+        let decided = match selector {
+            Part::Const(_, value) => found.case_for(value).filter(|case| !case.falls_through),
+            _ => None,
+        };
+        let cases = decided.map_or(&found.cases[..], std::slice::from_ref);
+        let (merge, before) = (self.new_join(), self.slots.clone());
+        self.frame.targets.insert(found.merge, merge);
         let guard = self.node(selector);
         let mut entries = Vec::new();
         for case in cases {
-            self.run(&case.entry, inst)?;
+            self.run(&case.entry, within)?;
             let start = self.new_join();
             self.frame.targets.insert(case.label, start);
             entries.push(self.arrive(start));
@@ -220,19 +231,25 @@ impl<'a> Reader<'_, 'a> {
         self.guards.push(guard);
         let mut done = Vec::new();
         for (case, entry) in cases.iter().zip(entries) {
-            let body = self.body(join, |reader| {
+            let body = self.body(merge, |reader| {
                 reader.enter(entry.join);
-                reader.run(&case.body, inst)
+                reader.run(&case.body, within)
             })?;
-            done.push(Case {
-                is_default: case.is_default,
-                literals: case.literals.clone(),
-                entry,
-                body,
-            });
+            let is_default = case.is_default || decided.is_some();
+            let literals = if decided.is_some() { Vec::new() } else { case.literals.clone() };
+            done.push(Case { is_default, literals, entry, body });
         }
         self.guards.pop();
-        self.steps.push(Step::Switch { selector, control, cases: done, merge: join });
-        Ok((!self.enter(join)).then_some(End::Unreachable))
+        // A single case that is left only at its end needs no switch around it.
+        if let [Case { body, .. }] = &mut done[..] {
+            let reaches_merge = body.jumps_to(merge);
+            if self.joins[merge].arrivals.len() == usize::from(reaches_merge) {
+                self.graph.absorb(body.scope);
+                self.steps.append(&mut body.steps);
+                return Ok((!reaches_merge).then_some(body.end));
+            }
+        }
+        self.steps.push(Step::Switch { selector, control: found.control, cases: done, merge });
+        Ok((!self.enter(merge)).then_some(End::Unreachable))
     }
 }

@@ -1,16 +1,43 @@
 //! Removes early returns, so that a function's statements can stand in for a call, and the
-//! `continue`s that are easy to remove.
+//! `continue`s and `break`s that are easy to remove.
 //!
 //! As in Mesa, what follows an `if` that returns moves into its other arm. Where that cannot be
-//! done, a flag guards the rest, and leaves loops and switches one by one.
+//! done, a flag guards the rest, and leaves loops and switches one by one. Both nest the rest one
+//! level deeper, so the end of a long run of returns becomes the `break`s of a switch with one case.
 
-use super::structure::{Condition, Stmt, all_within};
+use super::structure::{Case, Condition, Stmt, Switch, all_within};
 use crate::formats::spirv::binary::Id;
-use crate::formats::spirv::{MAX_NESTING, Stop};
 
-/// Lowers the returns of the function that starts at the word `offset`.
-pub(super) fn lower_returns(stmts: &mut Vec<Stmt>, offset: usize) -> Result<(), Stop> {
-    lower_at(stmts, MAX_NESTING).ok_or(Stop::too_deep(offset))
+/// How much deeper removing its `continue`s may nest a loop's body.
+const CONTINUE_NESTING: usize = 4;
+/// How much deeper removing its returns may nest a function's body.
+const RETURN_NESTING: usize = 32;
+
+/// Lowers the jumps in the statements of this function.
+pub(super) fn lower(stmts: &mut Vec<Stmt>, function: Id) {
+    lower_local_jumps(stmts);
+    lower_returns(stmts, function, RETURN_NESTING);
+}
+
+fn lower_local_jumps(stmts: &mut Vec<Stmt>) {
+    for stmt in stmts {
+        match stmt {
+            Stmt::If { arms, .. } => arms.iter_mut().for_each(lower_local_jumps),
+            Stmt::Loop(found) => {
+                lower_local_jumps(&mut found.body);
+                lower_local_jumps(&mut found.continuing);
+                lower_jumps_to_end(&mut found.body, found.continue_target, CONTINUE_NESTING);
+            }
+            Stmt::Switch(Switch { selector, merge, cases, .. }) => {
+                cases.iter_mut().for_each(|case| lower_local_jumps(&mut case.body));
+                // This is the form that `spirv-opt` gives to early returns.
+                if selector.is_none() {
+                    lower_jumps_to_end(&mut cases[0].body, *merge, RETURN_NESTING);
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 fn may_return(stmt: &Stmt) -> bool {
@@ -25,11 +52,12 @@ fn never_falls_through(stmts: &[Stmt]) -> bool {
     })
 }
 
-/// Moves what follows an `if` that continues into its other arm, at most `room` levels deep.
-pub(super) fn lower_continues(body: &mut Vec<Stmt>, target: Id, room: usize) {
-    let is_continue = |stmt: &Stmt| matches!(*stmt, Stmt::Jump(label) if label == target);
-    let may_continue = |stmt: &Stmt| all_within(&[std::slice::from_ref(stmt)]).any(is_continue);
-    let Some(first) = body.iter().position(may_continue).filter(|_| room > 0) else { return };
+/// Removes jumps to `target`, the block that follows `body`, by moving what follows an `if` that
+/// jumps into its other arm, at most `room` levels deep.
+fn lower_jumps_to_end(body: &mut Vec<Stmt>, target: Id, room: usize) {
+    let is_jump = |stmt: &Stmt| matches!(*stmt, Stmt::Jump(label) if label == target);
+    let may_jump = |stmt: &Stmt| all_within(&[std::slice::from_ref(stmt)]).any(is_jump);
+    let Some(first) = body.iter().position(may_jump).filter(|_| room > 0) else { return };
     let mut rest = body.split_off(first + 1);
     match &mut body[first] {
         Stmt::Jump(_) => return body.truncate(first),
@@ -39,7 +67,7 @@ pub(super) fn lower_continues(body: &mut Vec<Stmt>, target: Id, room: usize) {
             }
             arms.iter_mut()
                 .filter(|_| rest.is_empty())
-                .for_each(|arm| lower_continues(arm, target, room - 1));
+                .for_each(|arm| lower_jumps_to_end(arm, target, room - 1));
         }
         _ => {}
     }
@@ -50,10 +78,21 @@ fn if_returned<'a>(then: Vec<Stmt<'a>>, otherwise: Vec<Stmt<'a>>) -> Stmt<'a> {
     Stmt::If { condition: Condition::Returned, control: 0, arms: [then, otherwise] }
 }
 
-/// Outside any loop or switch. `None` if the result would nest more than `room` levels deep.
-fn lower_at(stmts: &mut Vec<Stmt>, room: usize) -> Option<()> {
-    let Some(first) = stmts.iter().position(may_return) else { return Some(()) };
-    let room = room.checked_sub(1)?;
+/// Lowers the returns of statements that are outside any loop or switch.
+fn lower_returns(stmts: &mut Vec<Stmt>, function: Id, room: usize) {
+    let Some(first) = stmts.iter().position(may_return) else { return };
+    if room == 0 {
+        let mut body = stmts.split_off(first);
+        // No block has the function's id, so it is free to label the end of the switch.
+        break_out(&mut body, function);
+        let cases = vec![Case { is_default: true, body, ..Case::default() }];
+        return stmts.push(Stmt::Switch(Switch {
+            selector: None,
+            control: 0,
+            merge: function,
+            cases,
+        }));
+    }
     let mut rest = stmts.split_off(first + 1);
     match &mut stmts[first] {
         &mut Stmt::Return(value) => {
@@ -64,28 +103,27 @@ fn lower_at(stmts: &mut Vec<Stmt>, room: usize) -> Option<()> {
             if let Some(ending) = arms.iter().position(|arm| never_falls_through(arm)) {
                 arms[1 - ending].append(&mut rest);
             }
-            arms.iter_mut().try_for_each(|arm| lower_at(arm, room))?;
+            arms.iter_mut().for_each(|arm| lower_returns(arm, function, room - 1));
         }
         breakable => lower_construct(breakable),
     }
     if !rest.is_empty() {
-        lower_at(&mut rest, room)?;
+        lower_returns(&mut rest, function, room - 1);
         stmts.push(if_returned(Vec::new(), rest));
     }
-    Some(())
 }
 
 fn lower_construct(stmt: &mut Stmt) {
     match stmt {
         Stmt::Loop(found) => break_out(&mut found.body, found.merge),
-        Stmt::Switch { merge, cases, .. } => {
+        Stmt::Switch(Switch { merge, cases, .. }) => {
             cases.iter_mut().for_each(|case| break_out(&mut case.body, *merge))
         }
         _ => {}
     }
 }
 
-/// Inside the loop or switch that ends at `merge`.
+/// Lowers the returns of statements that are inside the loop or switch that ends at `merge`.
 fn break_out(stmts: &mut Vec<Stmt>, merge: Id) {
     for mut stmt in std::mem::take(stmts) {
         match &mut stmt {

@@ -6,11 +6,10 @@ use super::Reader;
 use super::structure::{self, Stmt, all_within};
 use crate::formats::spirv::Stop;
 use crate::formats::spirv::binary::Inst;
-use crate::formats::spirv::flat::{
-    Action, Body, Edge, End, JoinId, Loop, Part, Role, SourceId, Step,
-};
+use crate::formats::spirv::flat::{Action, Body, Edge, End, Loop, Part, Role, SourceId, Step};
 use crate::formats::spirv::graph::{Def, NodeId};
 use crate::hash::Map;
+use crate::ir::{Scalar, Type};
 
 /// Mesa unrolls up to so many iterations, of 832 instructions in all. The second limit is below
 /// that because Mesa counts instructions that the graph does not have.
@@ -72,8 +71,8 @@ impl<'a> Reader<'_, 'a> {
             let rolled = self.iteration(found, &carried, within)?;
             let header = rolled.entry.join;
             let back = std::mem::take(&mut self.joins[header].arrivals).into_iter().nth(1);
-            let back =
-                back.ok_or(Stop::Unsupported("a loop whose continue construct never loops"))?;
+            // A continue construct that always ends the invocation carries nothing back.
+            let back = back.unwrap_or_else(|| mark.slots.clone());
             let is_new = |slot: &usize| {
                 back[*slot] != mark.slots[*slot] && carried.binary_search(slot).is_err()
             };
@@ -121,10 +120,18 @@ impl<'a> Reader<'_, 'a> {
                 return reader.run(separate, within);
             }
             // It is never reached, but must still lead to the header.
-            reader.slots = before;
+            reader.slots.clone_from(&before);
             Ok(None)
         })?;
         fuse_last_branch(&mut continuing);
+        if let End::Jump(exit) = continuing.end
+            && exit.join == merge
+        {
+            // The loop never repeats, but must still have a branch back to its header.
+            self.slots = before;
+            let never = Part::Const(Type::BOOL, Scalar::from(false));
+            continuing.end = End::Branch(never, [self.arrive(header), exit]);
+        }
         Ok(Loop {
             control: found.control,
             entry: Edge { join: header, index: 0 },
@@ -140,13 +147,8 @@ impl<'a> Reader<'_, 'a> {
         let forbidden =
             rolled.control.first().is_some_and(|mask| mask & LoopControl::DONT_UNROLL.bits() != 0);
         let inner = || rolled.body.with_inner().flat_map(|body| &body.steps);
-        let leaves_for =
-            |body: &Body, join: JoinId| matches!(body.end, End::Jump(edge) if edge.join == join);
-        let continues = rolled
-            .body
-            .with_inner()
-            .filter(|body| leaves_for(body, rolled.continue_target))
-            .count();
+        let continues =
+            rolled.body.with_inner().filter(|body| body.jumps_to(rolled.continue_target)).count();
         let is_simple = self.joins[rolled.merge].arrivals.len() == 1 && continues == 1;
         // The driver sees through stores in its own way, so a loop that has any is left to it.
         let is_obstacle = |step: &Step| match *step {
@@ -160,7 +162,7 @@ impl<'a> Reader<'_, 'a> {
         let (exit, leaves_if) = rolled.body.steps.iter().find_map(|step| match step {
             Step::If { condition, arms, .. } => arms
                 .iter()
-                .position(|arm| leaves_for(arm, rolled.merge))
+                .position(|arm| arm.jumps_to(rolled.merge))
                 .map(|arm| (*condition, u64::from(arm == 0))),
             _ => None,
         })?;
@@ -239,7 +241,7 @@ impl<'a> Reader<'_, 'a> {
         })?;
         let left_once =
             self.joins[merge].arrivals.len() == 1 && self.joins[overrun].arrivals.is_empty();
-        let unrolled = left_once && matches!(body.end, End::Jump(edge) if edge.join == merge);
+        let unrolled = left_once && body.jumps_to(merge);
         if unrolled {
             self.graph.absorb(body.scope);
             self.steps.extend(body.steps);

@@ -172,28 +172,33 @@ impl<'a> Reader<'_, 'a> {
             self.amendments.extend(conditions.map(|&condition| Amendment::Guard(condition)));
             return Ok(Some(Binding::Value(value)));
         }
-        let mut path = Vec::new();
+        let mut member = place;
         for &index in &inst.operands()[1..] {
-            path.push(constant_index(self.value(index, inst)?.parts[0]));
-        }
-        let walk = |path: Option<Vec<u32>>| self.module.types.walk(place.ty, &path?);
-        let (ty, offset) = match walk(path.iter().copied().collect()) {
-            Some(member) => member,
-            None => {
+            let index = constant_index(self.value(index, inst)?.parts[0]);
+            let types = &self.module.types;
+            let found = index.and_then(|index| types.member(member.ty, index)).or_else(|| {
+                // The variable must stay in memory. Until the next attempt, any element will do.
                 self.amendments.push(Amendment::Keep(place.variable));
-                let ty = self.module.types.pointee(inst.needed_result()?.0);
-                let fits = |ty: &Id| {
-                    self.module.types.cells(*ty).len() <= self.module.types.cells(place.ty).len()
-                };
-                (
-                    ty.filter(fits).ok_or_else(|| {
-                        inst.error("has operands that do not fit its result type")
-                    })?,
-                    0,
-                )
+                types.member(member.ty, 0)
+            });
+            let (ty, offset) = found.ok_or_else(|| inst.error("has too many indices"))?;
+            member = Place { slot: member.slot + offset, ty, ..place };
+        }
+        Ok(Some(Binding::Place(member)))
+    }
+
+    /// Runs the definition of a pointer or an image again, for a use outside the construct that
+    /// holds the definition. No phi may carry such a value, but phis can carry its indices.
+    /// The definition dominates the use, so its operands still have the values that it saw.
+    pub(super) fn rematerialize(&mut self, id: Id, value: &Val) -> Result<Option<Binding>, Stop> {
+        let maker = value.parts[0].source().map(|source| &self.sources[source]);
+        match maker.filter(|source| source.role == Role::Handle).map(|source| &source.action) {
+            Some(&Action::Copy(inst, _)) if inst.result().is_some_and(|(_, own)| own == id) => {
+                self.instruction(inst)?;
+                Ok(self.frame.bindings.get(&id).cloned())
             }
-        };
-        Ok(Some(Binding::Place(Place { slot: place.slot + offset, ty, ..place })))
+            _ => Ok(None),
+        }
     }
 
     fn access_memory(&mut self, inst: Inst<'a>) -> Result<Option<Val>, Stop> {
@@ -281,8 +286,8 @@ impl<'a> Reader<'_, 'a> {
         if depth > MAX_HANDLE_DEPTH {
             return Err(Stop::Unsupported("a very long chain of pointers"));
         }
-        let base =
-            parts.first().and_then(|&base| self.address(base)).filter(|_| !inst.is(Spv::Load));
+        let leaves_variable = inst.is(Spv::Load) || inst.is(Spv::ImageTexelPointer);
+        let base = parts.first().and_then(|&base| self.address(base)).filter(|_| !leaves_variable);
         let mut address = Address { depth, ..base.cloned().unwrap_or_default() };
         address.path.extend(parts.iter().skip(1).map(|&index| constant_index(index)));
         self.addresses.insert(source, address);

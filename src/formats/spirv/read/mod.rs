@@ -5,6 +5,7 @@
 //! meets, slots that differ get a phi. The reader is optimistic: when a variable turns out not to be
 //! promotable, or an id to be used outside its construct, it amends its [`Plan`] and starts again.
 
+mod calls;
 mod control;
 mod flatten;
 mod fold;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 
 use spirv::Op as Spv;
 
+pub(super) use self::calls::check_inlined_size;
 use self::control::Join;
 use self::memory::{Address, Export};
 use self::structure::{Stmt, all_within};
@@ -270,7 +272,7 @@ impl<'r, 'a> Reader<'r, 'a> {
     fn statements(&mut self, function: Id, insts: &[Inst<'a>]) -> Result<Rc<[Stmt<'a>]>, Stop> {
         if !self.functions.contains_key(&function) {
             let mut stmts = structure::parse(self.module, insts)?;
-            jumps::lower_returns(&mut stmts, insts[0].offset)?;
+            jumps::lower(&mut stmts, function);
             self.functions.insert(function, stmts.into());
         }
         Ok(self.functions[&function].clone())
@@ -327,10 +329,7 @@ impl<'r, 'a> Reader<'r, 'a> {
     fn spend(&mut self, work: usize, at: Inst) -> Result<(), SpirvError> {
         self.work += work;
         if self.work + self.graph.nodes.len() > MAX_INLINED_SIZE {
-            let message = format!(
-                "inlining makes the module larger than the limit of {MAX_INLINED_SIZE} values"
-            );
-            return Err(SpirvError::new(at.offset, message));
+            return Err(SpirvError::too_large(at.offset));
         }
         Ok(())
     }

@@ -2,16 +2,14 @@
 
 use spirv::Op as Spv;
 
-use super::jumps::lower_continues;
 use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::module::{InstSet, Module};
 use crate::formats::spirv::types::Cell;
 use crate::formats::spirv::{MAX_NESTING, SpirvError, Stop};
 use crate::hash::{Map, Set};
-use crate::ir::{Size, Type};
+use crate::ir::{Scalar, Size, Type};
 
-/// How much deeper removing its `continue`s may nest a loop's body.
-const CONTINUE_NESTING: usize = 4;
+pub(super) const UNSTRUCTURED: Stop = Stop::Unsupported("unstructured control flow");
 
 #[derive(Debug)]
 pub(super) enum Stmt<'a> {
@@ -27,12 +25,7 @@ pub(super) enum Stmt<'a> {
         arms: [Vec<Stmt<'a>>; 2],
     },
     Loop(Loop<'a>),
-    Switch {
-        inst: Inst<'a>,
-        control: u32,
-        merge: Id,
-        cases: Vec<Case<'a>>,
-    },
+    Switch(Switch<'a>),
     /// A break, a continue or a fall into the next case, by the label that it leads to.
     Jump(Id),
     Return(Option<Id>),
@@ -60,13 +53,36 @@ pub(super) struct Loop<'a> {
 }
 
 #[derive(Debug)]
+pub(super) struct Switch<'a> {
+    /// `None` if the default is the only case. Such a switch is a block that `break`s can leave.
+    pub(super) selector: Option<Id>,
+    pub(super) control: u32,
+    pub(super) merge: Id,
+    /// A case that falls into another comes directly before it.
+    pub(super) cases: Vec<Case<'a>>,
+}
+
+#[derive(Debug, Default)]
 pub(super) struct Case<'a> {
     pub(super) label: Id,
     pub(super) is_default: bool,
     pub(super) literals: Vec<&'a [u32]>,
+    pub(super) falls_through: bool,
     /// What the edge from the switch assigns.
     pub(super) entry: Vec<Stmt<'a>>,
     pub(super) body: Vec<Stmt<'a>>,
+}
+
+impl<'a> Switch<'a> {
+    /// The case that this value of the selector leads to.
+    pub(super) fn case_for(&self, selector: Scalar) -> Option<&Case<'a>> {
+        let is_match = |literal: &&[u32]| {
+            let bits = literal.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word));
+            Scalar::new(selector.size(), bits) == selector
+        };
+        let listed = self.cases.iter().find(|case| case.literals.iter().any(is_match));
+        listed.or_else(|| self.cases.iter().find(|case| case.is_default))
+    }
 }
 
 impl<'a> Stmt<'a> {
@@ -75,7 +91,7 @@ impl<'a> Stmt<'a> {
         match self {
             Stmt::If { arms: [then, otherwise], .. } => vec![then, otherwise],
             Stmt::Loop(Loop { body, continuing, .. }) => vec![body, continuing],
-            Stmt::Switch { cases, .. } => {
+            Stmt::Switch(Switch { cases, .. }) => {
                 cases.iter().flat_map(|case| [&case.entry[..], &case.body]).collect()
             }
             _ => Vec::new(),
@@ -193,7 +209,7 @@ impl<'m, 'a> Parser<'m, 'a> {
     ) -> Result<Option<Id>, Stop> {
         let block = self.block(label, user)?;
         if !self.visited.insert(label) {
-            return Err(Stop::Unsupported("unstructured control flow"));
+            return Err(UNSTRUCTURED);
         }
         let Some(header) = block.merge.filter(|merge| merge.is(Spv::LoopMerge)) else {
             return self.straight(stmts, label, block, stop);
@@ -206,7 +222,6 @@ impl<'m, 'a> Parser<'m, 'a> {
             self.straight(&mut body, label, Block { merge: None, ..block }, Some(continue_target))?;
         self.extend(&mut body, next, Some(continue_target), header)?;
         self.targets.pop();
-        lower_continues(&mut body, continue_target, CONTINUE_NESTING);
         let continuing = self.sequence(continue_target, Some(label), header)?;
         self.targets.truncate(outer);
         stmts.push(Stmt::Loop(Loop {
@@ -260,7 +275,7 @@ impl<'m, 'a> Parser<'m, 'a> {
     ) -> Result<Option<Id>, Stop> {
         let end = block.terminator;
         let targets = [end.operand(1)?, end.operand(2)?];
-        let jumps = targets.map(|target| Some(target) != stop && self.targets.contains(&target));
+        let jumps = targets.map(|target| self.targets.contains(&target));
         // Without a merge instruction, the code goes on with the arm that does not jump away.
         let (join, control) = match (block.merge, jumps) {
             (Some(merge), _) => (Some(merge.operand(0)?), merge.operand(1)?),
@@ -285,7 +300,7 @@ impl<'m, 'a> Parser<'m, 'a> {
         block: Block<'m, 'a>,
     ) -> Result<Option<Id>, Stop> {
         let inst = block.terminator;
-        let header = block.merge.ok_or(Stop::Unsupported("unstructured control flow"))?;
+        let header = block.merge.ok_or(UNSTRUCTURED)?;
         let merge = header.operand(0)?;
         let mut cases = self.cases(inst)?;
         let outer = self.targets.len();
@@ -309,7 +324,9 @@ impl<'m, 'a> Parser<'m, 'a> {
             self.extend(&mut case.body, next, Some(merge), inst)?;
         }
         self.targets.truncate(outer);
-        stmts.push(Stmt::Switch { inst, control: header.operand(1)?, merge, cases });
+        let selector = Some(inst.operand(0)?).filter(|_| cases.len() > 1);
+        let cases = in_fall_through_order(cases).ok_or(UNSTRUCTURED)?;
+        stmts.push(Stmt::Switch(Switch { selector, control: header.operand(1)?, merge, cases }));
         Ok(Some(merge))
     }
 
@@ -317,13 +334,7 @@ impl<'m, 'a> Parser<'m, 'a> {
     fn cases(&self, inst: Inst<'a>) -> Result<Vec<Case<'a>>, Stop> {
         let selector = self.module.type_of(inst.operand(0)?).map(|ty| self.module.types.cells(ty));
         let wide = matches!(selector, Some([Cell::Scalar(Type { size: Size::B64, .. })]));
-        let empty = |label, is_default| Case {
-            label,
-            is_default,
-            literals: Vec::new(),
-            entry: Vec::new(),
-            body: Vec::new(),
-        };
+        let empty = |label, is_default| Case { label, is_default, ..Case::default() };
         let mut cases = vec![empty(inst.operand(1)?, true)];
         for pair in inst.operands()[2..].chunks(2 + usize::from(wide)) {
             let (&label, literal) = pair.split_last().expect("a chunk is not empty");
@@ -352,4 +363,27 @@ impl<'m, 'a> Parser<'m, 'a> {
         };
         start.filter(|inst| inst.is(Spv::Phi)).map(assign).collect()
     }
+}
+
+/// Puts each case that falls into another directly before it, as `OpSwitch` must list them.
+/// `None` if two cases fall into the same one, or if the falls form a cycle.
+fn in_fall_through_order(cases: Vec<Case>) -> Option<Vec<Case>> {
+    let places: Map<Id, usize> = cases.iter().map(|case| case.label).zip(0..).collect();
+    let successor = |case: &Case| {
+        all_within(&[&case.body]).find_map(|stmt| match stmt {
+            Stmt::Jump(label) => places.get(label).copied(),
+            _ => None,
+        })
+    };
+    let successors: Vec<Option<usize>> = cases.iter().map(successor).collect();
+    let fallen_into: Set<usize> = successors.iter().flatten().copied().collect();
+    let mut unplaced: Vec<Option<Case>> = cases.into_iter().map(Some).collect();
+    let mut ordered = Vec::new();
+    for first in (0..unplaced.len()).filter(|place| !fallen_into.contains(place)) {
+        for place in std::iter::successors(Some(first), |&place| successors[place]) {
+            let falls_through = successors[place].is_some();
+            ordered.push(Case { falls_through, ..unplaced[place].take()? });
+        }
+    }
+    (ordered.len() == unplaced.len()).then_some(ordered)
 }

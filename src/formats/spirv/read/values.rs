@@ -94,6 +94,10 @@ impl<'a> Reader<'_, 'a> {
             Some(Binding::Value(value))
                 if !value.parts.iter().all(|&part| self.is_visible(part)) =>
             {
+                let value = value.clone();
+                if let Some(binding) = self.rematerialize(id, &value)? {
+                    return Ok(binding);
+                }
                 self.amendments.push(Amendment::Save(id));
                 Ok(Binding::Value(self.undefined(value.ty)))
             }
@@ -265,7 +269,7 @@ impl<'a> Reader<'_, 'a> {
         }
         let is_handle = |(ty, _)| matches!(types.shape(ty), Shape::Handle | Shape::Pointer { .. });
         let role = match inst.op() {
-            Some(Spv::SampledImage | Spv::Image | Spv::CopyObject)
+            Some(Spv::SampledImage | Spv::Image | Spv::ImageTexelPointer | Spv::CopyObject)
                 if inst.result().is_some_and(is_handle) =>
             {
                 Role::Handle

@@ -8,7 +8,7 @@ use super::values::Key;
 use super::{Obstacle, Rewrite};
 use crate::formats::spirv::binary::{self, Id, Inst};
 use crate::formats::spirv::flat::{
-    Body, Case, Edge, End, JoinId, Location, Loop, Part, Role, SourceId, Step,
+    Action, Body, Case, Edge, End, JoinId, Location, Loop, Part, Role, SourceId, Step,
 };
 use crate::formats::spirv::graph::{NodeId, ROOT_SCOPE, ScopeId};
 use crate::formats::spirv::types::Cell;
@@ -32,15 +32,25 @@ pub(super) struct Writer<'w, 'm, 'a> {
     location: Location<'a>,
     block: Id,
     labels: Map<JoinId, Id>,
+    /// The joins at which the cases of switches start.
+    cases: Set<JoinId>,
+    in_continue_construct: bool,
     /// Where in the code each phi goes, with its type and id, and its operands so far.
     phis: Vec<(usize, SourceId, [Id; 2])>,
     incoming: Map<SourceId, Vec<Id>>,
 }
 
+/// A function that was written anew.
+pub(super) struct Function {
+    pub(super) words: Vec<u32>,
+    /// The ids of the module that it defines again, for unknown instructions.
+    pub(super) pinned: Vec<Id>,
+}
+
 pub(super) fn function<'a>(
     rewrite: &Rewrite<'_, 'a>,
     declarations: &mut Declarations<'_, 'a>,
-) -> Result<Vec<u32>, Obstacle> {
+) -> Result<Function, Obstacle> {
     let (flat, module) = (rewrite.flat, declarations.module);
     let mut writer = Writer {
         rewrite,
@@ -56,6 +66,8 @@ pub(super) fn function<'a>(
         location: Location::default(),
         block: 0,
         labels: Map::default(),
+        cases: Set::default(),
+        in_continue_construct: false,
         phis: Vec::new(),
         incoming: Map::default(),
     };
@@ -69,9 +81,13 @@ pub(super) fn function<'a>(
         }
     }
     flat.prologue.iter().for_each(|&inst| writer.debug(inst));
-    writer.body(&flat.body, None);
+    writer.body(&flat.body, None, None);
     writer.emit(Spv::FunctionEnd, &[]);
-    writer.obstacle.map_or_else(|| Ok(writer.with_phis()), Err)
+    if writer.incoming.values().any(|operands| operands.len() + 3 > u16::MAX.into()) {
+        return Err("more returns in one function than a phi can have operands");
+    }
+    let pinned = writer.pinned.keys().copied().collect();
+    writer.obstacle.map_or_else(|| Ok(Function { words: writer.with_phis(), pinned }), Err)
 }
 
 impl<'a> Writer<'_, '_, 'a> {
@@ -161,21 +177,55 @@ impl<'a> Writer<'_, '_, 'a> {
         self.typed(self.rewrite.part_ref(part, None), Cell::Scalar(Type::BOOL))
     }
 
-    /// Writes a body, after the start of its block unless `head` does that.
-    fn body(&mut self, body: &Body<'a>, head: Option<&dyn Fn(&mut Self)>) {
+    /// Branches to a join from a place that is never reached, with undefined values for its phis.
+    fn jump_unreached(&mut self, join: JoinId) {
+        for phi in self.live_phis(join) {
+            let scalar = self.declarations.cell_type(self.cell_of(Part::of(phi, 0)));
+            let ty = self.vectors.get(&phi).map_or(scalar, |vector| vector.ty);
+            let value = self.declarations.undefined(ty);
+            self.incoming.entry(phi).or_default().extend([value, self.block]);
+        }
+        let target = self.label(join);
+        self.emit(Spv::Branch, &[target]);
+    }
+
+    /// Calls a function that holds nothing but this instruction, which ends the invocation.
+    fn call_terminator(&mut self, source: SourceId) {
+        let (flat, module) = (self.rewrite.flat, self.declarations.module);
+        match flat.sources[source].action {
+            Action::Copy(inst, ref operands) if operands.is_empty() => {
+                let entry = module.insts[module.functions[&flat.function].start];
+                let (void, function) = self.declarations.function_of(inst.opcode(), entry);
+                self.instruction(Spv::FunctionCall, void, &[function]);
+            }
+            _ => {
+                self.obstacle = Some("an `OpEmitMeshTasksEXT` in the continue construct of a loop")
+            }
+        }
+    }
+
+    /// Writes a body, after the start of its block unless `head` does that. `next` is the join
+    /// that follows it in its construct.
+    fn body(&mut self, body: &Body<'a>, head: Option<&dyn Fn(&mut Self)>, next: Option<JoinId>) {
         let outer = std::mem::replace(&mut self.scope, body.scope);
         self.open.insert(body.scope);
         head.into_iter().for_each(|head| head(self));
         body.steps.iter().for_each(|step| self.step(step));
-        match body.end {
-            End::Jump(edge) => self.jump(edge),
-            End::Branch(condition, [then, otherwise]) => {
+        // Every path through a continue construct must lead to its back edge, so none may stop.
+        match (body.end, next.filter(|_| self.in_continue_construct)) {
+            (End::Jump(edge), _) => self.jump(edge),
+            (End::Branch(condition, [then, otherwise]), _) => {
                 let operands = [self.condition(condition), self.leave(then), self.leave(otherwise)];
                 self.emit(Spv::BranchConditional, &operands);
             }
-            End::Return => self.emit(Spv::Return, &[]),
-            End::Terminator(source) => drop(self.source(source)),
-            End::Unreachable => self.emit(Spv::Unreachable, &[]),
+            (End::Return, _) => self.emit(Spv::Return, &[]),
+            (End::Terminator(source), None) => drop(self.source(source)),
+            (End::Terminator(source), Some(next)) => {
+                self.call_terminator(source);
+                self.jump_unreached(next);
+            }
+            (End::Unreachable, None) => self.emit(Spv::Unreachable, &[]),
+            (End::Unreachable, Some(next)) => self.jump_unreached(next),
         }
         self.open.remove(&body.scope);
         self.scope = outer;
@@ -185,25 +235,39 @@ impl<'a> Writer<'_, '_, 'a> {
         match *step {
             Step::Source(source) => self.at_source(source),
             Step::If { condition, control, ref arms, merge } => {
-                let operands = [
-                    self.condition(condition),
-                    self.declarations.fresh(),
-                    self.declarations.fresh(),
-                ];
-                let label = self.label(merge);
-                self.emit(Spv::SelectionMerge, &[label, control]);
-                self.emit(Spv::BranchConditional, &operands);
-                for (arm, &label) in arms.iter().zip(&operands[1..]) {
-                    self.start(label);
-                    self.body(arm, None);
-                }
-                self.enter(merge);
+                self.branch(condition, control, arms, merge)
             }
             Step::Loop(ref found) => self.repeat(found),
             Step::Switch { selector, control, ref cases, merge } => {
                 self.switch(selector, control, cases, merge)
             }
         }
+    }
+
+    fn branch(&mut self, condition: Part, control: u32, arms: &[Body<'a>; 2], merge: JoinId) {
+        // No selection may be left for another case, so a conditional fall-through is a bare branch.
+        let falls = arms.each_ref().map(|arm| match arm.end {
+            End::Jump(edge) if arm.steps.is_empty() && self.cases.contains(&edge.join) => {
+                Some(edge)
+            }
+            _ => None,
+        });
+        let condition = self.condition(condition);
+        let fall = falls.iter().position(Option::is_some);
+        let labels = [0, 1].map(|arm| match falls[arm].filter(|_| fall == Some(arm)) {
+            Some(edge) => self.leave(edge),
+            None => self.declarations.fresh(),
+        });
+        if fall.is_none() {
+            let label = self.label(merge);
+            self.emit(Spv::SelectionMerge, &[label, control]);
+        }
+        self.emit(Spv::BranchConditional, &[condition, labels[0], labels[1]]);
+        for arm in (0..2).filter(|&arm| fall != Some(arm)) {
+            self.start(labels[arm]);
+            self.body(&arms[arm], None, Some(merge));
+        }
+        self.enter(merge);
     }
 
     fn repeat(&mut self, found: &Loop<'a>) {
@@ -216,14 +280,18 @@ impl<'a> Writer<'_, '_, 'a> {
             writer.emit(Spv::Branch, &[first]);
             writer.start(first);
         };
-        self.body(&found.body, Some(&header));
-        self.body(&found.continuing, Some(&|writer| writer.enter(found.continue_target)));
+        self.body(&found.body, Some(&header), Some(found.merge));
+        let outer = std::mem::replace(&mut self.in_continue_construct, true);
+        let target = |writer: &mut Self| writer.enter(found.continue_target);
+        self.body(&found.continuing, Some(&target), Some(found.entry.join));
+        self.in_continue_construct = outer;
         self.enter(found.merge);
     }
 
     fn switch(&mut self, selector: Part, control: u32, cases: &[Case<'a>], merge: JoinId) {
         let mut operands = vec![self.part(selector, None), 0];
         for case in cases {
+            self.cases.insert(case.entry.join);
             let label = self.leave(case.entry);
             if case.is_default {
                 operands[1] = label;
@@ -235,9 +303,9 @@ impl<'a> Writer<'_, '_, 'a> {
         let label = self.label(merge);
         self.emit(Spv::SelectionMerge, &[label, control]);
         self.emit(Spv::Switch, &operands);
-        cases
-            .iter()
-            .for_each(|case| self.body(&case.body, Some(&|writer| writer.enter(case.entry.join))));
+        for case in cases {
+            self.body(&case.body, Some(&|writer| writer.enter(case.entry.join)), Some(merge));
+        }
         self.enter(merge);
     }
 

@@ -14,7 +14,7 @@ const GLSL_SET: &[u8; 16] = b"GLSL.std.450\0\0\0\0";
 pub(super) struct Declarations<'m, 'a> {
     pub(super) module: &'m Module<'a>,
     pub(super) bound: Id,
-    /// Types and constants, old and new, by their opcode, their type and their operands.
+    /// Types, constants and new functions, by their opcode, their type and their operands.
     known: Map<Vec<u32>, Id>,
     glsl: Option<Id>,
     /// The new instructions of each section.
@@ -22,6 +22,7 @@ pub(super) struct Declarations<'m, 'a> {
     names: Vec<u32>,
     decorations: Vec<u32>,
     globals: Vec<u32>,
+    pub(super) functions: Vec<u32>,
 }
 
 impl<'m, 'a> Declarations<'m, 'a> {
@@ -41,7 +42,7 @@ impl<'m, 'a> Declarations<'m, 'a> {
         }
         let glsl =
             module.sets.iter().filter(|&(_, &set)| set == InstSet::Glsl).map(|(&id, _)| id).min();
-        let [imports, names, decorations, globals] = Default::default();
+        let [imports, names, decorations, globals, functions] = Default::default();
         Declarations {
             module,
             bound: module.bound(),
@@ -51,6 +52,7 @@ impl<'m, 'a> Declarations<'m, 'a> {
             names,
             decorations,
             globals,
+            functions,
         }
     }
 
@@ -108,6 +110,22 @@ impl<'m, 'a> Declarations<'m, 'a> {
 
     pub(super) fn undefined(&mut self, ty: Id) -> Id {
         self.declare(Spv::Undef, Some(ty), &[])
+    }
+
+    /// A function with the signature of `entry` whose only instruction has this opcode.
+    /// Returns its result type and its id.
+    pub(super) fn function_of(&mut self, opcode: u32, entry: Inst) -> (Id, Id) {
+        let (void, key) = (entry.words[1], vec![Spv::Function as u32, opcode]);
+        if !self.known.contains_key(&key) {
+            let (id, label) = (self.fresh(), self.fresh());
+            let code = &mut self.functions;
+            binary::push(code, entry.opcode(), &[&[void, id], entry.operands()]);
+            binary::push(code, Spv::Label as u32, &[&[label]]);
+            binary::push(code, opcode, &[]);
+            binary::push(code, Spv::FunctionEnd as u32, &[]);
+            self.known.insert(key.clone(), id);
+        }
+        (void, self.known[&key])
     }
 
     pub(super) fn glsl_set(&mut self) -> Id {

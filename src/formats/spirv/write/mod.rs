@@ -10,6 +10,7 @@ mod values;
 
 use spirv::Op as Spv;
 
+use self::control::Function;
 use self::declarations::Declarations;
 pub(crate) use self::expand::can_express;
 pub(super) use self::rewrite::{Rewrite, fits};
@@ -33,7 +34,7 @@ pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, 
     let inlined = inlined_functions(module, &written);
     let replaced =
         inlined.iter().flat_map(|function| &module.insts[module.functions[function].clone()]);
-    let removed: Set<Id> = replaced
+    let mut removed: Set<Id> = replaced
         .filter_map(|&inst| defined_id(inst))
         .filter(|id| !written.contains_key(id))
         .collect();
@@ -51,7 +52,7 @@ pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, 
     while let Some(&inst) = module.insts.get(next) {
         match inst.result().filter(|(_, id)| inst.is(Spv::Function) && inlined.contains(id)) {
             Some((_, function)) => {
-                words.extend(written.get(&function).into_iter().flatten());
+                words.extend(written.get(&function).into_iter().flat_map(|new| &new.words));
                 next = module.functions[&function].end;
             }
             None => {
@@ -59,6 +60,11 @@ pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, 
                 next += 1;
             }
         }
+    }
+    words.extend(declarations.functions);
+    // An id can be defined again only if its old definition is gone, and only once.
+    if !written.values().flat_map(|function| &function.pinned).all(|id| removed.remove(id)) {
+        return Err("an unknown instruction that would have to be copied");
     }
     Ok(words)
 }
@@ -72,7 +78,7 @@ fn defined_id(inst: Inst) -> Option<Id> {
 }
 
 /// The functions that were written anew, and those that nothing else needs any more.
-fn inlined_functions(module: &Module, written: &Map<Id, Vec<u32>>) -> Set<Id> {
+fn inlined_functions(module: &Module, written: &Map<Id, Function>) -> Set<Id> {
     let reachable = |mut pending: Vec<Id>| {
         let mut found = Set::default();
         while let Some(function) = pending.pop() {
