@@ -1,179 +1,151 @@
 ; What Mesa 25.0's Intel compiler does to 32-bit arithmetic before it generates code, as far as that
-; moves the count. It is used to estimate the driver's result, and never to rewrite a shader.
+; changes the number of instructions. It is used to estimate the driver's result, and never to
+; rewrite a shader, so these rules are not proved and declare no liberties.
 ;
-; Each list is a phase and its rewrites, of which the first that matches is taken. `#a` is a
-; constant and `%a` is none. `op.once` has one user, `op.exact` may be exact, and `flrp.first`
-; shares its first and third operands with another. `(with OP)` and `(without OP)` ask whether
-; the target has one instruction for OP.
+; Each list is a phase, followed by rules in the language of docs/rules.md. The first rule that
+; matches is taken. A list that starts with `(with OP)` or `(without OP)` counts only if the target
+; has, or lacks, a single instruction for OP.
 
 (main
-  ; Identities, with no regard for NaN or infinity
-  (fadd a 0) => a
-  (fmul a 0) => 0
-  (fmul a 1) => a
-  (fmul a -1) => (fneg a)
-  (fadd a (fneg a)) => 0
-  (fadd (fneg a) (fadd a b)) => b
-  (fadd a (fadd (fneg a) b)) => b
-  (ffma a 0 b) => b
-  (ffma a b 0) => (fmul a b)
-  (ffma a 1 b) => (fadd a b)
-  (ffma a -1 b) => (fadd (fneg a) b)
-  (ffma #a #b c) => (fadd (fmul a b) c)
-  (fsub a b) => (fadd a (fneg b))
-  (fdiv a b) => (fmul a (frcp b))
-  (fmod a b) => (fadd a (fneg (fmul b (ffloor (fmul a (frcp b))))))
+  ; Identities, with no regard for NaN, infinity or the sign of zero
+  (rule add-zero (fadd a ZERO) => a (for ZERO 0.0 -0.0))
+  (rule times-zero (fmul a ZERO) => 0.0 (for ZERO 0.0 -0.0))
+  (rule times-one (fmul a 1.0) => a)
+  (rule times-minus-one (fmul a -1.0) => (fneg a))
+  (rule cancel (fadd a (fneg a)) => 0.0)
+  (rule cancel-inner (fadd (fneg a) (fadd a b)) => b)
+  (rule cancel-outer (fadd a (fadd (fneg a) b)) => b)
+  (rule fused-times-zero (ffma a ZERO b) => b (for ZERO 0.0 -0.0))
+  (rule fused-plus-zero (ffma a b ZERO) => (fmul a b) (for ZERO 0.0 -0.0))
+  (rule fused-times-one (ffma a 1.0 b) => (fadd a b))
+  (rule fused-times-minus-one (ffma a -1.0 b) => (fadd (fneg a) b))
+  (rule fused-constants (ffma j k a) => (fadd (fmul j k) a) (if (const j k)))
+  (rule subtract (fsub a b) => (fadd a (fneg b)))
+  (rule divide (fdiv a b) => (fmul a (frcp b)))
+  (rule modulo (fmod a b) => (fadd a (fneg (fmul b (ffloor (fmul a (frcp b)))))))
 
   ; Signs
-  (fneg (fneg a)) => a
-  (fabs (fneg a)) => (fabs a)
-  (fabs (fabs a)) => (fabs a)
-  (fmul (fneg a) b) => (fneg (fmul a b))
-  (ffma (fneg a) (fneg b) c) => (ffma a b c)
-  (fmul (fabs a) (fabs a)) => (fmul a a)
-  (ffma (fabs a) (fabs a) b) => (ffma a a b)
+  (rule double-negation (fneg (fneg a)) => a)
+  (rule magnitude-of-sign (fabs (SIGN a)) => (fabs a) (for SIGN fneg fabs))
+  (rule negated-factor (fmul (fneg a) b) => (fneg (fmul a b)))
+  (rule fused-negations (ffma (fneg a) (fneg b) c) => (ffma a b c))
+  (rule square-of-magnitude (fmul (fabs a) (fabs a)) => (fmul a a))
+  (rule fused-square-of-magnitude (ffma (fabs a) (fabs a) b) => (ffma a a b))
 
-  ; Factors, and constants that are brought together
-  (fadd (fmul a b) (fmul a c)) => (fmul a (fadd b c))
-  (fmul #a (fmul %b #c)) => (fmul (fmul a c) b)
-  (fadd #a (fadd %b #c)) => (fadd (fadd a c) b)
-  (fadd #a (fneg (fadd %b #c))) => (fadd (fadd a (fneg c)) (fneg b))
-  (fadd #a (ffma.once b c #d)) => (ffma b c (fadd a d))
-  (ffma #a (fmul %b #c) d) => (ffma (fmul a c) b d)
-  (fmul (fmul.once %a %b) #c) => (fmul (fmul a c) b)
-  (fadd (fadd.once %a %b) #c) => (fadd (fadd a c) b)
+  ; Common factors, and constants that are brought together
+  (rule factor (fadd (fmul a b) (fmul a c)) => (fmul a (fadd b c)))
+  (rule join-constants (OP j (OP a k)) => (OP (OP j k) a) (for OP fmul fadd) (if (const j k) (variable a)))
+  (rule join-negated (fadd j (fneg (fadd a k))) => (fadd (fadd j (fneg k)) (fneg a)) (if (const j k) (variable a)))
+  (rule join-addends (fadd j (ffma.once a b k)) => (ffma a b (fadd j k)) (if (const j k)))
+  (rule join-factors (ffma j (fmul a k) b) => (ffma (fmul j k) a b) (if (const j k) (variable a)))
+  (rule sink-constant (OP (OP.once a b) k) => (OP (OP a k) b) (for OP fmul fadd) (if (const k) (variable a b)))
 
   ; Interpolation
-  (flrp a b 0) => a
-  (flrp a b 1) => b
-  (flrp a a b) => a
-  (flrp 0 a b) => (fmul a b)
-  (flrp a b (b2f32 c)) => (bcsel c b a)
-  (flrp a 0 b) => (fadd (fmul (fneg a) b) a)
-  (flrp a (fadd.once a b) c) => (fadd (fmul b c) a)
-  (flrp (fadd a b) (fadd a c) d) => (fadd (flrp b c d) a)
-  (flrp (fmul.once a b) (fmul.once a c) d) => (fmul (flrp b c d) a)
-  (flrp a (fmul.once a b) c) => (fmul (flrp 1 b c) a)
-  (fadd a (fmul (b2f32 c) (fadd b (fneg a)))) => (bcsel c b a)
-  (fadd (fmul a (b2f32 (inot c))) (fmul b (b2f32 c))) => (bcsel c b a)
+  (rule mix-at-zero (flrp a b ZERO) => a (for ZERO 0.0 -0.0))
+  (rule mix-at-one (flrp a b 1.0) => b)
+  (rule mix-of-equals (flrp a a b) => a)
+  (rule mix-from-zero (flrp ZERO a b) => (fmul a b) (for ZERO 0.0 -0.0))
+  (rule mix-by-boolean (flrp a b (b2f32 c)) => (bcsel c b a))
+  (rule mix-to-zero (flrp a ZERO b) => (fadd (fmul (fneg a) b) a) (for ZERO 0.0 -0.0))
+  (rule mix-to-sum (flrp a (fadd.once a b) c) => (fadd (fmul b c) a))
+  (rule mix-of-sums (flrp (fadd a b) (fadd a c) d) => (fadd (flrp b c d) a))
+  (rule mix-of-products (flrp (fmul.once a b) (fmul.once a c) d) => (fmul (flrp b c d) a))
+  (rule mix-to-product (flrp a (fmul.once a b) c) => (fmul (flrp 1.0 b c) a))
+  (rule step-by-boolean (fadd a (fmul (b2f32 c) (fadd b (fneg a)))) => (bcsel c b a))
+  (rule weigh-by-boolean (fadd (fmul a (b2f32 (inot c))) (fmul b (b2f32 c))) => (bcsel c b a))
 
   ; Powers and roots
-  (fpow a 1) => a
-  (fpow a 2) => (fmul a a)
-  (fpow a 3) => (fmul (fmul a a) a)
-  (fpow a 4) => (fmul (fmul a a) (fmul a a))
-  (fpow 2 a) => (fexp2 a)
-  (fexp2 (flog2 a)) => a
-  (flog2 (fexp2 a)) => a
-  (fexp2 (fmul (flog2 a) 0.5)) => (fsqrt a)
-  (fexp2 (fmul (flog2 a) 2)) => (fmul a a)
-  (fexp2 (fmul (flog2 a) 3)) => (fmul (fmul a a) a)
-  (fexp2 (fmul (flog2 a) 4)) => (fmul (fmul a a) (fmul a a))
-  (fexp2 (fmul (flog2 a) 5)) => (fmul (fmul (fmul a a) (fmul a a)) a)
-  (fexp2 (fmul (flog2 a) 6)) => (fmul (fmul (fmul a a) (fmul a a)) (fmul a a))
-  (fexp2 (fmul (flog2 a) 8)) => (fmul (fmul (fmul a a) (fmul a a)) (fmul (fmul a a) (fmul a a)))
-  (fmul (fexp2.once a) (fexp2.once b)) => (fexp2 (fadd a b))
-  (frcp (fexp2 a)) => (fexp2 (fneg a))
-  (flog2 (fsqrt a)) => (fmul 0.5 (flog2 a))
-  (frcp (frcp a)) => a
-  (frcp (fsqrt a)) => (frsq a)
-  (frcp (frsq a)) => (fsqrt a)
-  (fmul (fsqrt a) (fsqrt a)) => (fabs a)
+  (rule small-power (fpow a K) => POWER
+    (for (K POWER) (1.0 a) (2.0 (fmul a a)) (3.0 (fmul (fmul a a) a)) (4.0 (fmul (fmul a a) (fmul a a)))))
+  (rule power-of-two (fpow 2.0 a) => (fexp2 a))
+  (rule exp-of-log (fexp2 (flog2 a)) => a)
+  (rule log-of-exp (flog2 (fexp2 a)) => a)
+  (rule expanded-power (fexp2 (fmul (flog2 a) K)) => POWER
+    (for (A2 A4) ((fmul a a) (fmul A2 A2)))
+    (for (K POWER) (0.5 (fsqrt a)) (2.0 A2) (3.0 (fmul A2 a)) (4.0 A4) (5.0 (fmul A4 a)) (6.0 (fmul A4 A2)) (8.0 (fmul A4 A4))))
+  (rule product-of-exps (fmul (fexp2.once a) (fexp2.once b)) => (fexp2 (fadd a b)))
+  (rule reciprocal-of-exp (frcp (fexp2 a)) => (fexp2 (fneg a)))
+  (rule log-of-root (flog2 (fsqrt a)) => (fmul 0.5 (flog2 a)))
+  (rule double-reciprocal (frcp (frcp a)) => a)
+  (rule reciprocal-of-root (frcp (ROOT a)) => (OTHER a) (for (ROOT OTHER) (fsqrt frsq) (frsq fsqrt)))
+  (rule square-of-root (fmul (fsqrt a) (fsqrt a)) => (fabs a))
 
   ; Rounding and clamps
-  (fadd a (fneg (ffloor a))) => (ffract a)
-  (fadd a (fneg (ffract a))) => (ffloor a)
-  (fmin (fmax a 0) 1) => (fsat a)
-  (fmax (fmin a 1) 0) => (fsat a)
-  (fsat (fsat a)) => (fsat a)
-  (fmax (fsat a) 0) => (fsat a)
-  (fmin (fsat a) 1) => (fsat a)
-  (fmax (fabs a) 0) => (fabs a)
-  (fmax a (fneg a)) => (fabs a)
-  (fmin a a) => a
-  (fmax a a) => a
-  (fabs (fsat a)) => (fsat a)
-  (fsat (b2f32 a)) => (b2f32 a)
+  (rule other-part (fadd a (fneg (PART a))) => (OTHER a) (for (PART OTHER) (ffloor ffract) (ffract ffloor)))
+  (rule saturate-min (fmin (fmax a ZERO) 1.0) => (fsat a) (for ZERO 0.0 -0.0))
+  (rule saturate-max (fmax (fmin a 1.0) ZERO) => (fsat a) (for ZERO 0.0 -0.0))
+  (rule already-saturated (OP (fsat a)) => (fsat a) (for OP fsat fabs))
+  (rule already-above-zero (fmax (OP a) ZERO) => (OP a) (for OP fsat fabs) (for ZERO 0.0 -0.0))
+  (rule already-below-one (fmin (fsat a) 1.0) => (fsat a))
+  (rule magnitude (fmax a (fneg a)) => (fabs a))
+  (rule bound-by-itself (OP a a) => a (for OP fmin fmax))
+  (rule saturated-boolean (fsat (b2f32 a)) => (b2f32 a))
 
-  ; Truths as numbers, and selects
-  (bcsel a 1 0) => (b2f32 a)
-  (bcsel a 0 1) => (b2f32 (inot a))
-  (bcsel a -1 0) => (fneg (b2f32 a))
-  (bcsel (inot a) b c) => (bcsel a c b)
-  (bcsel a b b) => b
-  (bcsel a (bcsel a b c) d) => (bcsel a b d)
-  (bcsel a b (bcsel a c d)) => (bcsel a b d)
-  (bcsel a (bcsel.once b c d) d) => (bcsel (iand a b) c d)
-  (bcsel a b (bcsel.once c b d)) => (bcsel (ior a c) b d)
-  (fmul (bcsel.once a 1 -1) b) => (bcsel a b (fneg b))
-  (fmul (bcsel.once a -1 1) b) => (bcsel a (fneg b) b)
-  (fmul (bcsel.once a #b #c) #d) => (bcsel a (fmul b d) (fmul c d))
-  (fadd (bcsel.once a #b #c) #d) => (bcsel a (fadd b d) (fadd c d))
-  (fmul (b2f32 a) (b2f32 b)) => (b2f32 (iand a b))
-  (fmax (b2f32.once a) (b2f32.once b)) => (b2f32 (ior a b))
-  (fmin (b2f32.once a) (b2f32.once b)) => (b2f32 (iand a b))
-  (fsat (fadd (b2f32 a) (b2f32 b))) => (b2f32 (ior a b))
-  (fneu.exact (b2f32 a) 0) => a
-  (feq.exact (b2f32 a) 0) => (inot a)
-  (flt.exact 0 (b2f32 a)) => a
-  (inot (inot a)) => a
-  (iand a a) => a
-  (ior a a) => a
-  (iand (inot a) (inot b)) => (inot (ior a b))
-  (ior (inot a) (inot b)) => (inot (iand a b))
-  (inot (ieq a b)) => (ine a b)
-  (inot (ine a b)) => (ieq a b)
-  (inot (ilt a b)) => (ige a b)
-  (inot (ige a b)) => (ilt a b)
-  (inot (ult a b)) => (uge a b)
-  (inot (uge a b)) => (ult a b)
+  ; Booleans as numbers, and selects
+  (rule one-if (bcsel a 1.0 ZERO) => (b2f32 a) (for ZERO 0.0 -0.0))
+  (rule one-unless (bcsel a ZERO 1.0) => (b2f32 (inot a)) (for ZERO 0.0 -0.0))
+  (rule minus-one-if (bcsel a -1.0 ZERO) => (fneg (b2f32 a)) (for ZERO 0.0 -0.0))
+  (rule select-on-negation (bcsel (inot a) b c) => (bcsel a c b))
+  (rule select-of-equals (bcsel a b b) => b)
+  (rule retest-in-then (bcsel a (bcsel a b c) d) => (bcsel a b d))
+  (rule retest-in-else (bcsel a b (bcsel a c d)) => (bcsel a b d))
+  (rule select-on-both (bcsel a (bcsel.once b c d) d) => (bcsel (iand a b) c d))
+  (rule select-on-either (bcsel a b (bcsel.once c b d)) => (bcsel (ior a c) b d))
+  (rule negate-unless (fmul (bcsel.once a 1.0 -1.0) b) => (bcsel a b (fneg b)))
+  (rule negate-if (fmul (bcsel.once a -1.0 1.0) b) => (bcsel a (fneg b) b))
+  (rule fold-into-select (OP (bcsel.once a i j) k) => (bcsel a (OP i k) (OP j k)) (for OP fmul fadd) (if (const i j k)))
+  (rule product-of-booleans (fmul (b2f32 a) (b2f32 b)) => (b2f32 (iand a b)))
+  (rule bound-of-booleans (OP (b2f32.once a) (b2f32.once b)) => (b2f32 (LOGIC a b)) (for (OP LOGIC) (fmax ior) (fmin iand)))
+  (rule sum-of-booleans (fsat (fadd (b2f32 a) (b2f32 b))) => (b2f32 (ior a b)))
+  (rule boolean-is-not-zero (fneu (b2f32 a) ZERO) => a (for ZERO 0.0 -0.0))
+  (rule boolean-is-zero (feq (b2f32 a) ZERO) => (inot a) (for ZERO 0.0 -0.0))
+  (rule boolean-is-positive (flt ZERO (b2f32 a)) => a (for ZERO 0.0 -0.0))
+  (rule double-not (inot (inot a)) => a)
+  (rule logic-with-itself (OP a a) => a (for OP iand ior))
+  (rule de-morgan (OP (inot a) (inot b)) => (inot (DUAL a b)) (for (OP DUAL) (iand ior) (ior iand)))
+  (rule opposite-comparison (inot (CMP a b)) => (NOT a b)
+    (for (CMP NOT) (ieq ine) (ine ieq) (ilt ige) (ige ilt) (ult uge) (uge ult)))
 
   ; Integers
-  (iadd a 0) => a
-  (isub a b) => (iadd a (ineg b))
-  (imul a 0) => 0
-  (imul a 1) => a
-  (imul a 2) => (ishl a 1)
-  (imul a 4) => (ishl a 2)
-  (imul a 8) => (ishl a 3)
-  (imul a 16) => (ishl a 4)
-  (imul a 256) => (ishl a 8)
-  (iadd #a (iadd %b #c)) => (iadd (iadd a c) b)
-  (imul #a (imul %b #c)) => (imul (imul a c) b)
-  (iadd a (ineg a)) => 0
-  (iadd (ineg a) (iadd a b)) => b
-  (ishl a (iand b 31)) => (ishl a b)
-  (ushr a (iand b 31)) => (ushr a b))
+  (rule integer-add-zero (iadd a 0) => a)
+  (rule integer-subtract (isub a b) => (iadd a (ineg b)))
+  (rule integer-times-zero (imul a 0) => 0)
+  (rule integer-times-one (imul a 1) => a)
+  (rule multiply-by-shift (imul a K) => (ishl a COUNT) (for (K COUNT) (2 1) (4 2) (8 3) (16 4) (256 8)))
+  (rule join-integers (OP j (OP a k)) => (OP (OP j k) a) (for OP iadd imul) (if (const j k) (variable a)))
+  (rule integer-cancel (iadd a (ineg a)) => 0)
+  (rule integer-cancel-inner (iadd (ineg a) (iadd a b)) => b)
+  (rule masked-count (SHIFT a (iand b 31)) => (SHIFT a b) (for SHIFT ishl ushr)))
 
 (main (without fpow)
-  (fpow a b) => (fexp2 (fmul (flog2 a) b)))
+  (rule expand-power (fpow a b) => (fexp2 (fmul (flog2 a) b))))
 
 (main (with fpow)
-  (fexp2 (fmul (flog2 a) b)) => (fpow a b))
+  (rule find-power (fexp2 (fmul (flog2 a) b)) => (fpow a b)))
 
 (main (with flrp)
-  (fadd (fmul a (fadd 1 (fneg c))) (fmul b c)) => (flrp a b c)
-  (fadd a (fmul c (fadd b (fneg a)))) => (flrp a b c))
+  (rule find-weighted-mix (fadd (fmul a (fadd 1.0 (fneg c))) (fmul b c)) => (flrp a b c))
+  (rule find-stepped-mix (fadd a (fmul c (fadd b (fneg a)))) => (flrp a b c)))
 
 (lower (without flrp)
-  (flrp #a #b c) => (fadd a (fmul c (fadd b (fneg a))))
-  (flrp 1 b c) => (fadd (fadd 1 (fneg c)) (fmul b c))
-  (flrp a 1 c) => (fadd (fmul a (fadd 1 (fneg c))) c)
-  (flrp.first a b c) => (ffma b c (ffma (fneg a) c a))
-  (flrp.second a b c) => (ffma a (fadd 1 (fneg c)) (fmul b c))
-  (flrp a b #c) => (fadd (fmul a (fadd 1 (fneg c))) (fmul b c))
-  (flrp a b c) => (fadd a (fmul c (fadd b (fneg a)))))
+  (rule constant-ends (flrp j k c) => (fadd j (fmul c (fadd k (fneg j)))) (if (const j k)))
+  (rule from-one (flrp 1.0 b c) => (fadd (fadd 1.0 (fneg c)) (fmul b c)))
+  (rule to-one (flrp a 1.0 c) => (fadd (fmul a (fadd 1.0 (fneg c))) c))
+  (rule shared-start (flrp a b c) => (ffma b c (ffma (fneg a) c a)) (if (shared a c)))
+  (rule shared-end (flrp a b c) => (ffma a (fadd 1.0 (fneg c)) (fmul b c)) (if (shared b c)))
+  (rule constant-weight (flrp a b k) => (fadd (fmul a (fadd 1.0 (fneg k))) (fmul b k)) (if (const k)))
+  (rule any-mix (flrp a b c) => (fadd a (fmul c (fadd b (fneg a))))))
 
 (before-fusion
-  (fmul (fmul.once %a #b) %c) => (fmul (fmul a c) b)
-  (fadd (fadd.once %a #b) %c) => (fadd (fadd a c) b)
-  (fadd (fmul a b) (fmul a c)) => (fmul a (fadd b c)))
+  (rule raise-constant (OP (OP.once a k) b) => (OP (OP a b) k) (for OP fmul fadd) (if (const k) (variable a b)))
+  (rule factor (fadd (fmul a b) (fmul a c)) => (fmul a (fadd b c))))
 
 (late
-  (fadd (ffma.once a b (fmul.once c d)) %e) => (ffma a b (ffma c d e))
-  (fadd (ffma.once a b (ffma.once c d (fmul.once e f))) %g) => (ffma a b (ffma c d (ffma e f g)))
-  (fneg (fmul.once a b)) => (fmul (fneg a) b)
-  (fneg (ffma.once a b c)) => (ffma (fneg a) b (fneg c))
-  (fneg (fadd.once a b)) => (fadd (fneg a) (fneg b))
-  (fabs (fmul.once a b)) => (fmul (fabs a) (fabs b))
-  (fneg (fneg a)) => a)
+  (rule chain-two (fadd (ffma.once a b (fmul.once c d)) e) => (ffma a b (ffma c d e)) (if (variable e)))
+  (rule chain-three (fadd (ffma.once a b (ffma.once c d (fmul.once e f))) g) => (ffma a b (ffma c d (ffma e f g)))
+    (if (variable g)))
+  (rule negate-product (fneg (fmul.once a b)) => (fmul (fneg a) b))
+  (rule negate-fused (fneg (ffma.once a b c)) => (ffma (fneg a) b (fneg c)))
+  (rule negate-sum (fneg (fadd.once a b)) => (fadd (fneg a) (fneg b)))
+  (rule magnitude-of-product (fabs (fmul.once a b)) => (fmul (fabs a) (fabs b)))
+  (rule double-negation (fneg (fneg a)) => a))

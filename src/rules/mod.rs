@@ -8,6 +8,7 @@
 mod builtin;
 mod check;
 mod mesa;
+mod ordered;
 mod orderings;
 mod pattern;
 mod read;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use check::{Checker, Counterexample, Difference, Doubt, Finding, SolverError, Verdict};
 pub use mesa::{MesaError, MesaRule, MesaTree};
+pub(crate) use ordered::OrderedRules;
 pub(crate) use pattern::{Condition, Instance, Part, Pattern, PatternNode, Property};
 pub use set::{RuleError, RuleSet};
 use variant::Variant;

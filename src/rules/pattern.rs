@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 
 use super::{Liberties, orderings};
-use crate::ir::{Kind, MAX_OPERANDS, Op, Size};
+use crate::ir::{Builder, Kind, MAX_OPERANDS, Op, Operation, Scalar, Size, Value};
 
 /// One direction of a rule, with its `for` clauses expanded and every size fixed.
 #[derive(Clone, Debug)]
@@ -96,6 +96,19 @@ impl Condition {
         }
     }
 
+    /// Whether it holds if its subject has this value. Those that only steer the search always do.
+    pub(super) fn holds_for(&self, value: Scalar) -> bool {
+        let x = value.float();
+        match self {
+            Self::Holds(_) => value.bits() != 0,
+            Self::Is(Property::Number, _) => !x.is_nan(),
+            Self::Is(Property::Finite, _) => x.is_finite(),
+            Self::Is(Property::Nonzero, _) => x != 0.0,
+            Self::Is(Property::Integral, _) => !x.is_finite() || x.fract() == 0.0,
+            Self::Is(..) => true,
+        }
+    }
+
     pub(super) fn is_about_a_float(&self) -> bool {
         matches!(self, Self::Is(property, _) if property.is_of_floats())
     }
@@ -117,10 +130,14 @@ pub(crate) enum Property {
     Nonzero,
     /// Without a fractional part; it may be infinite or NaN.
     Integral,
+    /// Nothing but the match uses it. Written as `.once` after its opcode.
+    UsedOnce,
+    /// Another operation with the opcode of the root has this operand in the same place.
+    Shared,
 }
 
 impl Property {
-    pub(super) const NAMED: [(&str, Self); 8] = [
+    pub(super) const NAMED: [(&str, Self); 9] = [
         ("const", Self::Const),
         ("variable", Self::Variable),
         ("uniform", Self::Uniform),
@@ -129,6 +146,7 @@ impl Property {
         ("finite", Self::Finite),
         ("nonzero", Self::Nonzero),
         ("integral", Self::Integral),
+        ("shared", Self::Shared),
     ];
 
     /// The other properties only steer the search, and mean nothing to a proof.
@@ -140,7 +158,7 @@ impl Property {
 impl fmt::Display for Property {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let named = Self::NAMED.iter().find(|(_, property)| property == self);
-        f.write_str(named.map_or("", |(name, _)| name))
+        f.write_str(named.map_or("once", |(name, _)| name))
     }
 }
 
@@ -195,6 +213,40 @@ impl Pattern {
             self.nodes.push(node);
             self.root()
         })
+    }
+
+    /// The node that is the whole of `part`, if that occurs here.
+    pub(super) fn find(&self, part: &Pattern) -> Option<usize> {
+        let mut places = SmallVec::<[usize; 16]>::new();
+        for mut node in part.nodes.iter().cloned() {
+            if let Part::Operation { operands, .. } = &mut node.part {
+                operands.iter_mut().for_each(|operand| *operand = places[*operand]);
+            }
+            places.push(self.nodes.iter().position(|known| *known == node)?);
+        }
+        places.pop()
+    }
+
+    /// Adds the expression to `builder`, with these values for its variables. `push` adds an operation.
+    pub fn instantiate(
+        &self,
+        builder: &mut Builder,
+        variables: &[Value],
+        mut push: impl FnMut(&mut Builder, Operation) -> Value,
+    ) -> Value {
+        let mut values = SmallVec::<[Value; 16]>::new();
+        for node in &self.nodes {
+            values.push(match &node.part {
+                &Part::Variable(variable) => variables[variable],
+                &Part::Constant(bits) => builder.constant(Scalar::new(node.size, bits)),
+                Part::Operation { op, operands, .. } => {
+                    let args: SmallVec<[Value; MAX_OPERANDS]> =
+                        operands.iter().map(|&operand| values[operand]).collect();
+                    push(builder, Operation::new(*op, &args))
+                }
+            });
+        }
+        values[self.root()]
     }
 
     /// The nodes whose bits reach the root unchanged, through selects and moves.

@@ -18,6 +18,8 @@ const MAX_TERMS: usize = 400;
 /// The most combinations that the `for` clauses of one rule may give.
 const MAX_CHOICES: usize = 1024;
 
+/// After an opcode, this asks that nothing else uses the operation.
+const ONCE: &str = ".once";
 const SHAPE: &str = "a rule is (rule NAME LEFT => RIGHT), then (if ...), (takes ...) and (for ...)";
 
 /// Each rule of a file with the place of its name, or what is wrong with it. Sizes are not checked.
@@ -33,6 +35,13 @@ pub(super) fn rules(
         _ => Err(form.error(format!("only version {VERSION} of the rule language can be read"))),
     };
     forms.into_iter().filter_map(move |form| read(&form).transpose()).chain(fault.map(Err))
+}
+
+impl Rule {
+    /// Reads a `(rule ...)` that stands inside a file of another kind. Sizes are not checked.
+    pub(crate) fn from_form(group: &str, form: &Form) -> Result<Rule, Diagnostic> {
+        Ok(rule(group, form, keyword(form, &["rule"])?.1)?.0)
+    }
 }
 
 /// The keyword that heads a list, and the list's other items.
@@ -268,12 +277,16 @@ impl<'c, 'f, 'a> VariantReader<'c, 'f, 'a> {
         operands: &'f [Form<'a>],
         kind: Kind,
     ) -> Result<Term, Diagnostic> {
+        let once = head.text().split('@').next().is_some_and(|word| word.ends_with(ONCE));
         let (name, size) = self.resolve(head)?;
         let word = stem(name.word("an opcode")?);
         let span = form.span.clone();
         if let ("BITS", [measured]) = (word, operands) {
             let operands = SmallVec::from_slice(&[self.term(measured, Kind::Uint)?]);
             return Ok(Term { head: Head::Bits, size, operands, span });
+        }
+        if once && !self.binding {
+            return Err(head.error("`.once` belongs in the side that is searched for"));
         }
         let opcode = Opcode::from_name(&lower_case(word));
         let opcode = opcode.ok_or_else(|| name.unknown("opcode", Opcode::names()))?;
@@ -287,13 +300,16 @@ impl<'c, 'f, 'a> VariantReader<'c, 'f, 'a> {
                 self.term(operand, if inherits { kind } else { slot.kind })
             })
             .collect::<Result<_, _>>()?;
+        // This term is the next one to be added.
+        let used_once = (Some(Property::UsedOnce), self.variant.terms.len());
+        self.variant.conditions.extend(once.then_some(used_once));
         Ok(Term { head: Head::Operation(opcode), size, operands, span })
     }
 }
 
-/// A word without its `@32`.
+/// A word without its `.once` and its `@32`.
 fn stem(word: &str) -> &str {
-    word.split_once('@').map_or(word, |(stem, _)| stem)
+    word.split_once('@').map_or(word, |(stem, _)| stem).trim_end_matches(ONCE)
 }
 
 fn lower_case(word: &str) -> Cow<'_, str> {

@@ -71,7 +71,7 @@ impl RuleSet {
         RuleSet::of(RULES.clone())
     }
 
-    fn of(rules: Vec<Rule>) -> RuleSet {
+    pub(super) fn of(rules: Vec<Rule>) -> RuleSet {
         let instances = vec![OnceLock::new(); Op::SIZED_COUNT];
         RuleSet { rules, disabled: Vec::new(), instances }
     }

@@ -147,3 +147,22 @@ fn every_file_is_embedded_and_well_formed() {
         assert!(embedded, "{} is not listed in src/rules/builtin.rs", path.display());
     }
 }
+
+#[test]
+fn ordered_rewriting_takes_the_first_rule_whose_conditions_hold() {
+    let text = "(rule scale (fmul (fmul.once a j) k) => (fmul a (fmul j k)) (if (const j k)))
+                (rule positive (fmul a k) => (fadd a k) (if (flt 0.0 k)))";
+    let rules = OrderedRules::new(Rule::read("test", text).unwrap(), |_, found, _| !found.exact);
+    for (before, after) in [
+        ("(fmul -3.0 (fmul -2.0 x))", "(fadd x 6.0)"),
+        ("(fmul x y)", "(fmul x y)"),
+        ("(fmul (fmul! x 2.0) 3.0)", "(fadd (fmul! x 2.0) 3.0)"),
+        (
+            "(let t (fmul x -2.0)) (fmin t (fmul t 3.0))",
+            "(let t (fmul x -2.0)) (fmin t (fadd t 3.0))",
+        ),
+    ] {
+        assert_eq!(rules.run(before.parse().unwrap()), after.parse().unwrap(), "{before}");
+    }
+    assert!(fault("(rule r (fneg a) => (fneg.once a))").contains("the side that is searched for"));
+}

@@ -83,6 +83,8 @@ impl Judge<'_> {
             Property::Variable => facts().as_constant().is_none(),
             Property::Uniform => is_uniform(),
             Property::Divergent => !is_uniform(),
+            // Nothing is removed from an e-graph, so who else uses a value is for extraction to weigh.
+            Property::UsedOnce | Property::Shared => true,
             Property::Number => !self.as_float(facts()).nan,
             Property::Finite => self.as_float(facts()).is_finite(),
             Property::Nonzero => Some(facts())

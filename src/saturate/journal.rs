@@ -5,14 +5,13 @@
 //! terms. Together with congruence, the lemmas imply every equality of the e-graph.
 
 use egg::{Id, Language};
-use smallvec::SmallVec;
 
 use super::analysis::{ClassData, fold};
 use super::matcher::Match;
 use super::view::ViewNode;
 use super::{EGraph, Saturation, Term};
-use crate::ir::{Builder, Facts, MAX_OPERANDS, Op, Operation, Program, Scalar, Size, Value};
-use crate::rules::{Instance, Part, Pattern, RuleSet};
+use crate::ir::{Builder, Facts, Op, Operation, Program, Scalar, Size, Value};
+use crate::rules::{Instance, Pattern, RuleSet};
 
 /// Two terms that are equal, and why.
 #[derive(Clone, Debug)]
@@ -132,25 +131,16 @@ pub(crate) fn instantiate(
     variables: &[Value],
     folds: bool,
 ) -> Value {
-    let mut values: Vec<Value> = Vec::with_capacity(pattern.nodes.len());
-    for node in &pattern.nodes {
-        values.push(match &node.part {
-            &Part::Variable(variable) => variables[variable],
-            &Part::Constant(bits) => terms.constant(Scalar::new(node.size, bits)),
-            Part::Operation { op, n, operands } => {
-                let args: SmallVec<[Value; MAX_OPERANDS]> =
-                    operands.iter().map(|&operand| values[operand]).collect();
-                let bits: Option<Vec<u64>> =
-                    args.iter().map(|&arg| Some(terms.draft.constant(arg)?.bits())).collect();
-                let denormals = terms.draft.denormals;
-                match bits.filter(|_| folds).and_then(|bits| fold(*op, *n, &bits, denormals)) {
-                    Some(constant) => terms.constant(constant),
-                    None => terms.push(Operation::new(*op, &args)),
-                }
-            }
-        });
-    }
-    values[pattern.root()]
+    pattern.instantiate(terms, variables, |terms, operation| {
+        let (draft, args) = (&terms.draft, operation.args().iter());
+        let bits: Option<Vec<u64>> = args.map(|&arg| Some(draft.constant(arg)?.bits())).collect();
+        let n = draft.shared_size(&operation);
+        match bits.filter(|_| folds).and_then(|bits| fold(operation.op, n, &bits, draft.denormals))
+        {
+            Some(constant) => terms.constant(constant),
+            None => terms.push(operation),
+        }
+    })
 }
 
 impl Saturation<'_> {

@@ -19,7 +19,7 @@ use crate::hash::{Map, Set};
 use crate::ir::{Program, Shader, Value};
 use crate::machine::Machine;
 use crate::optimize::{Optimizer, Options, Search, prepare};
-use crate::rules::{Checker, Doubt, Verdict};
+use crate::rules::{Checker, Doubt, OrderedRules, Verdict};
 use cuts::{Family, MOST_OPERATIONS, Shape, each_cut, families};
 use generalize::Win;
 use rewrite::Rewrite;
@@ -155,6 +155,8 @@ impl<'s> Corpus<'s> {
         let region = |(shader, mut program): (usize, Program)| {
             // A rule gets no credit for rounding what must keep its bits.
             program.mark(|_, operation| (operation.exact || operation.pinned, false));
+            // Nor does it for the constant folding that every pass does.
+            let program = OrderedRules::new(Vec::new(), |_, _, _| true).run(program);
             let cycles = machine.cycles(&program).ok()?;
             Some(Region { shader, uses: program.use_counts(), program, cycles })
         };
@@ -163,13 +165,17 @@ impl<'s> Corpus<'s> {
 
     /// `None` unless it does more good than harm.
     fn measure(&self, rewrite: Rewrite) -> Option<Effect> {
+        // Mesa keeps a rule that is marked `~` away from exact operations.
+        let rules = OrderedRules::new(vec![rewrite.rule()?], |_, operation, liberties| {
+            !(operation.exact && liberties.rounding)
+        });
         let (mut roots, mut gains) = (Vec::new(), Map::<usize, i64>::default());
         for (number, region) in self.regions.iter().enumerate() {
-            let sites = rewrite.sites(&region.program, &region.uses);
+            let sites = rules.sites(&region.program, &region.uses);
             if !sites.is_empty() {
-                let after = self.machine.cycles(&rewrite.apply(&region.program, &sites)?).ok()?;
+                let after = self.machine.cycles(&rules.pass(&region.program)?).ok()?;
                 *gains.entry(region.shader).or_default() += region.cycles as i64 - after as i64;
-                roots.extend(sites.iter().map(|&(root, _)| (number, root)));
+                roots.extend(sites.iter().map(|&root| (number, root)));
             }
         }
         let count = |sign: i64| gains.values().filter(|gain| gain.signum() == sign).count();

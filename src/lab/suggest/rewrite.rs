@@ -1,4 +1,4 @@
-//! A rewrite as Mesa would have it: its words, and what it does to a region.
+//! A candidate for a rule, and its spelling in the rule language and in Mesa's notation.
 
 use super::cuts::with_kinds;
 use crate::formats::text::spell;
@@ -54,10 +54,6 @@ pub(super) struct Rewrite {
     pub sizes_all: bool,
 }
 
-/// A match: its root, and the value of each variable.
-pub(super) type Site = (Value, Vec<Value>);
-type Bindings = Vec<Option<Value>>;
-
 impl Rewrite {
     fn side(&self, index: usize) -> &Output {
         &self.sides.outputs[index]
@@ -98,14 +94,19 @@ impl Rewrite {
         format!("(rule suggested {left} => {right}{}{takes})", clause("if", conditions.join(" ")))
     }
 
+    /// As a rule that applies only where it frees the inner operations of its left side.
+    pub fn rule(&self) -> Option<Rule> {
+        Some(Rule::read("suggested", &self.text()).ok()?.pop()?.used_once())
+    }
+
     /// Its line in Mesa's notation, and that line as `rules check` reads it.
     pub fn for_mesa(&self) -> Option<(String, Rule)> {
-        let line = Rule::read("suggested", &self.text()).ok()?.pop()?.to_mesa_used_once()?;
+        let line = self.rule()?.to_mesa()?;
         let rule = Rule::read("suggested", &line).ok()?.pop()?;
         Some((line, rule))
     }
 
-    /// Both sides as programs, with the example of each constant.
+    /// Both sides as programs, with the example of each constant, and with constants folded.
     pub fn example(&self) -> [Program; 2] {
         [0, 1].map(|side| {
             let mut builder = Builder::for_shader(self.sides.stage, self.sides.denormals);
@@ -121,8 +122,7 @@ impl Rewrite {
         })
     }
 
-    /// Adds a part of a side to `builder`, with its constants folded.
-    pub fn build(&self, part: Value, variables: &[Value], builder: &mut Builder) -> Value {
+    fn build(&self, part: Value, variables: &[Value], builder: &mut Builder) -> Value {
         match *self.sides.node(part) {
             Node::Input(index) => variables[index],
             Node::Const(bits) => builder.constant(Scalar::new(self.sides.size(part), bits)),
@@ -131,70 +131,5 @@ impl Rewrite {
                 builder.push_folded(operation)
             }
         }
-    }
-
-    /// Where Mesa would apply it. `uses` are the region's use counts.
-    pub fn sites(&self, region: &Program, uses: &[u32]) -> Vec<Site> {
-        let left = self.side(0).value;
-        let op = self.sides.node(left).operation().map(|root| root.op);
-        let roots = region.operations().filter(|(_, operation)| Some(operation.op) == op);
-        let site = |(root, _)| {
-            let found = self.bind(left, (region, uses), root, vec![vec![None; self.roles.len()]]);
-            Some((root, found.into_iter().next()?.into_iter().collect::<Option<_>>()?))
-        };
-        roots.filter_map(site).collect()
-    }
-
-    /// The ways to extend each of the bindings so that `part` matches `value`.
-    fn bind(
-        &self,
-        part: Value,
-        (region, uses): (&Program, &[u32]),
-        value: Value,
-        mut all: Vec<Bindings>,
-    ) -> Vec<Bindings> {
-        match (self.sides.node(part), region.node(value)) {
-            _ if all.is_empty() || self.sides.size(part) != region.size(value) => Vec::new(),
-            (&Node::Input(index), _) => {
-                let fits = match (self.roles[index], region.constant(value)) {
-                    (Role::Any, _) => true,
-                    (Role::Constant(_, test), k) => {
-                        k.is_some_and(|k| test.is_none_or(|t| (t.holds)(k)))
-                    }
-                };
-                all.retain_mut(|bound| fits && *bound[index].get_or_insert(value) == value);
-                all
-            }
-            (Node::Const(wanted), Node::Const(bits)) if wanted == bits => all,
-            (Node::Op(wanted), Node::Op(operation))
-                if wanted.op == operation.op
-                    && !(operation.exact && self.liberties.rounding)
-                    && (uses[value.index()] == 1 || part == self.side(0).value) =>
-            {
-                let in_order = |second: usize| {
-                    let mut args = operation.args().to_vec();
-                    args.swap(0, second);
-                    let bind = |all, (&part, arg)| self.bind(part, (region, uses), arg, all);
-                    wanted.args().iter().zip(args).fold(all.clone(), bind)
-                };
-                (0..=usize::from(wanted.op.commutes())).flat_map(in_order).collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// The region with the right side at each of the sites, which are in its order.
-    pub fn apply(&self, region: &Program, sites: &[Site]) -> Option<Program> {
-        let mut sites = sites.iter().peekable();
-        region.rebuild(|builder, value, operation, copies| {
-            match sites.next_if(|site| site.0 == value) {
-                Some((_, bound)) => {
-                    let bound: Vec<Value> =
-                        bound.iter().map(|value| copies[value.index()]).collect();
-                    self.build(self.side(1).value, &bound, builder)
-                }
-                None => builder.push(operation.map_args(|arg| copies[arg.index()])),
-            }
-        })
     }
 }

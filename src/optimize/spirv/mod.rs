@@ -6,7 +6,7 @@
 
 mod driver;
 mod frozen;
-mod habits;
+mod mesa_rewrites;
 
 use rayon::prelude::*;
 

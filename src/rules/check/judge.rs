@@ -6,7 +6,7 @@ use std::fmt;
 use fastrand::Rng;
 
 use crate::ir::{Kind, Op, Scalar, Size};
-use crate::rules::{Condition, Instance, Liberties, Pattern, Property};
+use crate::rules::{Condition, Instance, Liberties, Pattern};
 
 /// How often a side is evaluated with its roundings disturbed, to learn how far they can move it.
 const DISTURBED_RUNS: usize = 48;
@@ -92,17 +92,7 @@ impl<'i> Claim<'i> {
     /// decided a condition either way.
     pub fn admits(&self, values: &[u64], mode: Mode) -> bool {
         let holds = |condition: &Condition, mode: Mode| {
-            let value = mode.evaluate(condition.subject(), values);
-            match condition {
-                Condition::Holds(_) => value.bits() != 0,
-                Condition::Is(Property::Number, _) => !value.float().is_nan(),
-                Condition::Is(Property::Finite, _) => value.float().is_finite(),
-                Condition::Is(Property::Nonzero, _) => value.float() != 0.0,
-                Condition::Is(Property::Integral, _) => {
-                    !value.float().is_finite() || value.float().fract() == 0.0
-                }
-                Condition::Is(..) => true,
-            }
+            condition.holds_for(mode.evaluate(condition.subject(), values))
         };
         let either = |c| holds(c, Mode::Keep) || (mode == Mode::Flush && holds(c, mode));
         self.instance.conditions.iter().all(either)

@@ -11,29 +11,39 @@ impl Rule {
     /// The rule as lines for `nir_opt_algebraic.py`, one for each direction and each choice in its
     /// `for` clauses. `None` if Mesa has no word for one of its variables, conditions or constants.
     pub fn to_mesa(&self) -> Option<String> {
-        self.mesa_lines("")
-    }
-
-    /// The same, for a rewrite that pays only if the inner operations of its left side then go unused.
-    pub(crate) fn to_mesa_used_once(&self) -> Option<String> {
-        self.mesa_lines("(is_used_once)")
-    }
-
-    fn mesa_lines(&self, inner: &str) -> Option<String> {
         let lines: Option<Vec<_>> =
-            self.variants.iter().map(|variant| line(variant, self.liberties, inner)).collect();
+            self.variants.iter().map(|variant| line(variant, self.liberties)).collect();
         Some(lines?.join("\n"))
+    }
+
+    /// The same rule, for where it frees the inner operations of its left side. Each of those must
+    /// be used once, unless the rule itself mentions it again.
+    pub(crate) fn used_once(self) -> Rule {
+        let restricted = |variant: &Variant| {
+            let all = || variant.walk(variant.left).chain(variant.walk(variant.right));
+            let is_freed = |&term: &usize| {
+                let spelling = variant.spell(term);
+                variant.opcode(term).is_some()
+                    && all().filter(|&other| variant.spell(other) == spelling).count() == 1
+            };
+            let inner = variant.walk(variant.left).skip(1).filter(is_freed);
+            let mut restricted = variant.clone();
+            restricted.conditions.extend(inner.map(|term| (Some(Property::UsedOnce), term)));
+            restricted
+        };
+        Rule { variants: self.variants.iter().map(restricted).collect(), ..self }
     }
 }
 
-fn line(variant: &Variant, liberties: Liberties, inner: &str) -> Option<String> {
+fn line(variant: &Variant, liberties: Liberties) -> Option<String> {
     let names: Set<String> = variant.variables.iter().map(|name| name.replace('-', "_")).collect();
     if names.len() < variant.variables.len() || !names.iter().all(|name| is_variable_name(name)) {
         return None;
     }
     let mut conditions = Vec::new();
     let mut inexact = liberties.rounding;
-    for &(property, subject) in &variant.conditions {
+    let on_values = || variant.conditions.iter().filter(|c| c.0 != Some(Property::UsedOnce));
+    for &(property, subject) in on_values() {
         let is_variable = matches!(variant.terms[subject].head, Head::Variable(_));
         // A `~` assumes that the left side is finite, and nothing of other expressions.
         let spelling = variant.spell(subject);
@@ -42,7 +52,7 @@ fn line(variant: &Variant, liberties: Liberties, inner: &str) -> Option<String> 
         match property {
             Some(Property::Number | Property::Finite) if is_implied => inexact = true,
             Some(Property::Nonzero)
-                if variant.kind(subject) == Kind::Float && variant.conditions.len() == 1 =>
+                if variant.kind(subject) == Kind::Float && on_values().count() == 1 =>
             {
                 conditions.push(format!("(fneu {} 0.0)", variant.spell(subject)));
             }
@@ -52,7 +62,7 @@ fn line(variant: &Variant, liberties: Liberties, inner: &str) -> Option<String> 
     }
     let marks =
         variant.variables.iter().map(|name| Some(take_marks(name, &mut conditions))).collect();
-    let mut printer = Printer { variant, marks, inner };
+    let mut printer = Printer { variant, marks };
     let root = if inexact {
         ("~", "")
     } else if liberties.signed_zero {
@@ -61,7 +71,6 @@ fn line(variant: &Variant, liberties: Liberties, inner: &str) -> Option<String> 
         ("", "")
     };
     let left = printer.term(variant.left, root)?;
-    printer.inner = "";
     let right = printer.term(variant.right, ("", ""))?;
     conditions.is_empty().then(|| format!("({left}, {right}),"))
 }
@@ -86,19 +95,9 @@ struct Printer<'v> {
     variant: &'v Variant,
     /// What goes before and after each variable, until its first mention.
     marks: Vec<Option<(&'static str, String)>>,
-    /// What goes after each opcode below the root.
-    inner: &'v str,
 }
 
 impl Printer<'_> {
-    /// Whether the rule itself mentions the expression twice.
-    fn is_repeated(&self, index: usize) -> bool {
-        let Variant { left, right, .. } = *self.variant;
-        let spelling = self.variant.spell(index);
-        let terms = self.variant.walk(left).chain(self.variant.walk(right));
-        terms.filter(|&term| self.variant.spell(term) == spelling).count() > 1
-    }
-
     fn term(&mut self, index: usize, (before, after): (&str, &str)) -> Option<String> {
         let term = &self.variant.terms[index];
         let word = self.variant.spell_head(term);
@@ -124,14 +123,11 @@ impl Printer<'_> {
                 }
             }
             Head::Operation(_) => {
-                let operands: Option<Vec<_>> = (term.operands.iter())
-                    .map(|&operand| {
-                        self.term(
-                            operand,
-                            ("", if self.is_repeated(operand) { "" } else { self.inner }),
-                        )
-                    })
-                    .collect();
+                let used_once =
+                    self.variant.conditions.contains(&(Some(Property::UsedOnce), index));
+                let after = if used_once && after.is_empty() { "(is_used_once)" } else { after };
+                let operands: Option<Vec<_>> =
+                    term.operands.iter().map(|&operand| self.term(operand, ("", ""))).collect();
                 format!("('{before}{word}{after}', {})", operands?.join(", "))
             }
         })
