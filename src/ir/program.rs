@@ -67,18 +67,25 @@ pub(crate) struct Operation {
     pub(crate) exact: bool,
     /// The optimizer's own mark on a value that keeps its bits. No printed program has it.
     pub(crate) pinned: bool,
+    /// SPIR-V's `RelaxedPrecision`: a driver may compute it in halves. It is never merged with the
+    /// same operation at full precision.
+    pub(crate) mediump: bool,
 }
 
 impl Operation {
     pub(crate) fn new(op: Op, operands: &[Value]) -> Operation {
         let mut args = [Value::default(); MAX_OPERANDS];
         args[..op.arity()].copy_from_slice(operands);
-        Operation { op, args, exact: false, pinned: false }
+        Operation { op, args, exact: false, pinned: false, mediump: false }
     }
 
     pub(crate) fn marked(mut self, exact: bool, pinned: bool) -> Operation {
         (self.exact, self.pinned) = (exact, pinned);
         self
+    }
+
+    pub(crate) fn with_mediump(self, mediump: bool) -> Operation {
+        Operation { mediump, ..self }
     }
 
     pub(crate) fn args(&self) -> &[Value] {
@@ -128,6 +135,9 @@ pub(crate) struct Input {
     pub(crate) facts: Facts,
     /// The same in all lanes.
     pub(crate) uniform: bool,
+    /// All arithmetic on it is [`Operation::mediump`]. This is how a part of a region keeps its
+    /// precisions through the e-graph, which knows nothing of them.
+    pub(crate) mediump: bool,
     /// The outputs that must leave before this can arrive, as a texel follows its coordinates.
     pub(crate) depends: Vec<usize>,
 }
@@ -139,6 +149,7 @@ impl Input {
             ty,
             facts: Facts::any(ty.size),
             uniform: false,
+            mediump: false,
             depends: Vec::new(),
         }
     }
@@ -367,6 +378,19 @@ impl Program {
             kinds.push(Type::new(kind, self.size(value)).kind);
         }
         kinds
+    }
+
+    /// For each value, whether it is computed from [`Input::mediump`] inputs and constants alone.
+    pub(crate) fn mediump_values(&self) -> Vec<bool> {
+        let mut mediump: Vec<bool> = Vec::with_capacity(self.len());
+        for node in &self.nodes {
+            let varying = || node.args().iter().filter(|&&arg| self.constant(arg).is_none());
+            mediump.push(match node {
+                Node::Input(index) => self.inputs[*index].mediump,
+                _ => varying().next().is_some() && varying().all(|arg| mediump[arg.index()]),
+            });
+        }
+        mediump
     }
 
     /// For each value, whether it is the same in all lanes.

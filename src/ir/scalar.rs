@@ -218,6 +218,11 @@ impl Scalar {
         }
     }
 
+    /// Whether a 16-bit float can hold its value exactly.
+    pub(crate) fn fits_a_half(self) -> bool {
+        Scalar::from_float(Size::B16, self.float()).float() == self.float()
+    }
+
     pub(crate) fn is_denormal(self) -> bool {
         let magnitude = self.float().abs();
         magnitude != 0.0 && magnitude < self.size.min_normal()

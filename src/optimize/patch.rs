@@ -1,58 +1,69 @@
 //! A part of a region as a program of its own, and the way back.
 
 use super::flow::lasting_facts;
+use crate::hash::Map;
 use crate::ir::{
     Builder, Input, Kind, Node, Operation, Output, Patch, Program, Scalar, Type, Value,
 };
 
 /// The operations of a region that are not pinned. The pinned ones, which then stay exactly as they
 /// are written, supply its inputs and take its outputs.
+///
+/// The part is also cut wherever mediump and full precision meet: the value leaves as an output and
+/// comes back as an input. No rewrite can then mix the two.
 pub(super) fn loose_part(region: &Program) -> Patch {
-    let is_loose =
-        |value: Value| region.node(value).operation().is_some_and(|operation| !operation.pinned);
-    let pinned = region.operations().filter(|(_, operation)| operation.pinned);
+    let loose = |value: Value| region.node(value).operation().filter(|own| !own.pinned);
+    let is_inside = |arg: Value, user: &Operation| {
+        !user.pinned && loose(arg).is_some_and(|maker| maker.mediump == user.mediump)
+    };
     let mut outputs: Vec<Value> = region.outputs.iter().map(|output| output.value).collect();
-    outputs.extend(pinned.flat_map(|(_, operation)| operation.args()));
-    outputs.retain(|&value| is_loose(value));
+    for (_, user) in region.operations() {
+        outputs.extend(user.args().iter().filter(|&&arg| !is_inside(arg, user)));
+    }
+    outputs.retain(|&value| loose(value).is_some());
     outputs.sort_unstable();
     outputs.dedup();
 
     let facts = lasting_facts(region);
     let uniform = region.uniform_values();
     let mut builder = Builder::for_shader(region.stage, region.denormals);
-    let (mut inputs, mut copies) = (Vec::new(), vec![None; region.len()]);
-    // For each value that is not loose, the outputs of the part that it waits for.
+    let mut inputs = Vec::new();
+    // The copy of each value, as operations of each precision see it.
+    let mut copies: Map<(Value, bool), Value> = Map::default();
+    // For each value, the outputs of the part that it waits for if it is an input of the part.
     let mut waits: Vec<Vec<usize>> = Vec::with_capacity(region.len());
-    for (value, node) in region.nodes() {
-        let mut depends: Vec<usize> = Vec::new();
-        for before in region.predecessors(value).filter(|_| !is_loose(value)) {
-            depends
-                .extend(outputs.binary_search(&before).ok().iter().chain(&waits[before.index()]));
+    for (value, _) in region.nodes() {
+        let mut depends: Vec<usize> = outputs.binary_search(&value).into_iter().collect();
+        for before in region.predecessors(value).filter(|_| loose(value).is_none()) {
+            depends.extend(&waits[before.index()]);
         }
         depends.sort_unstable();
         depends.dedup();
         waits.push(depends);
-        let Some(operation) = node.operation().filter(|_| is_loose(value)) else { continue };
+        let Some(operation) = loose(value) else { continue };
+        let mediump = operation.mediump;
         let copy = operation.map_args(|arg| {
-            *copies[arg.index()].get_or_insert_with(|| match region.constant(arg) {
+            *copies.entry((arg, mediump)).or_insert_with(|| match region.constant(arg) {
                 Some(constant) => builder.constant(constant),
                 None => {
                     let ty = type_of(region, arg);
                     inputs.push(arg);
+                    let suffix = if mediump { "m" } else { "" };
                     builder.declare(Input {
                         facts: facts[arg.index()].declarable(ty.kind),
                         uniform: uniform[arg.index()],
+                        mediump,
                         depends: waits[arg.index()].clone(),
-                        ..Input::new(format!("x{}", arg.index()), ty)
+                        ..Input::new(format!("x{}{suffix}", arg.index()), ty)
                     })
                 }
             })
         });
-        copies[value.index()] = Some(builder.push(copy));
+        copies.insert((value, mediump), builder.push(copy.with_mediump(false)));
     }
     for &value in &outputs {
-        let output =
-            Output::new(format!("y{}", value.index()), copies[value.index()].expect("it is loose"));
+        let copy = copies[&(value, loose(value).is_some_and(|own| own.mediump))];
+        let output = Output::new(format!("y{}", value.index()), copy);
         builder.export(Output { kind: type_of(region, value).kind, varying: true, ..output });
     }
     let (program, _) = builder.finish_mapped().expect("a part of a region has no cycle");
@@ -89,18 +100,20 @@ pub(super) fn apply(region: &Program, patch: &Patch) -> Option<Program> {
     for (old, new) in patch.outputs.iter().zip(&patch.program.outputs) {
         replaced[old.index()] = Some(new.value);
     }
-    let follow = |mut place: Place| {
-        if let Place::Old(value) = place {
-            place = replaced[value.index()].map_or(place, Place::New);
-        }
-        match place {
+    // An input of the patch may be one of its outputs too, and is then followed again.
+    let follow = |mut place: Place| loop {
+        place = match place {
+            Place::Old(value) => match replaced[value.index()] {
+                Some(new) => Place::New(new),
+                None => return place,
+            },
             Place::New(value) => match *patch.program.node(value) {
                 Node::Input(index) => Place::Old(patch.inputs[index]),
-                _ => place,
+                _ => return place,
             },
-            old => old,
-        }
+        };
     };
+    let mediump = patch.program.mediump_values();
     let slot = |place| match place {
         Place::Old(value) => value.index(),
         Place::New(value) => region.len() + value.index(),
@@ -129,7 +142,10 @@ pub(super) fn apply(region: &Program, patch: &Patch) -> Option<Program> {
                 continue;
             }
             let copy = |operation: Operation| {
-                operation.map_args(|arg| copies[slot(follow(same(arg)))].unwrap_or_default())
+                let is_new_mediump = matches!(place, Place::New(_)) && mediump[value.index()];
+                operation
+                    .with_mediump(operation.mediump || is_new_mediump)
+                    .map_args(|arg| copies[slot(follow(same(arg)))].unwrap_or_default())
             };
             copies[slot(place)] = Some(match *node {
                 Node::Input(index) => Value::new(index),

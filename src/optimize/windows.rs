@@ -145,7 +145,7 @@ impl<'a> Cutter<'a> {
         let ty = Type::new(self.kinds[value.index()], self.whole.size(value));
         let (facts, uniform) =
             (self.facts[value.index()].declarable(ty.kind), self.uniform[value.index()]);
-        Input { name: format!("i{}", value.index()), ty, facts, uniform, depends }
+        Input { facts, uniform, depends, ..Input::new(format!("i{}", value.index()), ty) }
     }
 }
 

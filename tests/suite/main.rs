@@ -18,6 +18,7 @@ mod layout;
 mod limits;
 #[cfg(unix)]
 mod manual;
+mod modules;
 mod opt;
 #[cfg(unix)]
 mod output;

@@ -234,6 +234,75 @@ fn marks_and_float_controls_keep_the_arithmetic() {
     }
 }
 
+/// The module with an `FPFastMathDefault` that grants every liberty to floats of this size.
+fn with_fast_math_default(words: &[u32], bits: u32) -> Vec<u32> {
+    let all = instructions(words);
+    let find = |op: Op, test: &dyn Fn(&[u32]) -> bool| {
+        all.iter().find(|(opcode, own)| *opcode == op as u32 && test(own)).map(|(_, own)| *own)
+    };
+    let main = find(Op::EntryPoint, &|_| true).unwrap()[1];
+    let declared = find(Op::TypeFloat, &|own| own[1] == bits).map(|own| own[0]);
+    let [float, uint, flags] = [declared.unwrap_or(words[3]), words[3] + 1, words[3] + 2];
+    let mut result = [&words[..3], &[flags + 1, 0]].concat();
+    push(&mut result, Op::Capability as u32, &[::spirv::Capability::Float16 as u32]);
+    for &(opcode, operands) in &all {
+        if opcode == Op::Function as u32 {
+            if declared.is_none() {
+                push(&mut result, Op::TypeFloat as u32, &[float, bits]);
+            }
+            push(&mut result, Op::TypeInt as u32, &[uint, 32, 0]);
+            push(&mut result, Op::Constant as u32, &[uint, flags, 0x7000f]);
+        }
+        push(&mut result, opcode, operands);
+        if opcode == Op::EntryPoint as u32 {
+            let mode = [main, ExecutionMode::FPFastMathDefault as u32, float, flags];
+            push(&mut result, Op::ExecutionModeId as u32, &mode);
+        }
+    }
+    result
+}
+
+#[test]
+fn a_fast_math_default_for_one_size_leaves_the_others_without_liberties() {
+    let [halves, singles] =
+        [16, 32].map(|bits| with_fast_math_default(&gain_with(|_, _| {}), bits));
+    assert_eq!(optimize(&halves).unwrap().words, halves);
+    assert_ne!(optimize(&singles).unwrap().words, singles);
+}
+
+#[test]
+fn an_isolated_position_is_shielded_under_a_fast_math_default() {
+    let source = "@vertex fn main(@location(0) p: vec4f) -> @builtin(position) vec4f {
+        return vec4f(p.x * p.y * p.w + p.z * p.w * p.x + p.w * p.x * p.x, 0, 0, 1);
+    }";
+    let words = with_fast_math_default(&eggshade::compile_wgsl(source).unwrap(), 32);
+    let mut options = Options::default();
+    options.invariance = Invariance::Isolate;
+    let after = Optimizer::new(options).optimize_spirv(&words).unwrap().words;
+    let all = instructions(&after);
+    let products: Vec<_> = all.iter().filter(|(opcode, _)| *opcode == Op::FMul as u32).collect();
+    assert!((1..6).contains(&products.len()));
+    for (_, product) in products {
+        let no_flags = [product[1], Decoration::FPFastMathMode as u32, 0];
+        assert!(all.contains(&(Op::Decorate as u32, &no_flags)));
+    }
+}
+
+#[test]
+fn a_branch_between_floats_keeps_the_sign_of_its_zero_in_exact_mode() {
+    let source = "@fragment fn f(@location(0) @interpolate(flat) n: u32) -> @location(0) f32 {
+        var x = 0.0;
+        if n > 3 { x = -1.0; }
+        return x;
+    }";
+    let mut options = Options::default();
+    options.float = eggshade::FloatMode::Exact;
+    let result = Optimizer::new(options).optimize_spirv(&eggshade::compile_wgsl(source).unwrap());
+    let region = &result.unwrap().shader.regions[0];
+    assert_eq!(region.program.evaluate(&[Scalar::from(0u32)]).unwrap()[0].bits(), 0);
+    assert_eq!(region.program, region.original);
+}
+
 #[test]
 fn new_operations_are_as_relaxed_as_the_old() {
     let relaxed = |words: &[u32]| count(&optimize(words).unwrap().words, Op::Decorate);

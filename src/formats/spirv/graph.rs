@@ -45,6 +45,9 @@ pub(super) struct Node {
     pub(super) uniform: bool,
     /// A leaf that is the same wherever it is read.
     pub(super) ubiquitous: bool,
+    /// A ubiquitous leaf that must not be read unless the module reads it: its descriptor may be
+    /// unbound, or the bound range may end before it.
+    pub(super) guarded: bool,
 }
 
 /// What the module says about an operation.
@@ -58,7 +61,10 @@ pub(super) struct Marks {
     pub(super) invariant: bool,
     /// Its number among the values that are written to a position.
     pub(super) position: Option<u32>,
-    pub(super) relaxed_precision: bool,
+    /// `RelaxedPrecision`.
+    pub(super) mediump: bool,
+    /// A driver may compute it in 16 bits. Rules are proved for all 32, so it is not rewritten.
+    pub(super) narrow_integer: bool,
     /// The other arm of an `if` has its twin. Mesa computes the two once, unless they are rewritten apart.
     pub(super) in_both_arms: bool,
 }
@@ -160,6 +166,7 @@ impl Graph {
             marks,
             uniform,
             ubiquitous: false,
+            guarded: false,
         });
         self.nodes.len() - 1
     }
@@ -211,18 +218,17 @@ impl Graph {
         Type::new(copied.max().unwrap_or(op.result().kind), size)
     }
 
-    /// Adds an operation as it is, or finds its twin, which then has the stricter marks of the two.
+    /// Adds an operation as it is, or finds its twin of the same precision, which then has the
+    /// stricter marks of the two.
     pub(super) fn intern(&mut self, op: Op, args: &[NodeId], marks: Marks) -> NodeId {
         let key = key(op, args);
-        let twins = self.twins.get(&key).into_iter().flatten();
-        if let Some(&twin) = twins.rev().find(|&&twin| self.is_open(self.nodes[twin].scope)) {
-            let Node { marks: known, origin, .. } = &mut self.nodes[twin];
-            if known.relaxed_precision && !marks.relaxed_precision {
-                *origin = None;
-            }
+        let mut twins = self.twins.get(&key).into_iter().flatten().rev();
+        let is_usable =
+            |twin: &Node| self.is_open(twin.scope) && twin.marks.mediump == marks.mediump;
+        if let Some(&twin) = twins.find(|&&twin| is_usable(&self.nodes[twin])) {
+            let known = &mut self.nodes[twin].marks;
             known.exact |= marks.exact;
             known.precise |= marks.precise;
-            known.relaxed_precision &= marks.relaxed_precision;
             return twin;
         }
         let node = self.push(Def::Op(op, args.into()), self.result_type(op, args), marks);

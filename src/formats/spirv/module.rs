@@ -50,7 +50,7 @@ impl EntryPoint {
 pub(super) struct FloatControls {
     /// The sizes whose arithmetic must stay as it is written.
     pub(super) strict: Vec<Size>,
-    /// `FPFastMathDefault` is in use, which rules out `NoContraction`.
+    /// `FPFastMathDefault` is in use, so `FPFastMathMode` has to stand in for `NoContraction`.
     pub(super) fast_math_default: bool,
 }
 
@@ -332,6 +332,7 @@ impl<'a> Module<'a> {
 
     pub(super) fn float_controls(&self, function: Id) -> FloatControls {
         let mut controls = FloatControls { strict: Vec::new(), fast_math_default: false };
+        let mut fast = Vec::new();
         let is_mode = |inst: &&Inst| inst.is(Spv::ExecutionMode) || inst.is(Spv::ExecutionModeId);
         for inst in self.insts[..self.preamble].iter().filter(is_mode) {
             let &[target, mode, ref rest @ ..] = inst.operands() else { continue };
@@ -339,9 +340,7 @@ impl<'a> Module<'a> {
                 (Some(ExecutionMode::FPFastMathDefault), &[ty, flags]) => {
                     controls.fast_math_default = true;
                     if let [Cell::Scalar(ty)] = self.types.cells(ty) {
-                        controls.strict.extend(
-                            (!self.literal(flags).is_some_and(grants_all)).then_some(ty.size),
-                        );
+                        fast.extend(self.literal(flags).is_some_and(grants_all).then_some(ty.size));
                     }
                 }
                 (Some(ExecutionMode::ContractionOff), _) => controls.strict.extend(Size::ALL),
@@ -356,6 +355,10 @@ impl<'a> Module<'a> {
                 ) => controls.strict.extend(Size::from_bits(bits)),
                 _ => {}
             }
+        }
+        // Once any type has a default, a type without one has no fast-math flags at all.
+        if controls.fast_math_default {
+            controls.strict.extend(Size::ALL.iter().filter(|size| !fast.contains(size)));
         }
         controls
     }

@@ -3,7 +3,7 @@
 use spirv::{GlslStd450Op as Glsl, Op as Spv};
 
 use self::Opcode::{Core, Glsl as Ext};
-use crate::ir::Op;
+use crate::ir::{Op, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Opcode {
@@ -101,6 +101,25 @@ pub(super) fn opcode_of(op: Op) -> Option<Opcode> {
     let conversion =
         || CONVERSIONS.iter().find(|&&(name, _)| name == stem(op)).map(|&(_, twin)| Core(twin));
     TWINS.iter().find(|&&(twin, _)| twin == op).map(|&(_, opcode)| opcode).or_else(conversion)
+}
+
+/// Whether SPIR-V defines an operation for all operands, given those that are `constant`.
+///
+/// NIR gives a value to a division by zero and to a bit field that leaves the word, and rules rely
+/// on those values. So an operation that fails this test is neither read as arithmetic nor written.
+pub(super) fn is_total(op: Op, constant: impl Fn(usize) -> Option<Scalar>) -> bool {
+    let field_fits = |offset: usize| {
+        constant(offset).zip(constant(offset + 1)).is_some_and(|(a, b)| a.bits() + b.bits() <= 32)
+    };
+    match op {
+        Op::Udiv | Op::Umod => constant(1).is_some_and(|divisor| divisor.bits() != 0),
+        Op::Idiv | Op::Irem | Op::Imod => {
+            constant(1).is_some_and(|divisor| !matches!(divisor.int(), 0 | -1))
+        }
+        Op::UbitfieldExtract | Op::IbitfieldExtract => field_fits(1),
+        Op::BitfieldInsert => field_fits(2),
+        _ => true,
+    }
 }
 
 /// The name of an opcode without the size at its end.

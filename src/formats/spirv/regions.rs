@@ -9,7 +9,7 @@ use super::Stop;
 use super::Supported;
 use super::flat::{Action, Flat, Part, Source};
 use super::grammar::is_sample;
-use super::graph::{Def, Graph, NodeId, ScopeId};
+use super::graph::{Def, Graph, Marks, NodeId, ScopeId};
 use super::module::Module;
 use super::types::Cell;
 use crate::hash::{Map, Set};
@@ -41,6 +41,8 @@ struct Splitter<'f, 'a> {
     supported: Supported<'f>,
     stage: Stage,
     live: Vec<bool>,
+    /// The ports that reach an invariant output through a pointer, as `OpCopyMemory` lets them.
+    copied_invariants: Set<NodeId>,
     influences: Map<NodeId, Vec<NodeId>>,
     drafts: BTreeMap<ScopeId, Draft>,
     /// The links so far, with scopes in the place of regions.
@@ -60,6 +62,7 @@ pub(super) fn split(
         supported,
         stage,
         live: vec![false; graph.nodes.len()],
+        copied_invariants: Set::default(),
         influences: Map::default(),
         drafts: BTreeMap::new(),
         links: Vec::new(),
@@ -75,8 +78,16 @@ pub(super) fn split(
             "a pointer, an image or a storage-only value that inlining would have to pass through a phi",
         ));
     }
+    let is_hidden = |&&node: &&NodeId| graph.nodes[node].marks.invariant && !splitter.is_port(node);
+    let mut copied: Vec<NodeId> =
+        live.iter().filter(is_hidden).flat_map(|&node| splitter.feeders(node, true)).collect();
+    copied.sort_unstable();
+    splitter.copied_invariants.extend(&copied);
     live.iter().for_each(|&node| splitter.define(node));
     splitter.export_precise(&live);
+    for node in copied {
+        splitter.export(node, graph.home(node));
+    }
     for node in leaving {
         if splitter.is_port(node)
             && (!graph.nodes[node].args().is_empty() || graph.nodes[node].marks.invariant)
@@ -143,9 +154,10 @@ impl<'f, 'a> Splitter<'f, 'a> {
         if let Def::Op(op, args) = &node.def {
             let args: Vec<Value> = args.iter().map(|&arg| self.value(arg, scope)).collect();
             let draft = self.draft(scope);
-            let value = draft
-                .builder
-                .push(Operation::new(*op, &args).marked(node.marks.exact, node.marks.in_both_arms));
+            let Marks { exact, in_both_arms, narrow_integer, mediump, .. } = node.marks;
+            let operation =
+                Operation::new(*op, &args).marked(exact, in_both_arms || narrow_integer);
+            let value = draft.builder.push(operation.with_mediump(mediump));
             draft.values.insert(id, value);
         }
     }
@@ -180,10 +192,10 @@ impl<'f, 'a> Splitter<'f, 'a> {
 
     fn export(&mut self, id: NodeId, scope: ScopeId) -> Port {
         let (node, value) = (&self.graph.nodes[id], self.value(id, scope));
+        let invariant = node.marks.invariant || self.copied_invariants.contains(&id);
         let Draft { builder, region, output_of, .. } = self.draft(scope);
         let index = *output_of.entry(id).or_insert_with(|| {
             region.outputs.push(id);
-            let (precise, invariant) = (node.marks.precise, node.marks.invariant);
             let name = node
                 .marks
                 .position
@@ -191,7 +203,7 @@ impl<'f, 'a> Splitter<'f, 'a> {
             let output = Output::new(name, value);
             builder.export(Output {
                 kind: node.ty.kind,
-                precise,
+                precise: node.marks.precise,
                 invariant,
                 varying: node.marks.position.is_none(),
                 ..output

@@ -1,6 +1,5 @@
 #version 450
 // SPIR-V nests each `else if` one level deeper. lavapipe cannot run a chain this long.
-// must: rewrite
 layout(local_size_x = 1) in;
 layout(binding = 0) readonly buffer I { vec4 k0; int n[]; };
 layout(binding = 1) buffer O { float o[]; };

@@ -1,10 +1,12 @@
 //! Turns the smallest `if`s into selects, as Mesa will, so that a region can see through them.
 
-use super::Reader;
+use spirv::{Decoration, Op as Spv};
+
 use super::fold::Folder;
+use super::{Amendment, Reader};
 use crate::formats::spirv::binary::Id;
-use crate::formats::spirv::flat::{Action, Body, JoinId, Part, Role, Step};
-use crate::formats::spirv::graph::{Def, Marks, NodeId};
+use crate::formats::spirv::flat::{Action, Body, JoinId, Part, Role, SourceId, Step, Val};
+use crate::formats::spirv::graph::{Def, NodeId};
 use crate::formats::spirv::types::Cell;
 use crate::hash::Set;
 use crate::ir::Op;
@@ -22,12 +24,27 @@ fn weight(op: Op) -> usize {
 }
 
 impl<'a> Reader<'_, 'a> {
+    /// Whether a source in an arm of an `if` is safe to run when that arm is not taken.
+    fn can_speculate(&self, id: SourceId) -> bool {
+        let source = &self.sources[id];
+        match source.role {
+            Role::Arithmetic => {
+                !matches!(source.op(), Some(Spv::ConvertFToS | Spv::ConvertFToU))
+                    && !self.source_has(id, &[Decoration::NoSignedWrap, Decoration::NoUnsignedWrap])
+            }
+            // A guarded leaf is safe once the module has loaded it on every path to here.
+            Role::Invariable => source.results.iter().all(|leaf| {
+                let scopes = self.guarded_loads.get(leaf);
+                scopes.is_none_or(|scopes| scopes.iter().any(|&scope| self.graph.is_open(scope)))
+            }),
+            _ => false,
+        }
+    }
+
     /// Whether the arms, whose nodes start at `first_node`, hold only a little cheap arithmetic.
     pub(super) fn is_small(&self, arms: &[Body; 2], merge: JoinId, first_node: NodeId) -> bool {
         let is_pure = |step: &Step| match *step {
-            Step::Source(source) => {
-                matches!(self.sources[source].role, Role::Arithmetic | Role::Invariable)
-            }
+            Step::Source(source) => self.can_speculate(source),
             _ => false,
         };
         let [then, otherwise] = &self.joins[merge].arrivals[..] else { return false };
@@ -85,9 +102,9 @@ impl<'a> Reader<'_, 'a> {
             }
             let parts = [condition, then, otherwise];
             let args = parts.map(|part| self.node(part));
+            let marks = self.select_marks(self.cells[slot], [then, otherwise]);
             let (graph, supported) = (&mut self.graph, self.supported);
-            let node = Folder { graph, supported, marks: Marks::default(), failure: None }
-                .op(Op::Bcsel, &args);
+            let node = Folder { graph, supported, marks, failure: None }.op(Op::Bcsel, &args);
             self.inherit_undefined(&parts);
             let select = self.push_source(
                 Action::Select(self.cells[slot], parts),
@@ -99,6 +116,13 @@ impl<'a> Reader<'_, 'a> {
             self.steps.push(Step::Source(select));
             self.slots[slot] = Part::of(select, 0);
         }
+    }
+
+    /// Notes that a value is used, so the `if`s that leave parts of it undefined must stay branches.
+    pub(super) fn keep_guards_of(&mut self, value: &Val) {
+        let conditions =
+            value.parts.iter().filter_map(|part| self.half_defined.get(&part.source()?));
+        self.amendments.extend(conditions.map(|&condition| Amendment::Guard(condition)));
     }
 
     /// Notes that the next source is half defined if one of these, its arms, is.

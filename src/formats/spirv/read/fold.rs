@@ -2,6 +2,7 @@
 
 use crate::formats::spirv::Supported;
 use crate::formats::spirv::graph::{Def, Graph, Marks, NodeId};
+use crate::formats::spirv::opcodes::is_total;
 use crate::ir::{Kind, Op, Scalar, Size};
 
 /// How far, in units of the last place, another compiler's value of a folded constant may be off.
@@ -14,8 +15,8 @@ const NOTICEABLE: f64 = 1e-4;
 pub(super) enum Failure {
     /// The sizes of its operands do not fit.
     Malformed,
-    /// The target lacks an operation. Or it magnifies the rounding of a constant, so that only the
-    /// driver's own folding gives its value.
+    /// The target lacks an operation, or it may be undefined. Or it magnifies the rounding of a
+    /// constant, so that only the driver's own folding gives its value.
     Opaque,
 }
 
@@ -53,7 +54,7 @@ impl Folder<'_> {
         if !fits || !op.sizes().contains(&n) {
             return self.malformed();
         }
-        if !(self.supported)(op, n) {
+        if !(self.supported)(op, n) || !is_total(op, |index| self.graph.as_constant(args[index])) {
             self.failure.get_or_insert(Failure::Opaque);
         }
         let simpler = if self.marks.precise {

@@ -124,6 +124,7 @@ impl<'a> Reader<'_, 'a> {
             let inst = self.module.definition(place.variable).expect("it was promoted");
             let variable = self.value(place.variable, inst).expect("a global variable is a value");
             let last = self.read_slots(place.slot, place.ty);
+            self.keep_guards_of(&last);
             let mut pending = vec![(Vec::new(), place.ty, 0..last.parts.len())];
             while let Some((path, ty, cells)) = pending.pop() {
                 let types = &self.module.types;
@@ -158,6 +159,9 @@ impl<'a> Reader<'_, 'a> {
         };
         if inst.is(Spv::Store) {
             let value = self.value(inst.operand(1)?, inst)?;
+            if self.must_be_stored(&value) {
+                self.amendments.push(Amendment::Keep(place.variable));
+            }
             self.write_slots(place.slot, place.ty, &value, inst)?;
             return Ok(None);
         }
@@ -167,9 +171,7 @@ impl<'a> Reader<'_, 'a> {
         }
         if inst.is(Spv::Load) {
             let value = self.read_slots(place.slot, place.ty);
-            let conditions =
-                value.parts.iter().filter_map(|part| self.half_defined.get(&part.source()?));
-            self.amendments.extend(conditions.map(|&condition| Amendment::Guard(condition)));
+            self.keep_guards_of(&value);
             return Ok(Some(Binding::Value(value)));
         }
         let mut member = place;
@@ -201,6 +203,20 @@ impl<'a> Reader<'_, 'a> {
         }
     }
 
+    /// Reads an `OpCopyMemory` from a promoted variable as a load and a store, so that a position is
+    /// known for one however it is written. Returns `false` for any other copy.
+    pub(super) fn copy_from_slots(&mut self, inst: Inst<'a>) -> Result<bool, Stop> {
+        let &[target, source] = inst.operands() else { return Ok(false) };
+        let Binding::Place(source) = self.binding(source, inst)? else { return Ok(false) };
+        let value = self.read_slots(source.slot, source.ty);
+        self.keep_guards_of(&value);
+        match self.binding(target, inst)? {
+            Binding::Place(place) => self.write_slots(place.slot, place.ty, &value, inst)?,
+            Binding::Value(pointer) => self.store(pointer, Vec::new(), value),
+        }
+        Ok(true)
+    }
+
     fn access_memory(&mut self, inst: Inst<'a>) -> Result<Option<Val>, Stop> {
         let operands = self.operands(inst)?;
         if !inst.is(Spv::Load) {
@@ -225,20 +241,27 @@ impl<'a> Reader<'_, 'a> {
         let types = &self.module.types;
         match path.into_iter().collect::<Option<Vec<u32>>>() {
             Some(path) if types.is_data(ty) => {
-                let is_input = self
-                    .module
-                    .definition(variable)
-                    .is_some_and(|inst| inst.operands()[0] == StorageClass::Input as u32);
+                let class = self.module.definition(variable).map(|inst| inst.operands()[0]);
+                let is_input = class == Some(StorageClass::Input as u32);
+                let pointee = self.module.type_of(variable).and_then(|own| types.pointee(own));
+                let is_guarded = !is_input && class != Some(StorageClass::PushConstant as u32)
+                    || pointee.and_then(|pointee| types.walk(pointee, &path)).is_none();
                 let leaf = |(index, &cell): (usize, &Cell)| {
                     let key = [&[variable], &path[..], &types.path_to(ty, index)].concat();
                     *self.invariables.entry((key, cell)).or_insert_with(|| {
                         let leaf = self.graph.leaf(cell);
                         self.graph.make_ubiquitous(leaf);
                         self.graph.nodes[leaf].uniform = !is_input;
+                        self.graph.nodes[leaf].guarded = is_guarded;
                         leaf
                     })
                 };
-                let leaves = types.cells(ty).iter().enumerate().map(leaf).collect();
+                let leaves: Vec<NodeId> = types.cells(ty).iter().enumerate().map(leaf).collect();
+                for &leaf in leaves.iter().filter(|_| is_guarded) {
+                    let scopes = self.guarded_loads.entry(leaf).or_default();
+                    scopes.retain(|&scope| self.graph.is_open(scope));
+                    scopes.extend(scopes.is_empty().then_some(self.graph.scope));
+                }
                 let source = self.push_source(
                     Action::Copy(inst, operands),
                     Role::Invariable,

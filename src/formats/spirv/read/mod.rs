@@ -11,6 +11,7 @@ mod flatten;
 mod fold;
 mod jumps;
 mod loops;
+mod marks;
 mod meaning;
 mod memory;
 mod structure;
@@ -28,7 +29,7 @@ use super::binary::{Id, Inst};
 use super::flat::{
     Action, Body, End, Flat, JoinId, Location, Part, Role, Source, SourceId, Step, Val,
 };
-use super::graph::{Graph, NodeId, ROOT_SCOPE};
+use super::graph::{Graph, NodeId, ROOT_SCOPE, ScopeId};
 use super::module::{EntryPoint, FloatControls, Module};
 use super::types::Cell;
 use super::{Care, MAX_INLINED_SIZE, MAX_NESTING, SpirvError, Stop, Supported};
@@ -122,6 +123,8 @@ struct Reader<'r, 'a> {
     addresses: Map<SourceId, Address>,
     /// The leaf of each scalar in read-only memory, by its variable and indices.
     invariables: Map<(Vec<u32>, Cell), NodeId>,
+    /// For each guarded leaf, the scopes in which the module loads it.
+    guarded_loads: Map<NodeId, Vec<ScopeId>>,
     /// The pure sources without a meaning, by opcode and operands.
     twins: Map<Vec<usize>, Vec<SourceId>>,
     /// The selects with an undefined arm, and the phis of those, with the condition of the `if`.
@@ -208,6 +211,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             positions: 0,
             addresses: Map::default(),
             invariables: Map::default(),
+            guarded_loads: Map::default(),
             twins: Map::default(),
             half_defined: Map::default(),
             carried: Map::default(),

@@ -1,8 +1,6 @@
 //! Instructions that make values.
 
-use spirv::{
-    Decoration, GlslStd450Op as Glsl, NonsemanticShaderDebuginfo100Op as DebugOp, Op as Spv,
-};
+use spirv::{GlslStd450Op as Glsl, NonsemanticShaderDebuginfo100Op as DebugOp, Op as Spv};
 
 use super::fold::{Failure, Folder};
 use super::meaning::Call;
@@ -11,7 +9,7 @@ use super::{Amendment, Binding, Local, Reader};
 use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::flat::{Action, End, Operand, Part, Role, SourceId, Step, Val};
 use crate::formats::spirv::graph::{Marks, NodeId, ROOT_SCOPE};
-use crate::formats::spirv::module::{InstSet, grants_all};
+use crate::formats::spirv::module::InstSet;
 use crate::formats::spirv::opcodes::Opcode;
 use crate::formats::spirv::types::{Cell, Shape};
 use crate::formats::spirv::{SpirvError, Stop, grammar};
@@ -45,6 +43,7 @@ impl<'a> Reader<'_, 'a> {
             Some(Spv::Load | Spv::Store | Spv::AccessChain | Spv::InBoundsAccessChain) => {
                 self.access(inst)?
             }
+            Some(Spv::CopyMemory) if self.copy_from_slots(inst)? => None,
             _ => self.compute(inst)?.map(Binding::Value),
         };
         if let (Some((ty, id)), Some(binding)) = (inst.result(), binding) {
@@ -52,7 +51,13 @@ impl<'a> Reader<'_, 'a> {
                 if self.module.types.cells(ty) != self.module.types.cells(value.ty) {
                     return Err(inst.error("has operands that do not fit its result type").into());
                 }
+                self.note_precision(id, value);
                 if let Some(&slot) = self.frame.locals.get(&Local::Saved(id)) {
+                    if self.must_be_stored(value) {
+                        return Err(Stop::Unsupported(
+                            "a conversion with a rounding mode that is stored outside its loop or branch",
+                        ));
+                    }
                     self.write_slots(slot, ty, value, inst)?;
                 }
             }
@@ -240,7 +245,7 @@ impl<'a> Reader<'_, 'a> {
         });
         let types = &self.module.types;
         if let Some((ty, id)) = inst.result()
-            && let Some(marks) = self.marks(id, ty, &values)
+            && let Some(marks) = self.marks((ty, id), &values)
         {
             if inst.is(Spv::Undef) {
                 return Ok(Some(self.undefined(ty)));
@@ -278,33 +283,6 @@ impl<'a> Reader<'_, 'a> {
             _ => Role::Effect,
         };
         self.opaque(inst, operands, role, is_pure)
-    }
-
-    /// What the decorations and execution modes say. `None` if a decoration has to stay on the instruction.
-    fn marks(&self, id: Id, ty: Id, operands: &[&Val]) -> Option<Marks> {
-        let cells = operands
-            .iter()
-            .map(|value| value.ty)
-            .chain([ty])
-            .map(|ty| self.module.types.cells(ty)[0]);
-        let mut floats = cells.filter_map(|cell| match cell {
-            Cell::Scalar(ty) if ty.kind == Kind::Float => Some(ty.size),
-            _ => None,
-        });
-        let mut marks = Marks {
-            precise: floats.any(|size| self.controls.strict.contains(&size)),
-            ..Marks::default()
-        };
-        for decoration in self.module.decorations(id) {
-            match (Decoration::from_u32(decoration[0])?, &decoration[1..]) {
-                (Decoration::RelaxedPrecision, _) => marks.relaxed_precision = true,
-                (Decoration::NoContraction, _) => marks.precise = true,
-                (Decoration::FPFastMathMode, &[mask]) => marks.precise |= !grants_all(mask),
-                (Decoration::NoSignedWrap | Decoration::NoUnsignedWrap, _) => {}
-                _ => return None,
-            }
-        }
-        Some(Marks { exact: marks.precise, ..marks })
     }
 
     /// The cells of an instruction that only moves cells.

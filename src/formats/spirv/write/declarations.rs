@@ -2,6 +2,7 @@
 
 use spirv::{Decoration, Op as Spv};
 
+use super::precision::Precisions;
 use crate::formats::spirv::binary::{self, Id, Inst};
 use crate::formats::spirv::module::{InstSet, Module};
 use crate::formats::spirv::types::Cell;
@@ -17,6 +18,7 @@ pub(super) struct Declarations<'m, 'a> {
     /// Types, constants and new functions, by their opcode, their type and their operands.
     known: Map<Vec<u32>, Id>,
     glsl: Option<Id>,
+    precisions: Precisions,
     /// The new instructions of each section.
     imports: Vec<u32>,
     names: Vec<u32>,
@@ -48,6 +50,7 @@ impl<'m, 'a> Declarations<'m, 'a> {
             bound: module.bound(),
             known,
             glsl,
+            precisions: Precisions::default(),
             imports,
             names,
             decorations,
@@ -100,7 +103,11 @@ impl<'m, 'a> Declarations<'m, 'a> {
                 &[],
             ),
             Size::B64 => self.declare(Spv::Constant, id, &[bits as u32, (bits >> 32) as u32]),
-            _ => self.declare(Spv::Constant, id, &[bits as u32]),
+            _ => {
+                let constant = self.declare(Spv::Constant, id, &[bits as u32]);
+                self.precisions.note_constant(constant, ty, value);
+                constant
+            }
         }
     }
 
@@ -143,15 +150,25 @@ impl<'m, 'a> Declarations<'m, 'a> {
         })
     }
 
-    pub(super) fn decorate(&mut self, id: Id, decoration: Decoration) {
-        binary::push(&mut self.decorations, Spv::Decorate as u32, &[&[id, decoration as u32]]);
+    /// Adds a decoration, given with its operands.
+    pub(super) fn decorate(&mut self, id: Id, decoration: &[u32]) {
+        self.precisions.note(id, decoration);
+        binary::push(&mut self.decorations, Spv::Decorate as u32, &[&[id], decoration]);
     }
 
     /// Gives a new id the name and the decorations of an old one.
     pub(super) fn copy_notes(&mut self, from: Id, to: Id) {
+        self.module.decorations(from).for_each(|decoration| self.precisions.note(to, decoration));
         for note in self.module.notes(from) {
             let section = if note.is(Spv::Name) { &mut self.names } else { &mut self.decorations };
             binary::push(section, note.opcode(), &[&[to], &note.operands()[1..]]);
+        }
+    }
+
+    /// Decorates the new instructions of a function that only move mediump values.
+    pub(super) fn relax_moves(&mut self, function: &[u32]) {
+        for id in self.precisions.mediump_moves(function) {
+            self.decorate(id, &[Decoration::RelaxedPrecision as u32]);
         }
     }
 

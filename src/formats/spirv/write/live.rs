@@ -4,9 +4,11 @@ use spirv::Op as Spv;
 
 use super::Rewrite;
 use crate::formats::spirv::binary::Id;
-use crate::formats::spirv::flat::{Action, Flat, Part, Role, Source, SourceId};
+use crate::formats::spirv::flat::{Action, Flat, Operand, Part, Role, Source, SourceId, Val};
 use crate::formats::spirv::graph::{Def, NodeId, ScopeId};
 use crate::formats::spirv::module::Module;
+use crate::formats::spirv::opcodes::{Opcode, op_of};
+use crate::formats::spirv::types::Cell;
 use crate::hash::{Map, Set};
 use crate::ir::{Op, Scalar};
 
@@ -105,6 +107,34 @@ impl Rewrite<'_, '_> {
             _ => None,
         }
         .unwrap_or_else(|| (*op, args.iter().map(|&arg| refer(arg)).collect()))
+    }
+
+    /// The count of a shift that may be out of range, and the mask that it needs.
+    ///
+    /// The graph's shifts wrap their counts, as NIR's do, and rewrites rely on that: `x << (n & 31)`
+    /// becomes `x << n`. SPIR-V leaves such a shift undefined, so the module's own shifts are masked
+    /// as well as new ones. Hardware masks by itself, and drivers drop the mask again.
+    pub(super) fn unmasked_shift<'s>(&self, source: &'s Source) -> Option<(&'s Val, Scalar)> {
+        let Action::Copy(inst, operands) = &source.action else { return None };
+        let is_shift = matches!(op_of(Opcode::Core(inst.op()?))?, Op::Ishl | Op::Ishr | Op::Ushr);
+        let [_, Operand::Value(count)] = &operands[..] else { return None };
+        let mask = u64::from(self.graph.size(*source.results.first()?).bits() - 1);
+        let is_small =
+            |&node: &NodeId| self.graph.as_constant(node).is_some_and(|k| k.bits() <= mask);
+        let is_in_range = |part: &Part| match (part, self.flat.node(*part)) {
+            (Part::Const(_, count), _) => count.bits() <= mask,
+            (_, Some(node)) => match &self.graph.nodes[node].def {
+                Def::Op(Op::Iand | Op::Umin, args) => args.iter().any(is_small),
+                _ => false,
+            },
+            _ => false,
+        };
+        let unsafe_count = count.parts.iter().find(|part| !is_in_range(part))?;
+        let size = match *unsafe_count {
+            Part::Const(ty, _) | Part::Undef(Cell::Scalar(ty)) => ty.size,
+            part => self.graph.size(self.flat.node(part)?),
+        };
+        (is_shift && source.role == Role::Arithmetic).then(|| (count, Scalar::new(size, mask)))
     }
 
     pub(super) fn live(&self) -> Live {

@@ -4,6 +4,7 @@ mod control;
 mod declarations;
 mod expand;
 mod live;
+mod precision;
 mod rewrite;
 mod scalars;
 mod values;
@@ -26,7 +27,9 @@ pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, 
     let mut declarations = Declarations::new(module);
     let mut written = Map::default();
     for rewrite in rewrites {
-        written.insert(rewrite.flat.function, control::function(rewrite, &mut declarations)?);
+        let function = control::function(rewrite, &mut declarations)?;
+        declarations.relax_moves(&function.words);
+        written.insert(rewrite.flat.function, function);
     }
     if declarations.bound > MAX_ID_BOUND {
         return Err("too few ids left");

@@ -9,6 +9,7 @@ use crate::formats::spirv::Changes;
 use crate::formats::spirv::flat::{Flat, SourceId, Step};
 use crate::formats::spirv::graph::{Args, Def, Graph, Marks, NodeId, key};
 use crate::formats::spirv::module::Module;
+use crate::formats::spirv::opcodes::is_total;
 use crate::formats::spirv::regions::Region;
 use crate::hash::{Map, Set};
 use crate::ir::{Kind, Node, Op, Patch, Program, Scalar, Size, Slot, Value};
@@ -57,41 +58,35 @@ pub(in crate::formats::spirv) fn fits(
         (_, Size::B64) => module.has(Capability::Int64),
     };
     let deadlines = deadlines(graph, region, patch);
+    let mut first_uses: Map<NodeId, SourceId> = Map::default();
+    for user in region.nodes.iter().map(|&node| &graph.nodes[node]) {
+        for &arg in user.args() {
+            first_uses
+                .entry(arg)
+                .and_modify(|time| *time = user.time.min(*time))
+                .or_insert(user.time);
+        }
+    }
     patch.program.nodes().all(|(value, node)| match *node {
         Node::Const(_) => true,
         Node::Input(index) => {
-            let input = &graph.nodes[region.nodes[patch.inputs[index].index()]];
-            input.ubiquitous || input.time <= deadlines[value.index()]
+            let id = region.nodes[patch.inputs[index].index()];
+            let (input, deadline) = (&graph.nodes[id], deadlines[value.index()]);
+            match (input.ubiquitous, input.guarded) {
+                (true, false) => true,
+                // A `break` or a `discard` before its first use may be what guards it.
+                (true, true) => first_uses.get(&id).is_some_and(|&time| time <= deadline),
+                (false, _) => input.time <= deadline,
+            }
         }
         Node::Op(operation) => {
             let (op, n) = (operation.op, patch.program.shared_size(&operation));
             let mut slots = op.operands().iter().copied().chain([op.result()]);
             expand::can_express(op, n)
+                && is_total(op, |index| patch.program.constant(operation.args()[index]))
                 && (matches!(op, Op::Bcsel | Op::Mov) || slots.all(|slot| enabled(slot, n)))
         }
     })
-}
-
-/// For each value of a patch, whether all the arithmetic that it stands in for was `RelaxedPrecision`.
-fn relaxed_values(graph: &Graph, region: &Region, before: &Program, patch: &Patch) -> Vec<bool> {
-    let is_marked = |value: Value| graph.nodes[region.nodes[value.index()]].marks.relaxed_precision;
-    let mut was_relaxed = vec![true; before.len()];
-    for (value, operation) in before.operations() {
-        let own = operation.op.result().kind != Kind::Float || is_marked(value);
-        was_relaxed[value.index()] =
-            own && operation.args().iter().all(|arg| was_relaxed[arg.index()]);
-    }
-    let mut relaxed =
-        vec![before.operations().any(|(value, _)| is_marked(value)); patch.program.len()];
-    for (old, new) in patch.outputs.iter().zip(&patch.program.outputs) {
-        relaxed[new.value.index()] &= was_relaxed[old.index()];
-    }
-    for (value, operation) in patch.program.operations().rev() {
-        for arg in operation.args() {
-            relaxed[arg.index()] &= relaxed[value.index()];
-        }
-    }
-    relaxed
 }
 
 impl<'f, 'a> Rewrite<'f, 'a> {
@@ -132,12 +127,12 @@ impl<'f, 'a> Rewrite<'f, 'a> {
             });
             if let Node::Op(operation) = node {
                 let args: Args = operation.args().iter().map(|arg| nodes[arg.index()]).collect();
-                old.insert(key(operation.op, &args), nodes[value.index()]);
+                old.insert((key(operation.op, &args), operation.mediump), nodes[value.index()]);
             }
         }
         let mut replaced: Map<Value, NodeId> = Map::default();
         for patch in &changes.patches {
-            let new = self.add(region, before, patch, &old);
+            let new = self.add(region, patch, &old);
             let pairs = patch
                 .outputs
                 .iter()
@@ -166,17 +161,22 @@ impl<'f, 'a> Rewrite<'f, 'a> {
     fn add(
         &mut self,
         region: &Region,
-        before: &Program,
         patch: &Patch,
-        old: &Map<Def, NodeId>,
+        old: &Map<(Def, bool), NodeId>,
     ) -> Vec<NodeId> {
         let deadlines = deadlines(&self.graph, region, patch);
-        let relaxed = relaxed_values(&self.graph, region, before, patch);
+        let mediump = patch.program.mediump_values();
+        let renewed: Map<Value, Value> = (patch.outputs.iter().copied())
+            .zip(patch.program.outputs.iter().map(|output| output.value))
+            .collect();
         let mut new: Vec<NodeId> = Vec::with_capacity(patch.program.len());
         for (value, node) in patch.program.nodes() {
             (self.graph.scope, self.graph.time) = (region.scope, deadlines[value.index()]);
             new.push(match *node {
-                Node::Input(index) => region.nodes[patch.inputs[index].index()],
+                Node::Input(index) => match renewed.get(&patch.inputs[index]) {
+                    Some(output) => new[output.index()],
+                    None => region.nodes[patch.inputs[index].index()],
+                },
                 Node::Const(bits) => {
                     self.graph.constant(Scalar::new(patch.program.size(value), bits), false)
                 }
@@ -186,17 +186,13 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                         let twin = &self.graph.nodes[*twin];
                         twin.time <= self.graph.time && (twin.marks.exact || !operation.exact)
                     };
-                    old.get(&key(operation.op, &args)).copied().filter(usable).unwrap_or_else(
-                        || {
-                            self.graph.time = self.earliest(&args);
-                            let marks = Marks {
-                                exact: operation.exact,
-                                relaxed_precision: relaxed[value.index()],
-                                ..Marks::default()
-                            };
-                            Expander { graph: &mut self.graph, marks }.expand(operation.op, &args)
-                        },
-                    )
+                    let mediump = mediump[value.index()];
+                    let twin = old.get(&(key(operation.op, &args), mediump));
+                    twin.copied().filter(usable).unwrap_or_else(|| {
+                        self.graph.time = self.earliest(&args);
+                        let marks = Marks { exact: operation.exact, mediump, ..Marks::default() };
+                        Expander { graph: &mut self.graph, marks }.expand(operation.op, &args)
+                    })
                 }
             });
         }

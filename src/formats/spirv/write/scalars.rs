@@ -1,6 +1,6 @@
 //! Writes a node of the graph as a new scalar instruction.
 
-use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as Spv};
+use spirv::{Capability, Decoration, FPFastMathMode, GlslStd450Op as Glsl, Op as Spv};
 
 use super::control::Writer;
 use super::live::Ref;
@@ -46,11 +46,15 @@ impl Writer<'_, '_, '_> {
             }
         };
         let rounds = ty.kind == Kind::Float && opcode != Opcode::Core(Spv::Select) && !op.clamps();
-        if node.marks.exact && rounds && !self.rewrite.flat.controls.fast_math_default {
-            self.declarations.decorate(result, Decoration::NoContraction);
+        if node.marks.exact && rounds {
+            let decoration: &[u32] = match self.rewrite.flat.controls.fast_math_default {
+                true => &[Decoration::FPFastMathMode as u32, FPFastMathMode::NONE.bits()],
+                false => &[Decoration::NoContraction as u32],
+            };
+            self.declarations.decorate(result, decoration);
         }
-        if node.marks.relaxed_precision && ty == Type::F32 {
-            self.declarations.decorate(result, Decoration::RelaxedPrecision);
+        if node.marks.mediump && ty == Type::F32 {
+            self.declarations.decorate(result, &[Decoration::RelaxedPrecision as u32]);
         }
         self.remember(Key::Node(id), result, Cell::Scalar(ty));
     }

@@ -64,8 +64,12 @@ impl Writer<'_, '_, '_> {
         let within = self.rewrite.region_of(source);
         let id = match &source.action {
             Action::Copy(inst, operands) => {
-                let operands: Vec<u32> =
+                let mut words: Vec<u32> =
                     operands.iter().map(|operand| self.operand(operand, within)).collect();
+                if let Some((count, mask)) = self.rewrite.unmasked_shift(source) {
+                    let mask = self.assemble(count.ty, &vec![Ref::Const(mask); count.parts.len()]);
+                    words[1] = self.shared(Spv::BitwiseAnd, count.ty, &[words[1], mask]);
+                }
                 let result = inst.result().map(|(ty, old)| {
                     let id = self.declarations.fresh();
                     self.declarations.copy_notes(old, id);
@@ -74,7 +78,7 @@ impl Writer<'_, '_, '_> {
                 binary::push(
                     &mut self.code,
                     inst.opcode(),
-                    &[result.as_ref().map_or(&[], |result| result), &operands],
+                    &[result.as_ref().map_or(&[], |result| result), &words],
                 );
                 result.map_or(0, |[_, id]| id)
             }
