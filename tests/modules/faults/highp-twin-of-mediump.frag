@@ -13,5 +13,5 @@ void main() {
   mediump vec4 k = p;
   small = k.x*k.y*k.z + k.w*k.z*k.x + k.z*k.x*k.x;
   big = p.x*p.y*p.z + p.w*p.z*p.x + p.z*p.x*p.x;
-  gain = q.x*q.y*q.z + q.w*q.z*q.x + q.z*q.x*q.x;
+  gain = q.x*q.y*q.z + q.w*q.z*q.x + q.z*q.x*q.x + q.z*q.w*q.x*q.y + q.x*3.0*q.z;
 }
