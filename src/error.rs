@@ -1,6 +1,7 @@
 //! The error of the library's entry points.
 
 use crate::formats::MAX_FILE_BYTES;
+use crate::formats::glslang::GlslangError;
 use crate::formats::source::Diagnostic;
 use crate::formats::spirv::SpirvError;
 use crate::ir::BuildError;
@@ -25,6 +26,12 @@ pub enum Error {
     #[cfg(feature = "wgsl")]
     #[error(transparent)]
     Wgsl(#[from] crate::formats::wgsl::WgslError),
+    /// GLSL or HLSL was not compiled.
+    #[error(transparent)]
+    Glslang(#[from] GlslangError),
+    /// A file is of a kind that eggshade does not read. The text says what it is, and what to do.
+    #[error("{0}")]
+    FileKind(&'static str),
     /// A file of rules is malformed.
     #[error(transparent)]
     Rules(#[from] RuleError),

@@ -36,6 +36,7 @@ pub use symbolic_expressions::Sexp;
 pub use cost::{Cost, CostModel, Step, WeightedModel, cost_model};
 pub use error::Error;
 pub use extract::Extractor;
+pub use formats::glslang::{GlslangError, SourceOptions};
 pub use formats::source::{Diagnostic, decode_text};
 pub use formats::spirv::{SpirvError, spirv_words};
 #[cfg(feature = "wgsl")]
@@ -50,7 +51,7 @@ pub use optimize::{
     Effort, IntoProgram, Invariance, Optimized, OptimizedModule, OptimizedShader, Optimizer,
     Options, Statistics, Stop, optimize_expr,
 };
-pub use read::read_shaders;
+pub use read::{compile_source, read_shaders};
 pub use rules::{Liberties, Rule, RuleError, RuleSet};
 pub use saturate::FloatMode;
 

@@ -37,6 +37,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let (machine, options, schedule) = args.flags.settings()?;
+    let inputs = args.inputs.find(options.stage)?;
     let mut experiment = CompareExperiment::new(options, schedule);
     experiment.exact_budget = args.exact_budget;
     if !args.extractors.is_empty() {
@@ -57,7 +58,7 @@ pub fn run(args: Args) -> Outcome {
 
     let mut comparison = Comparison::default();
     let run = |name: &str, shader| experiment.run(name, &shader);
-    let refusals = for_each_shader(&args.inputs.find()?, &machine, run, |found| {
+    let refusals = for_each_shader(&inputs, &machine, run, |found| {
         comparison.merge(found);
         Ok(())
     })?;

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use eggshade::{Assembly, Diagnostic, Machine, Program, Scalar, Type, UnknownName, decode_text};
+use eggshade::{
+    Assembly, Diagnostic, Machine, Program, Scalar, Stage, Type, UnknownName, decode_text,
+};
 
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
-use crate::input::Input;
+use crate::input::{Input, SourceFlags};
 use crate::options::MachineFlags;
 
 const EXAMPLES: &str = "\
@@ -40,6 +42,11 @@ pub struct Args {
     /// The input is Gen code, as `opt --emit asm` writes it: validate and simulate it
     #[arg(long, conflicts_with_all = ["simulate", "region"])]
     assembly: bool,
+    /// The stage of GLSL or HLSL whose name does not tell it
+    #[arg(long)]
+    stage: Option<Stage>,
+    #[command(flatten)]
+    source: SourceFlags,
     #[command(flatten)]
     machine: MachineFlags,
 }
@@ -50,6 +57,7 @@ pub fn run(args: Args) -> Outcome {
         (None, [file, bindings @ ..]) => (Input::file(Path::new(file)), bindings),
         (None, []) => return Err(Failure::usage("no program: name a file, `-`, or use `-e EXPR`")),
     };
+    let input = input.compiled_with(args.source.options(args.stage));
     let machine = args.machine.machine()?;
     if args.assembly {
         let code = Assembly::parse(&decode_text(&input.bytes()?), &machine)

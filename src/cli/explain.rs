@@ -37,7 +37,8 @@ struct Record {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let (optimizer, inputs) = (args.flags.optimizer()?, args.inputs.find()?);
+    let optimizer = args.flags.optimizer()?;
+    let inputs = args.inputs.find(optimizer.options().stage)?;
     let is_alone = inputs.len() == 1;
     let show = |records: Vec<Record>| {
         records.iter().try_for_each(|record| print(record, args.format, is_alone))

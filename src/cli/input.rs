@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use eggshade::{Error, MAX_FILE_BYTES, Machine, Shader};
+use eggshade::{Error, MAX_FILE_BYTES, Machine, Program, Shader, SourceOptions, Stage};
 use walkdir::WalkDir;
 
+use crate::console;
 use crate::failure::{Failure, Outcome};
 
 /// What a folder is searched for.
@@ -22,6 +23,35 @@ pub struct Inputs {
     /// A program in the text format, such as '(fadd a b)'
     #[arg(short, long = "expr", value_name = "EXPR", allow_hyphen_values = true)]
     expressions: Vec<String>,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+/// The flags for compiling GLSL and HLSL.
+#[derive(clap::Args)]
+pub struct SourceFlags {
+    /// Look for #include files in this folder too; may be repeated
+    #[arg(short = 'I', value_name = "DIR", help_heading = SOURCE_HEADING)]
+    include_folders: Vec<PathBuf>,
+    /// Define a macro; may be repeated
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = SOURCE_HEADING)]
+    defines: Vec<String>,
+    /// The function at which the shader starts [default: main]
+    #[arg(long, value_name = "NAME", help_heading = SOURCE_HEADING)]
+    entry: Option<String>,
+}
+
+const SOURCE_HEADING: &str = "GLSL and HLSL";
+
+impl SourceFlags {
+    pub fn options(&self, stage: Option<Stage>) -> SourceOptions {
+        let mut options = SourceOptions::default();
+        options.include_folders = self.include_folders.clone();
+        options.defines = self.defines.clone();
+        options.entry = self.entry.clone();
+        options.stage = stage;
+        options
+    }
 }
 
 impl Inputs {
@@ -30,17 +60,27 @@ impl Inputs {
         self.paths.iter().any(|path| path.is_dir())
     }
 
-    /// At least one input: the paths as given, a folder's files by name, then the expressions.
-    pub fn find(&self) -> Outcome<Vec<Input>> {
+    /// The inputs, of which there is at least one: the paths in the order given, with a folder's
+    /// files sorted by name, then the expressions. `stage` is for those that are shader source.
+    pub fn find(&self, stage: Option<Stage>) -> Outcome<Vec<Input>> {
+        self.find_outside(None, stage)
+    }
+
+    /// As [`Inputs::find`], but a folder's search does not enter the subfolder `results`.
+    pub fn find_outside(
+        &self,
+        results: Option<&Path>,
+        stage: Option<Stage>,
+    ) -> Outcome<Vec<Input>> {
         if self.paths.iter().filter(|path| is_standard_stream(path)).count() > 1 {
             return Err(Failure::usage("`-` is given twice, but standard input can be read once"));
         }
         let mut inputs = Vec::new();
         for path in &self.paths {
             if path.is_dir() && !is_standard_stream(path) {
-                inputs.append(&mut search(path));
+                inputs.append(&mut search(path, results));
             } else {
-                inputs.push(Input::file(path));
+                inputs.push(Input::file(path).compiled_with(self.source.options(stage)));
             }
         }
         inputs.extend(self.expressions.iter().map(|text| Input::expression(text)));
@@ -63,12 +103,13 @@ pub struct Input {
     name: String,
     relative: PathBuf,
     origin: Origin,
+    source: SourceOptions,
 }
 
 enum Origin {
     Path(PathBuf),
     Expression(String),
-    /// A folder that cannot be searched or has nothing, which is reported in its turn.
+    /// Why a folder gave no inputs. It is reported in order with the other inputs' errors.
     Fault(String),
 }
 
@@ -80,12 +121,22 @@ impl Input {
             name: name_of(path),
             relative: relative.file_name().unwrap_or_default().into(),
             origin: Origin::Path(path.to_owned()),
+            source: SourceOptions::default(),
         }
     }
 
+    /// Sets how it is compiled, if it is GLSL or HLSL.
+    pub fn compiled_with(self, source: SourceOptions) -> Input {
+        Input { source, ..self }
+    }
+
     pub fn expression(text: &str) -> Input {
-        let origin = Origin::Expression(text.to_owned());
-        Input { name: "expr".to_owned(), relative: "expr".into(), origin }
+        // Such a name is allowed, but on a command line it is more likely meant as arithmetic.
+        let program = text.parse::<Program>().unwrap_or_default();
+        for (name, _) in program.inputs().filter(|(name, _)| name.contains(['*', '+', '/'])) {
+            console::warning(format_args!("`{name}` is read as the name of one input"));
+        }
+        Input { origin: Origin::Expression(text.to_owned()), ..Input::file(Path::new("expr")) }
     }
 
     /// What messages and records call it.
@@ -106,13 +157,18 @@ impl Input {
         }
     }
 
-    /// Its content. Standard input gives that only once.
+    /// Its content, or the SPIR-V that it compiles to if it is shader source. Standard input can
+    /// be read only once.
     pub fn bytes(&self) -> Outcome<Vec<u8>> {
-        match &self.origin {
-            Origin::Path(path) => read_bytes(path),
-            Origin::Expression(text) => Ok(text.clone().into_bytes()),
-            Origin::Fault(cause) => Err(self.refuse(cause)),
-        }
+        let bytes = match &self.origin {
+            Origin::Path(path) => read_bytes(path)?,
+            Origin::Expression(text) => text.clone().into_bytes(),
+            Origin::Fault(cause) => return Err(self.refuse(cause)),
+        };
+        let path = self.path().unwrap_or(Path::new(&self.name));
+        let module = eggshade::compile_source(&bytes, path, &self.source);
+        let module = module.map_err(|error| self.refuse(error))?;
+        Ok(module.map_or(bytes, |words| words.into_iter().flat_map(u32::to_le_bytes).collect()))
     }
 
     /// Reads its shaders, each with the name that its record gets.
@@ -136,19 +192,23 @@ impl Input {
 }
 
 /// The shaders below a folder, in an order that does not depend on the file system.
-fn search(folder: &Path) -> Vec<Input> {
+fn search(folder: &Path, results: Option<&Path>) -> Vec<Input> {
     let fault =
         |path: &Path, cause: String| Input { origin: Origin::Fault(cause), ..Input::file(path) };
     let is_shader = |path: &Path| {
         path.extension().is_some_and(|own| EXTENSIONS.iter().any(|e| own.eq_ignore_ascii_case(e)))
     };
-    // Hidden files are editors' and file managers' litter, such as `._a.spv`.
-    let is_visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    let results = results.and_then(|path| path.canonicalize().ok());
+    let is_searched = |entry: &walkdir::DirEntry| {
+        // Editors and file managers leave hidden files such as `._a.spv`, which are not shaders.
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        let holds_results = entry.file_type().is_dir()
+            && entry.path().canonicalize().is_ok_and(|own| Some(own) == results);
+        entry.depth() == 0 || !(is_hidden || holds_results)
     };
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     let mut inputs = Vec::new();
-    for entry in walk.into_iter().filter_entry(is_visible) {
+    for entry in walk.into_iter().filter_entry(is_searched) {
         match entry {
             Ok(entry) if entry.file_type().is_file() && is_shader(entry.path()) => {
                 let relative = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_owned();
@@ -157,7 +217,7 @@ fn search(folder: &Path) -> Vec<Input> {
             Ok(_) => {}
             Err(error) => {
                 let path = error.path().unwrap_or(folder);
-                // A link in a circle, or a broken one to something else, hides no shader.
+                // A circular link is no error, nor is a broken link that does not name a shader.
                 if let Some(cause) = error.io_error().filter(|_| path.is_dir() || is_shader(path)) {
                     inputs.push(fault(path, cause.to_string()));
                 }
@@ -188,7 +248,7 @@ pub fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
             let length = file.metadata()?.len();
             (Box::new(file), length)
         };
-        // A pipe or a device has no length, and perhaps no end.
+        // A pipe or a device reports no length and may never end, so the read is limited too.
         let (limit, mut bytes) = (MAX_FILE_BYTES as u64, Vec::new());
         let mut source = source.take(limit);
         if length <= limit {
@@ -202,7 +262,7 @@ pub fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
     read().map_err(|error| Failure::at(name_of(path), error))
 }
 
-/// The text of a file, however it was saved.
+/// The text of a file, in any of the encodings that `decode_text` reads.
 pub fn read_text(path: &Path) -> Outcome<String> {
     Ok(eggshade::decode_text(&read_bytes(path)?).into_owned())
 }

@@ -10,6 +10,7 @@ use eggshade::{
     Simd, Stage, Target, UnknownName, WeightedModel,
 };
 
+use crate::console;
 use crate::failure::{Failure, Outcome};
 use crate::input::read_text;
 
@@ -33,8 +34,8 @@ impl MachineFlags {
     }
 }
 
-/// The value of a flag that takes a built-in name or a file. A name wins, so a stray file changes
-/// nothing.
+/// The value of a flag that takes a built-in name or a file. A built-in name comes first, so a
+/// file that happens to have that name is not read.
 pub fn name_or_file<T>(
     word: &str,
     named: impl FnOnce(&str) -> Result<T, UnknownName>,
@@ -67,7 +68,11 @@ impl RuleFlags {
     pub fn rules(&self) -> Outcome<RuleSet> {
         let mut rules = if self.no_builtin_rules { RuleSet::empty() } else { RuleSet::builtin() };
         for path in &self.rule_files {
-            rules.add(&path.display().to_string(), &read_text(path)?).map_err(Failure::refused)?;
+            let (name, count) = (path.display().to_string(), rules.rules().len());
+            rules.add(&name, &read_text(path)?).map_err(Failure::refused)?;
+            if rules.rules().len() == count {
+                console::warning(format_args!("{name} has no rules"));
+            }
         }
         for name in &self.disable {
             rules.disable(name.trim())?;

@@ -49,6 +49,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let (machine, mut options, schedule) = args.flags.settings()?;
+    let inputs = args.inputs.find(options.stage)?;
     options.cost = cost_model(&args.cost)?;
     options.extractor = args.extractor;
     let experiment = args.vary(SaturateExperiment::new(options, schedule))?;
@@ -62,7 +63,7 @@ pub fn run(args: Args) -> Outcome {
         .filter_map(|(path, extension, print)| Some((path.as_deref()?, extension, print)));
     let (mut growth, mut graph) = (Growth::default(), ExportedGraph::default());
     let run = |_: &str, shader| Ok((experiment.run(&shader)?, shader));
-    let refusals = for_each_shader(&args.inputs.find()?, &machine, run, |(found, shader)| {
+    let refusals = for_each_shader(&inputs, &machine, run, |(found, shader)| {
         growth.merge(found);
         if exports.clone().next().is_some() {
             experiment.export(&shader, &mut graph)?;

@@ -33,7 +33,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let (optimizer, inputs) = (args.flags.optimizer()?, args.inputs.find()?);
+    let optimizer = args.flags.optimizer()?;
+    let inputs = args.inputs.find(optimizer.options().stage)?;
     let checker = args.judging.checker()?;
     let mut shaders = Vec::new();
     let read = |input: &Input| input.shaders(optimizer.machine());

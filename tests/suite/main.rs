@@ -27,6 +27,7 @@ mod properties;
 mod report;
 mod rules;
 mod saved;
+mod source;
 mod spirv;
 mod stored;
 mod suggest;

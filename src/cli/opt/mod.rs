@@ -1,6 +1,5 @@
 //! `eggshade opt`: optimizes shaders, and prints or writes the results.
 
-mod compile;
 mod destination;
 mod render;
 
@@ -80,8 +79,8 @@ struct Product {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let inputs = args.inputs.find()?;
     let mut options = args.flags.options()?;
+    let inputs = args.inputs.find_outside(args.output.as_deref(), options.stage)?;
     options.invariance = args.invariance;
     let optimizer = Optimizer::new(options);
     let mut destination = Destination::new(&args, &inputs);
@@ -105,7 +104,7 @@ pub fn run(args: Args) -> Outcome {
 
 fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Product> {
     let mut start = Instant::now();
-    let bytes = compile::to_spirv(input, input.bytes()?, optimizer.options().stage)?;
+    let bytes = input.bytes()?;
     let is_written_module = args.output.is_some() && Format::of(&bytes) == Format::Spirv;
     let emit = args.emit.unwrap_or(if is_written_module { Emit::Spirv } else { Emit::Program });
     if emit == Emit::Spirv {

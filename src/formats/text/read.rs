@@ -13,6 +13,8 @@ use crate::ir::{BuildError, Builder, Kind, Op, Output, Program, Type, Value, loo
 /// The newest version of the format.
 const VERSION: &str = "1";
 
+const PREFIX_HINT: &str = "write the opcode first: `a*b+c` is `(fadd (fmul a b) c)`";
+
 /// The statements, and how each is written.
 const STATEMENTS: [(&str, &str); 7] = [
     ("version", "(version 1)"),
@@ -98,10 +100,19 @@ impl<'a> Reader<'a> {
                         .error("this word stands outside any statement")
                         .with_hint(hint));
                 }
+                None if form.list().is_none() && self.is_infix(form.text()) => {
+                    return Err(form.error("operators are not read").with_hint(PREFIX_HINT));
+                }
                 None => self.output("out", form, form, &[])?,
             },
         }
         Ok(())
+    }
+
+    /// Whether a word is arithmetic such as `a*b+c`, rather than a name or a literal.
+    fn is_infix(&self, word: &str) -> bool {
+        let has_operator = word.chars().skip(1).any(|c| "+-*/%<>=&|^?".contains(c));
+        has_operator && !looks_like_literal(word) && !self.names.contains_key(word)
     }
 
     fn define(&mut self, name: &Form<'a>, id: TermId) -> Result<(), Diagnostic> {
