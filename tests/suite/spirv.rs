@@ -509,3 +509,12 @@ fn an_isolated_position_is_the_same_whatever_else_is_computed() {
     }
     assert!(moved > 20, "the rounding must show, or agreement proves nothing");
 }
+
+#[test]
+fn the_manual_lists_every_reason_to_leave_code_as_it_is() {
+    let code = include_str!("../../src/formats/spirv/obstacle.rs");
+    let reasons = code.split("#[error(\"").skip(1).map(|rest| rest.split('"').next().unwrap());
+    let (_, table) = include_str!("../../docs/spirv.md").split_once("| Reason | Note |\n").unwrap();
+    let rows = table.lines().skip(1).map_while(|row| row.strip_prefix("| ")?.split(" |").next());
+    assert_eq!(rows.collect::<Vec<_>>(), reasons.collect::<Vec<_>>());
+}

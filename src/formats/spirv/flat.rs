@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::binary::{Id, Inst};
-use super::graph::{Graph, NodeId, ScopeId};
+use super::graph::{Def, Graph, NodeId, ScopeId};
 use super::module::FloatControls;
 use super::types::{Cell, Types};
 use crate::ir::{Scalar, Type};
@@ -101,6 +101,8 @@ pub(super) enum Role {
     Handle,
     /// A variable that was not promoted, declared at the top of the function.
     Variable,
+    /// What a promoted variable holds before it is set. Only the search for unset reads has these.
+    InitialContents,
 }
 
 /// The debug instructions that say where a source comes from.
@@ -246,6 +248,39 @@ impl Flat<'_> {
         effects.sort_unstable();
         (effects, conditions)
     }
+
+    /// For each node of the graph, whether an effect or a branch depends on it.
+    pub(super) fn live_nodes(&self) -> Vec<bool> {
+        let (effects, mut roots) = self.roots();
+        roots.extend(effects.into_iter().flat_map(|effect| self.sources[effect].parts()));
+        let nodes = |parts: Vec<Part>| parts.into_iter().filter_map(|part| self.node(part));
+        let mut pending: Vec<NodeId> = nodes(roots).collect();
+        let mut live = vec![false; self.graph.nodes.len()];
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut live[id], true) {
+                let node = &self.graph.nodes[id];
+                pending.extend(node.args());
+                if let (Def::Leaf | Def::Token, Some(Part::Of(source, _))) =
+                    (&node.def, node.origin)
+                {
+                    pending.extend(nodes(self.sources[source as usize].parts()));
+                }
+            }
+        }
+        live
+    }
+}
+
+impl<'a> Step<'a> {
+    /// The bodies directly inside it.
+    pub(super) fn bodies(&self) -> Vec<&Body<'a>> {
+        match self {
+            Step::Source(_) => Vec::new(),
+            Step::If { arms, .. } => arms.iter().collect(),
+            Step::Loop(inner) => vec![&inner.body, &inner.continuing],
+            Step::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
+        }
+    }
 }
 
 impl<'a> Body<'a> {
@@ -258,16 +293,7 @@ impl<'a> Body<'a> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
             let body = pending.pop()?;
-            for step in &body.steps {
-                match step {
-                    Step::Source(_) => {}
-                    Step::If { arms, .. } => pending.extend(arms),
-                    Step::Loop(inner) => pending.extend([&inner.body, &inner.continuing]),
-                    Step::Switch { cases, .. } => {
-                        pending.extend(cases.iter().map(|case| &case.body))
-                    }
-                }
-            }
+            pending.extend(body.steps.iter().flat_map(Step::bodies));
             Some(body)
         })
     }

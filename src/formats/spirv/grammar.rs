@@ -3,6 +3,7 @@
 use spirv::{MemoryAccess, Op as Spv};
 
 use super::binary::Inst;
+use crate::ir::Scalar;
 
 /// Opcodes whose operands are all ids, as inclusive ranges.
 const ONLY_IDS: &[(Spv, Spv)] = &[
@@ -130,6 +131,14 @@ fn with_memory_operands(operands: &[u32], leading_ids: usize) -> Option<Vec<bool
     }
     ids.truncate(operands.len());
     Some(ids)
+}
+
+/// Whether one of the literals of an `OpSwitch` case, each with its low word first, is this value.
+pub(super) fn case_matches(literals: &[&[u32]], selector: Scalar) -> bool {
+    literals.iter().any(|literal| {
+        let bits = literal.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word));
+        Scalar::new(selector.size(), bits) == selector
+    })
 }
 
 pub(super) fn is_pure(op: Spv) -> bool {

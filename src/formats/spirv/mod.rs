@@ -13,11 +13,15 @@ mod flat;
 mod grammar;
 mod graph;
 mod module;
+mod obstacle;
 mod opcodes;
 mod read;
 mod regions;
 mod types;
+mod unset;
 mod write;
+
+use std::collections::BTreeSet;
 
 use spirv::{Capability, Op as Spv};
 
@@ -25,6 +29,8 @@ pub(crate) use self::binary::in_host_order;
 pub use self::binary::spirv_words;
 use self::flat::{Flat, Part};
 use self::module::{EntryPoint, InstSet, Module};
+use self::obstacle::Obstacle;
+use self::read::Purpose;
 use self::regions::Region;
 use self::write::Rewrite;
 pub(crate) use self::write::can_express;
@@ -72,8 +78,14 @@ impl SpirvError {
 #[derive(Debug)]
 enum Stop {
     Refused(SpirvError),
-    /// It has this, which may well be valid. It is left as it is.
-    Unsupported(&'static str),
+    /// It may be valid, and is left as it is.
+    Unsupported(Obstacle),
+}
+
+impl From<Obstacle> for Stop {
+    fn from(obstacle: Obstacle) -> Stop {
+        Stop::Unsupported(obstacle)
+    }
 }
 
 impl From<SpirvError> for Stop {
@@ -180,7 +192,8 @@ impl<'a> Reading<'a> {
             let entry = match obstacle {
                 Some(what) => Err(Stop::Unsupported(what)),
                 None => on_large_stack(|| {
-                    let flat = read::read(&module, point, supported, care, &mut work)?;
+                    let flat =
+                        read::read(&module, point, supported, care, Purpose::Optimize, &mut work)?;
                     let (shader, regions) =
                         regions::split(&module, &flat, point.stage(), supported)?;
                     Ok(Entry { shader, flat, regions })
@@ -193,6 +206,29 @@ impl<'a> Reading<'a> {
             }
         }
         Ok(Reading { module, entries, skipped })
+    }
+
+    /// A sentence for each variable that an entry point can read before it is set.
+    pub(crate) fn unset_reads(&self, supported: Supported) -> Vec<String> {
+        let (module, mut names, mut work) = (&self.module, BTreeSet::new(), 0);
+        let was_read = |point: &&EntryPoint| {
+            self.entries.iter().any(|entry| entry.flat.function == point.function)
+        };
+        on_large_stack(|| {
+            for point in module.entry_points.iter().filter(was_read) {
+                let purpose = Purpose::FindUnsetReads;
+                // This reading is larger than the first, so it may pass a limit. It then finds nothing.
+                let flat =
+                    read::read(module, point, supported, Care::default(), purpose, &mut work);
+                names.extend(flat.iter().flat_map(|flat| unset::unset_reads(module, flat)));
+            }
+        });
+        let sentence = |name| {
+            format!(
+                "the variable `{name}` can be read before it is set, so the result is undefined"
+            )
+        };
+        names.into_iter().map(sentence).collect()
     }
 
     /// Whether a patch to a region can be written: SPIR-V has its operations, within the module's
@@ -233,23 +269,23 @@ fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 /// What keeps a whole module from being rewritten.
-fn obstacle(module: &Module) -> Option<&'static str> {
+fn obstacle(module: &Module) -> Option<Obstacle> {
     let mut functions: Vec<_> = module.entry_points.iter().map(|point| point.function).collect();
     functions.sort_unstable();
     let preamble = &module.insts[..module.preamble];
     if module.has(Capability::Kernel) || module.has(Capability::Linkage) {
-        Some("the Kernel or the Linkage capability")
+        Some(Obstacle::NotAShader)
     } else if functions.windows(2).any(|pair| pair[0] == pair[1]) {
-        Some("one function for several entry points")
+        Some(Obstacle::SharedEntryFunction)
     } else if preamble.iter().any(|inst| inst.is(Spv::DecorationGroup)) {
-        Some("decoration groups")
+        Some(Obstacle::DecorationGroups)
     } else if preamble.iter().any(|&inst| module.set_of(inst) == Some(InstSet::Foreign)) {
-        Some("debug information of an old kind")
+        Some(Obstacle::UnknownGlobalInstruction)
     } else {
         None
     }
 }
 
-fn left_alone(point: &EntryPoint, what: &str) -> String {
-    format!("the entry point `{}` is left as it is: it has {what}", point.name)
+fn left_alone(point: &EntryPoint, what: Obstacle) -> String {
+    format!("the entry point `{}` is left as it is: it has {what}", point.name.escape_debug())
 }

@@ -272,6 +272,12 @@ impl<'a> Module<'a> {
         self.notes.get(&id).map_or(&[], Vec::as_slice)
     }
 
+    /// The `OpName` of an id, unless it is empty.
+    pub(super) fn name(&self, id: Id) -> Option<String> {
+        let note = self.notes(id).iter().find(|note| note.is(Spv::Name))?;
+        Some(note.string(1)).filter(|name| !name.is_empty())
+    }
+
     /// The decorations of an id, each with its operands.
     pub(super) fn decorations(&self, id: Id) -> impl Iterator<Item = &'a [u32]> {
         let own =

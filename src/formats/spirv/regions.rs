@@ -5,13 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use super::Stop;
-use super::Supported;
 use super::flat::{Action, Flat, Part, Source};
 use super::grammar::is_sample;
 use super::graph::{Def, Graph, Marks, NodeId, ScopeId};
 use super::module::Module;
 use super::types::Cell;
+use super::{Obstacle, Stop, Supported};
 use crate::hash::{Map, Set};
 use crate::ir::{
     Builder, Denormals, Input, Link, LinkKind, Node, Op, Operation, Output, Port, Program, Scalar,
@@ -61,7 +60,7 @@ pub(super) fn split(
         graph,
         supported,
         stage,
-        live: vec![false; graph.nodes.len()],
+        live: flat.live_nodes(),
         copied_invariants: Set::default(),
         influences: Map::default(),
         drafts: BTreeMap::new(),
@@ -70,13 +69,11 @@ pub(super) fn split(
     for &(node, influence) in &graph.influences {
         splitter.influences.entry(node).or_default().push(influence);
     }
-    let leaving = splitter.mark_live();
     let live: Vec<NodeId> = (0..graph.nodes.len()).filter(|&node| splitter.live[node]).collect();
+    let leaving = splitter.leaving(&live);
     let cannot_merge = |source: &Source| matches!(source.action, Action::Phi(Cell::Opaque(ty), _) if !module.types.can_merge(ty));
     if live.iter().filter_map(|&node| splitter.maker(node)).any(cannot_merge) {
-        return Err(Stop::Unsupported(
-            "a pointer, an image or a storage-only value that inlining would have to pass through a phi",
-        ));
+        return Err(Obstacle::ForbiddenPhi.into());
     }
     let is_hidden = |&&node: &&NodeId| graph.nodes[node].marks.invariant && !splitter.is_port(node);
     let mut copied: Vec<NodeId> =
@@ -120,21 +117,13 @@ impl<'f, 'a> Splitter<'f, 'a> {
             && (self.supported)(Op::Mov, node.ty.size)
     }
 
-    /// Marks what the effects need. Returns the nodes that something other than an operation uses.
-    fn mark_live(&mut self) -> Vec<NodeId> {
+    /// The nodes that something other than an operation uses.
+    fn leaving(&self, live: &[NodeId]) -> Vec<NodeId> {
         let (effects, conditions) = self.flat.roots();
-        let mut leaving: Vec<NodeId> =
-            effects.iter().flat_map(|&effect| self.operands(&self.flat.sources[effect])).collect();
+        let effects = effects.into_iter().map(|effect| &self.flat.sources[effect]);
+        let users = effects.chain(live.iter().filter_map(|&node| self.maker(node)));
+        let mut leaving: Vec<NodeId> = users.flat_map(|user| self.operands(user)).collect();
         leaving.extend(conditions.into_iter().filter_map(|part| self.flat.node(part)));
-        let mut pending = leaving.clone();
-        while let Some(node) = pending.pop() {
-            if !std::mem::replace(&mut self.live[node], true) {
-                let operands =
-                    self.maker(node).map(|source| self.operands(source)).unwrap_or_default();
-                pending.extend(self.graph.nodes[node].args().iter().chain(&operands));
-                leaving.extend(operands);
-            }
-        }
         leaving.sort_unstable();
         leaving.dedup();
         leaving

@@ -37,7 +37,8 @@ pub struct OptimizedModule {
     pub words: Vec<u32>,
     /// The regions of all its entry points, as they were and as they were written.
     pub shader: OptimizedShader,
-    /// A sentence for each part of the module that had to be left as it is, which says why.
+    /// A sentence for each part of the module that had to be left as it is, which says why,
+    /// and for each variable that can be read before it is set.
     pub warnings: Vec<String>,
 }
 
@@ -53,7 +54,8 @@ impl Optimizer {
         let native = in_host_order(words)?;
         let exact = self.options.float == FloatMode::Exact;
         let care = Care { exact, keep_control_flow: isolate::is_wanted(&self.options) };
-        let reading = Reading::new(&native, &|op, n| self.machine.supports(op, n), care)?;
+        let supported = |op, size| self.machine.supports(op, size);
+        let reading = Reading::new(&native, &supported, care)?;
         let driver = Driver::new(&self.machine, &*self.options.cost);
         let work = Work { search: self.search(), driver: &driver, reading: &reading };
         // The reader has marked the floats as precise, and integers are free to change.
@@ -84,7 +86,7 @@ impl Optimizer {
             changes.push(changed);
         }
         regions.retain(|region| region.original.opcodes().next().is_some());
-        let mut warnings = reading.skipped.clone();
+        let mut warnings = [reading.skipped.clone(), reading.unset_reads(&supported)].concat();
         let is_changed = changes.iter().flatten().any(|change| !change.patches.is_empty());
         let written = is_changed
             .then(|| reading.write(&changes).map_err(|why| warnings.push(why)).ok())

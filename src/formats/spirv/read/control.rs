@@ -3,7 +3,7 @@
 use spirv::{Op as Spv, SelectionControl};
 
 use super::structure::{Condition, Stmt, Switch, UNSTRUCTURED};
-use super::{Local, Reader};
+use super::{Local, Purpose, Reader};
 use crate::formats::spirv::Stop;
 use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::flat::{
@@ -198,6 +198,7 @@ impl<'a> Reader<'_, 'a> {
         let arms = [then, otherwise];
         let may_flatten = control & SelectionControl::DONT_FLATTEN.bits() == 0
             && self.graph.nodes[guard].ty == Type::BOOL
+            && self.purpose == Purpose::Optimize
             && !self.plan.guarded.contains(&name);
         if self.restructures && may_flatten && self.is_small(&arms, merge, first_node) {
             self.flatten((condition, name), arms, merge, first_node);

@@ -2,13 +2,13 @@
 
 use spirv::{BuiltIn, Decoration, ExecutionModel, Op as Spv, StorageClass};
 
-use super::{Amendment, Binding, Place, Reader};
-use crate::formats::spirv::Stop;
+use super::{Amendment, Binding, Place, Purpose, Reader};
 use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::flat::{Action, Operand, Part, Role, SourceId, Step, Val};
 use crate::formats::spirv::graph::{NodeId, ROOT_SCOPE};
 use crate::formats::spirv::module::EntryPoint;
 use crate::formats::spirv::types::{Cell, Shape};
+use crate::formats::spirv::{Obstacle, Stop};
 
 /// The longest chain of pointers and images that are made from each other.
 const MAX_HANDLE_DEPTH: usize = 32;
@@ -46,7 +46,14 @@ impl<'a> Reader<'_, 'a> {
         if !self.module.types.is_data(ty) || is_special || self.plan.kept.contains(&id) {
             return Ok(None);
         }
-        Ok(Some(Place { variable: id, slot: self.allocate(ty), ty }))
+        let slot = self.allocate(ty);
+        if self.purpose == Purpose::FindUnsetReads {
+            let leaves = self.cells[slot..].iter().map(|&cell| self.graph.leaf(cell)).collect();
+            let action = Action::Copy(variable, Vec::new());
+            let source = self.push_source(action, Role::InitialContents, Some(ty), leaves);
+            self.write_slots(slot, ty, &self.result_of(source, ty), variable)?;
+        }
+        Ok(Some(Place { variable: id, slot, ty }))
     }
 
     /// Promotes the private variables, and the outputs in the stages where nothing else can read them.
@@ -307,7 +314,7 @@ impl<'a> Reader<'_, 'a> {
         let depth =
             1 + parts.iter().filter_map(|&part| Some(self.address(part)?.depth)).sum::<usize>();
         if depth > MAX_HANDLE_DEPTH {
-            return Err(Stop::Unsupported("a very long chain of pointers"));
+            return Err(Obstacle::LongHandleChain.into());
         }
         let leaves_variable = inst.is(Spv::Load) || inst.is(Spv::ImageTexelPointer);
         let base = parts.first().and_then(|&base| self.address(base)).filter(|_| !leaves_variable);

@@ -36,6 +36,15 @@ use super::{Care, MAX_INLINED_SIZE, MAX_NESTING, SpirvError, Stop, Supported};
 use crate::hash::{Map, Set};
 use crate::ir::{Scalar, Size, Stage, Type};
 
+/// Why an entry point is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Optimize,
+    /// The initial contents of variables are values of their own, and no `if` is converted to
+    /// selects, because that would speculate reads.
+    FindUnsetReads,
+}
+
 /// What earlier attempts have found out.
 #[derive(Debug, Default)]
 struct Plan {
@@ -95,6 +104,7 @@ struct Reader<'r, 'a> {
     supported: Supported<'r>,
     controls: &'r FloatControls,
     plan: &'r Plan,
+    purpose: Purpose,
     /// Whether it may unroll and flatten.
     restructures: bool,
     amendments: Vec<Amendment>,
@@ -139,6 +149,7 @@ pub(super) fn read<'a>(
     entry: &EntryPoint,
     supported: Supported,
     care: Care,
+    purpose: Purpose,
     work: &mut usize,
 ) -> Result<Flat<'a>, Stop> {
     let mut controls = module.float_controls(entry.function);
@@ -146,6 +157,7 @@ pub(super) fn read<'a>(
     let (mut plan, mut functions) = (Plan::default(), Map::default());
     loop {
         let mut reader = Reader::new(module, supported, &controls, &plan, functions, *work);
+        reader.purpose = purpose;
         reader.restructures =
             !care.keep_control_flow || matches!(entry.stage(), Stage::Fragment | Stage::Compute);
         let body = reader.entry_point(entry)?;
@@ -190,6 +202,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             supported,
             controls,
             plan,
+            purpose: Purpose::Optimize,
             restructures: true,
             amendments: Vec::new(),
             functions,

@@ -3,13 +3,14 @@
 use spirv::Op as Spv;
 
 use crate::formats::spirv::binary::{Id, Inst};
+use crate::formats::spirv::grammar::case_matches;
 use crate::formats::spirv::module::{InstSet, Module};
 use crate::formats::spirv::types::Cell;
-use crate::formats::spirv::{MAX_NESTING, SpirvError, Stop};
+use crate::formats::spirv::{MAX_NESTING, Obstacle, SpirvError, Stop};
 use crate::hash::{Map, Set};
 use crate::ir::{Scalar, Size, Type};
 
-pub(super) const UNSTRUCTURED: Stop = Stop::Unsupported("unstructured control flow");
+pub(super) const UNSTRUCTURED: Stop = Stop::Unsupported(Obstacle::Unstructured);
 
 #[derive(Debug)]
 pub(super) enum Stmt<'a> {
@@ -76,11 +77,7 @@ pub(super) struct Case<'a> {
 impl<'a> Switch<'a> {
     /// The case that this value of the selector leads to.
     pub(super) fn case_for(&self, selector: Scalar) -> Option<&Case<'a>> {
-        let is_match = |literal: &&[u32]| {
-            let bits = literal.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word));
-            Scalar::new(selector.size(), bits) == selector
-        };
-        let listed = self.cases.iter().find(|case| case.literals.iter().any(is_match));
+        let listed = self.cases.iter().find(|case| case_matches(&case.literals, selector));
         listed.or_else(|| self.cases.iter().find(|case| case.is_default))
     }
 }
@@ -141,7 +138,7 @@ pub(super) fn parse<'a>(module: &Module<'a>, insts: &[Inst<'a>]) -> Result<Vec<S
         first.get_or_insert(chunk[0].operand(0)?);
         parser.blocks.insert(chunk[0].operand(0)?, cut(module, chunk)?);
     }
-    parser.sequence(first.ok_or(Stop::Unsupported("a function without a body"))?, None, insts[0])
+    parser.sequence(first.ok_or(Obstacle::MissingBody)?, None, insts[0])
 }
 
 /// Whether the instruction only says where in the source text the next ones come from.
@@ -261,7 +258,7 @@ impl<'m, 'a> Parser<'m, 'a> {
                 | Spv::EmitMeshTasksEXT,
             ) => stmts.push(Stmt::Terminate(end)),
             Some(_) => return Err(end.error("cannot end a block").into()),
-            None => return Err(Stop::Unsupported("an unknown instruction that ends a block")),
+            None => return Err(Obstacle::UnknownTerminator.into()),
         }
         Ok(None)
     }
@@ -276,6 +273,12 @@ impl<'m, 'a> Parser<'m, 'a> {
         let end = block.terminator;
         let targets = [end.operand(1)?, end.operand(2)?];
         let jumps = targets.map(|target| self.targets.contains(&target));
+        if let (Some(merge), true) = (block.merge, targets[0] == targets[1]) {
+            // The condition does not matter, but the branches to the merge block end here.
+            stmts.extend(self.assignments(label, targets[0], end)?);
+            self.extend(stmts, Some(targets[0]), Some(merge.operand(0)?), end)?;
+            return Ok(Some(merge.operand(0)?));
+        }
         // Without a merge instruction, the code goes on with the arm that does not jump away.
         let (join, control) = match (block.merge, jumps) {
             (Some(merge), _) => (Some(merge.operand(0)?), merge.operand(1)?),

@@ -12,7 +12,7 @@ use crate::formats::spirv::graph::{Marks, NodeId, ROOT_SCOPE};
 use crate::formats::spirv::module::InstSet;
 use crate::formats::spirv::opcodes::Opcode;
 use crate::formats::spirv::types::{Cell, Shape};
-use crate::formats::spirv::{SpirvError, Stop, grammar};
+use crate::formats::spirv::{Obstacle, SpirvError, Stop, grammar};
 use crate::ir::{Kind, Scalar};
 
 /// The component of a shuffle that is undefined.
@@ -54,9 +54,7 @@ impl<'a> Reader<'_, 'a> {
                 self.note_precision(id, value);
                 if let Some(&slot) = self.frame.locals.get(&Local::Saved(id)) {
                     if self.must_be_stored(value) {
-                        return Err(Stop::Unsupported(
-                            "a conversion with a rounding mode that is stored outside its loop or branch",
-                        ));
+                        return Err(Obstacle::RoundedStore.into());
                     }
                     self.write_slots(slot, ty, value, inst)?;
                 }
@@ -214,9 +212,7 @@ impl<'a> Reader<'_, 'a> {
                         .chain([&self.frame])
                         .all(|frame| frame.function != word) =>
                 {
-                    return Err(Stop::Unsupported(
-                        "an unknown instruction that may name a function",
-                    ));
+                    return Err(Obstacle::UnknownCall.into());
                 }
                 None if is_local || matches!(self.globals.get(&word), Some(Binding::Place(_))) => {
                     Operand::Pinned(word, self.value(word, inst)?)

@@ -84,7 +84,7 @@ pub(super) fn function<'a>(
     writer.body(&flat.body, None, None);
     writer.emit(Spv::FunctionEnd, &[]);
     if writer.incoming.values().any(|operands| operands.len() + 3 > u16::MAX.into()) {
-        return Err("more returns in one function than a phi can have operands");
+        return Err(Obstacle::PhiTooLong);
     }
     let pinned = writer.pinned.keys().copied().collect();
     writer.obstacle.map_or_else(|| Ok(Function { words: writer.with_phis(), pinned }), Err)
@@ -198,9 +198,7 @@ impl<'a> Writer<'_, '_, 'a> {
                 let (void, function) = self.declarations.function_of(inst.opcode(), entry);
                 self.instruction(Spv::FunctionCall, void, &[function]);
             }
-            _ => {
-                self.obstacle = Some("an `OpEmitMeshTasksEXT` in the continue construct of a loop")
-            }
+            _ => self.obstacle = Some(Obstacle::MeshTasksInContinue),
         }
     }
 

@@ -15,13 +15,10 @@ use self::control::Function;
 use self::declarations::Declarations;
 pub(crate) use self::expand::can_express;
 pub(super) use self::rewrite::{Rewrite, fits};
-use super::MAX_ID_BOUND;
 use super::binary::{BOUND_WORD, Id, Inst};
 use super::module::{Module, is_note};
+use super::{MAX_ID_BOUND, Obstacle};
 use crate::hash::{Map, Set};
-
-/// What the module has that keeps it from being written.
-type Obstacle = &'static str;
 
 pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, Obstacle> {
     let mut declarations = Declarations::new(module);
@@ -32,7 +29,7 @@ pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, 
         written.insert(rewrite.flat.function, function);
     }
     if declarations.bound > MAX_ID_BOUND {
-        return Err("too few ids left");
+        return Err(Obstacle::OutOfIds);
     }
     let inlined = inlined_functions(module, &written);
     let replaced =
@@ -67,7 +64,7 @@ pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, 
     words.extend(declarations.functions);
     // An id can be defined again only if its old definition is gone, and only once.
     if !written.values().flat_map(|function| &function.pinned).all(|id| removed.remove(id)) {
-        return Err("an unknown instruction that would have to be copied");
+        return Err(Obstacle::UnknownInstructionCopied);
     }
     Ok(words)
 }

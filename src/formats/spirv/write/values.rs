@@ -2,6 +2,7 @@
 
 use spirv::Op as Spv;
 
+use super::Obstacle;
 use super::control::Writer;
 use super::live::Ref;
 use crate::formats::spirv::binary::{self, Id};
@@ -37,7 +38,7 @@ impl Writer<'_, '_, '_> {
 
     pub(super) fn must_recall(&mut self, key: &Key) -> (Id, Cell) {
         self.recall(key).unwrap_or_else(|| {
-            self.obstacle = Some("a value that is used where it is not defined");
+            self.obstacle = Some(Obstacle::NotDominated);
             (0, Cell::Opaque(0))
         })
     }
@@ -125,9 +126,7 @@ impl Writer<'_, '_, '_> {
                 let current = self.value(value, within);
                 match self.pinned.get(&id) {
                     Some((earlier, scope)) if *earlier == current && self.open.contains(scope) => {}
-                    Some(_) => {
-                        self.obstacle = Some("an unknown instruction that would have to be copied")
-                    }
+                    Some(_) => self.obstacle = Some(Obstacle::UnknownInstructionCopied),
                     None => {
                         self.emit(Spv::CopyObject, &[value.ty, id, current]);
                         self.pinned.insert(id, (current, self.scope));
