@@ -1,8 +1,10 @@
-//! An entry point with its calls inlined and its variables promoted, still in SPIR-V's own instructions.
+//! An entry point in SSA form, with its calls inlined and its variables promoted.
 //!
-//! Moves, shuffles and local loads and stores are gone: a [`Val`] lists, cell by cell, the
-//! [`Source`] that made it. Each cell also has a meaning, a node of the [`Graph`]. Writing the
-//! sources back gives the module's own arithmetic, so a value that was not rewritten keeps its bits.
+//! A value is split into *cells*, one per scalar. A *source* is an instruction that produces cells
+//! or has an effect, and a *part* names one cell of a source's result. Moves, shuffles and local
+//! loads and stores are gone, because a [`Val`] lists its parts directly. Each part also has a node
+//! in the [`Graph`], which the optimizer works on. The sources keep the module's own instructions,
+//! so a value that is not rewritten keeps its bits.
 
 use std::sync::Arc;
 
@@ -89,15 +91,15 @@ pub(super) enum Action<'a> {
 /// What the writer may do with a source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
-    /// It stays where it is.
+    /// It has side effects or reads mutable memory, so it is neither moved nor removed.
     Effect,
-    /// It stays where it is if its result is used.
+    /// It is pure but not modelled. It is removed if it is dead, and never moved.
     Opaque,
-    /// The graph says what it computes.
+    /// The graph models it, so it may be rewritten.
     Arithmetic,
     /// A load from a fixed place in read-only memory, which may be repeated anywhere.
-    Invariable,
-    /// A pointer or an image, which is made anew for each use.
+    ReadOnly,
+    /// A pointer or an image, which is rematerialized at each use.
     Handle,
     /// A variable that was not promoted, declared at the top of the function.
     Variable,
@@ -119,7 +121,7 @@ pub(super) struct Source<'a> {
     pub(super) scope: ScopeId,
     /// The type of the result, unless it is a single cell of a phi or a select.
     pub(super) ty: Option<Id>,
-    /// The meaning of each cell of the result.
+    /// The graph node of each cell of the result.
     pub(super) results: Vec<NodeId>,
     pub(super) location: Location<'a>,
 }
@@ -151,7 +153,7 @@ impl Source<'_> {
     }
 }
 
-/// One way into a join: a place where control flow meets.
+/// An edge into a *join*, which is a block where control flow merges.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Edge {
     pub(super) join: JoinId,
@@ -197,7 +199,7 @@ pub(super) struct Body<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum End {
     Jump(Edge),
-    /// The end of a `continuing` body that goes one way or the other.
+    /// The conditional back edge at the end of a `continuing` body.
     Branch(Part, [Edge; 2]),
     Return,
     /// An instruction such as `OpKill`.
@@ -219,12 +221,12 @@ pub(super) struct Flat<'a> {
 }
 
 impl Flat<'_> {
-    /// The meaning of a part that a source makes.
+    /// The graph node of a part, unless it is a constant or undefined.
     pub(super) fn node(&self, part: Part) -> Option<NodeId> {
         part.node(&self.sources)
     }
 
-    /// What is needed whatever else is: the sources with effects, and the parts that steer control.
+    /// The roots of liveness: the sources with effects, and the branch conditions.
     pub(super) fn roots(&self) -> (Vec<SourceId>, Vec<Part>) {
         let (mut effects, mut conditions) = (Vec::new(), Vec::new());
         for body in self.body.with_inner() {

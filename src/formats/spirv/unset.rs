@@ -411,9 +411,8 @@ impl<'a> Interpreter<'_, 'a> {
     fn sample_results(&mut self, id: SourceId, seed: Option<u64>, may_be_negative: bool) {
         let source = &self.flat.sources[id];
         for (cell, &node) in source.results.iter().enumerate() {
-            // Every load of an invariable scalar has the same leaf, whatever pointer it goes through.
-            let place =
-                |seed| if source.role == Role::Invariable { (0, node) } else { (seed, cell) };
+            // Every load of a read-only scalar has the same leaf, whatever pointer it goes through.
+            let place = |seed| if source.role == Role::ReadOnly { (0, node) } else { (seed, cell) };
             let seed = seed.map(|seed| hash64(&(self.seed, place(seed))));
             let leaf = &self.flat.graph.nodes[node];
             self.states[node] = match seed {

@@ -1,4 +1,4 @@
-//! Statements, branches and the joins where they meet again.
+//! Reads statements, `if`s and switches, and places phis at the joins where control flow merges.
 
 use spirv::{Op as Spv, SelectionControl};
 
@@ -19,11 +19,11 @@ const SLOTS_PER_WORK: usize = 32;
 #[derive(Debug, Default)]
 pub(super) struct Join {
     pub(super) phis: Vec<SourceId>,
-    /// The slots along each edge.
+    /// The values of the slots on each incoming edge.
     pub(super) arrivals: Vec<Vec<Part>>,
-    /// The conditions that choose among the edges.
+    /// The branch conditions that decide which edge is taken.
     conditions: Vec<NodeId>,
-    /// The number of slots and of guards where the join is.
+    /// The numbers of slots and of enclosing conditions at the join.
     slots: usize,
     guards: usize,
     entered: bool,
@@ -49,7 +49,7 @@ impl<'a> Reader<'_, 'a> {
                 let &join = join.ok_or(UNSTRUCTURED)?;
                 return Ok(Some(End::Jump(self.arrive(join))));
             }
-            // Only those in a continue construct are not lowered, and none may be there.
+            // Every return has been lowered, except in a continue construct, where none is valid.
             Stmt::Return(_) => return Err(UNSTRUCTURED),
             Stmt::SetResult(value) => {
                 if let Some(value) = value {
@@ -75,7 +75,7 @@ impl<'a> Reader<'_, 'a> {
             Part::Const(Type::BOOL, Scalar::from(returned));
     }
 
-    /// Gives a value to the slots of a phi or of the function's result.
+    /// Assigns a value to the slots of a phi or of the function's result.
     fn assign(&mut self, local: Local, owner: Id, value: Id) -> Result<(), Stop> {
         let inst = self.module.definition(owner).expect("it is a phi or a function");
         let value = self.value(value, inst)?;
@@ -99,7 +99,8 @@ impl<'a> Reader<'_, 'a> {
         Edge { join, index: arrivals.len() - 1 }
     }
 
-    /// Goes on at a join, with a phi for each slot that needs one. Returns whether any edge leads there.
+    /// Continues at a join, with a phi for each slot that needs one. Returns whether the join is
+    /// reachable.
     pub(super) fn enter(&mut self, join: JoinId) -> bool {
         let arrivals = std::mem::take(&mut self.joins[join].arrivals);
         let mut conditions = std::mem::take(&mut self.joins[join].conditions);
@@ -119,7 +120,7 @@ impl<'a> Reader<'_, 'a> {
         !arrivals.is_empty()
     }
 
-    /// The one part that a slot has wherever it is defined, if that can be used here.
+    /// The value of a slot, if it is the same on all edges that define it and dominates the join.
     fn common(&self, arms: impl Iterator<Item = Part>, slot: usize) -> Option<Part> {
         let mut defined = arms.filter(|part| !matches!(part, Part::Undef(_)));
         let first = defined.next().unwrap_or(Part::Undef(self.cells[slot]));
@@ -135,7 +136,7 @@ impl<'a> Reader<'_, 'a> {
         phi
     }
 
-    /// Makes a body in a scope of its own, which goes on to `next` if `fill` falls through.
+    /// Builds a body in a new scope. If `fill` does not end the body, it branches to `next`.
     pub(super) fn body(
         &mut self,
         next: JoinId,
@@ -183,7 +184,7 @@ impl<'a> Reader<'_, 'a> {
         let guard = self.node(condition);
         self.guards.push(guard);
         let run_arm = |reader: &mut Self, arm: usize| {
-            // Each arm knows the flag, which lets later tests of it be decided.
+            // The flag is a constant inside each arm, so later tests of it fold.
             if tests_returned {
                 reader.set_returned(arm == 0);
             }
@@ -199,8 +200,8 @@ impl<'a> Reader<'_, 'a> {
         let may_flatten = control & SelectionControl::DONT_FLATTEN.bits() == 0
             && self.graph.nodes[guard].ty == Type::BOOL
             && self.purpose == Purpose::Optimize
-            && !self.plan.guarded.contains(&name);
-        if self.restructures && may_flatten && self.is_small(&arms, merge, first_node) {
+            && !self.plan.branches.contains(&name);
+        if self.restructures && may_flatten && self.should_flatten(&arms, merge, first_node) {
             self.flatten((condition, name), arms, merge, first_node);
             return Ok(None);
         }

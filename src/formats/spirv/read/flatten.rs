@@ -1,4 +1,4 @@
-//! Turns the smallest `if`s into selects, as Mesa will, so that a region can see through them.
+//! If-conversion: turns small `if`s into selects, as Mesa does, so that one region spans them.
 
 use spirv::{Decoration, Op as Spv};
 
@@ -14,7 +14,7 @@ use crate::ir::Op;
 /// The most operations that the two arms may have together.
 const FLATTEN_LIMIT: usize = 8;
 
-/// What an operation counts towards [`FLATTEN_LIMIT`]. A slow one keeps its guard.
+/// The weight of an operation towards [`FLATTEN_LIMIT`]. A slow operation is never speculated.
 fn weight(op: Op) -> usize {
     match op {
         Op::Fneg | Op::Fabs | Op::Ineg | Op::Iabs => 0,
@@ -32,8 +32,8 @@ impl<'a> Reader<'_, 'a> {
                 !matches!(source.op(), Some(Spv::ConvertFToS | Spv::ConvertFToU))
                     && !self.source_has(id, &[Decoration::NoSignedWrap, Decoration::NoUnsignedWrap])
             }
-            // A guarded leaf is safe once the module has loaded it on every path to here.
-            Role::Invariable => source.results.iter().all(|leaf| {
+            // A load that may be invalid is safe if the same load dominates it.
+            Role::ReadOnly => source.results.iter().all(|leaf| {
                 let scopes = self.guarded_loads.get(leaf);
                 scopes.is_none_or(|scopes| scopes.iter().any(|&scope| self.graph.is_open(scope)))
             }),
@@ -42,7 +42,12 @@ impl<'a> Reader<'_, 'a> {
     }
 
     /// Whether the arms, whose nodes start at `first_node`, hold only a little cheap arithmetic.
-    pub(super) fn is_small(&self, arms: &[Body; 2], merge: JoinId, first_node: NodeId) -> bool {
+    pub(super) fn should_flatten(
+        &self,
+        arms: &[Body; 2],
+        merge: JoinId,
+        first_node: NodeId,
+    ) -> bool {
         let is_pure = |step: &Step| match *step {
             Step::Source(source) => self.can_speculate(source),
             _ => false,
@@ -58,10 +63,10 @@ impl<'a> Reader<'_, 'a> {
             {
                 return false;
             }
-            // Most such slots are an arm's own temporaries.
+            // A slot that one arm leaves undefined is usually a temporary of the other, and dead.
             let is_defined = |part: Part| match part {
                 Part::Undef(_) => false,
-                _ => part.source().is_none_or(|source| !self.half_defined.contains_key(&source)),
+                _ => part.source().is_none_or(|source| !self.maybe_undefined.contains_key(&source)),
             };
             if is_defined(a) && is_defined(b) {
                 pending.extend([a, b].into_iter().filter_map(|part| part.node(&self.sources)));
@@ -80,7 +85,8 @@ impl<'a> Reader<'_, 'a> {
         count <= FLATTEN_LIMIT
     }
 
-    /// Runs both arms in the current body, and selects by the condition, which has this id.
+    /// Moves both arms into the current body, and replaces their phis with selects. `name` is the
+    /// id of the condition.
     pub(super) fn flatten(
         &mut self,
         (condition, name): (Part, Id),
@@ -112,22 +118,24 @@ impl<'a> Reader<'_, 'a> {
                 None,
                 vec![node],
             );
-            self.half_defined.extend(defined.contains(&false).then_some((select, name)));
+            self.maybe_undefined.extend(defined.contains(&false).then_some((select, name)));
             self.steps.push(Step::Source(select));
             self.slots[slot] = Part::of(select, 0);
         }
     }
 
-    /// Notes that a value is used, so the `if`s that leave parts of it undefined must stay branches.
-    pub(super) fn keep_guards_of(&mut self, value: &Val) {
+    /// Records a use of a value. The `if`s that leave parts of it undefined must then stay
+    /// branches.
+    pub(super) fn keep_branches_of(&mut self, value: &Val) {
         let conditions =
-            value.parts.iter().filter_map(|part| self.half_defined.get(&part.source()?));
-        self.amendments.extend(conditions.map(|&condition| Amendment::Guard(condition)));
+            value.parts.iter().filter_map(|part| self.maybe_undefined.get(&part.source()?));
+        self.amendments.extend(conditions.map(|&condition| Amendment::KeepBranch(condition)));
     }
 
-    /// Notes that the next source is half defined if one of these, its arms, is.
+    /// Records that the next source, a phi or a select, may be undefined if one of its arms may be.
     pub(super) fn inherit_undefined(&mut self, arms: &[Part]) {
-        let condition = arms.iter().find_map(|arm| self.half_defined.get(&arm.source()?)).copied();
-        self.half_defined.extend(condition.map(|condition| (self.sources.len(), condition)));
+        let condition =
+            arms.iter().find_map(|arm| self.maybe_undefined.get(&arm.source()?)).copied();
+        self.maybe_undefined.extend(condition.map(|condition| (self.sources.len(), condition)));
     }
 }

@@ -5,22 +5,22 @@ use crate::formats::spirv::graph::{Def, Graph, Marks, NodeId};
 use crate::formats::spirv::opcodes::is_total;
 use crate::ir::{Kind, Op, Scalar, Size};
 
-/// How far, in units of the last place, another compiler's value of a folded constant may be off.
+/// By how many ULPs another compiler's value of a folded constant may differ.
 const ROUNDING_SLACK: f64 = 4.0;
-/// A result that such an error moves by more than this share is not folded.
+/// An operation is not folded if such a difference changes its result by more than this fraction.
 const NOTICEABLE: f64 = 1e-4;
 
-/// Why an instruction got no meaning.
+/// Why an instruction could not be translated to graph operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Failure {
     /// The sizes of its operands do not fit.
     Malformed,
-    /// The target lacks an operation, or it may be undefined. Or it magnifies the rounding of a
-    /// constant, so that only the driver's own folding gives its value.
+    /// The target lacks the operation, or its result may be undefined, or it magnifies the rounding
+    /// error of a folded constant. The instruction is copied instead.
     Opaque,
 }
 
-/// Builds the meaning of one instruction.
+/// Translates one instruction to graph operations.
 pub(super) struct Folder<'g> {
     pub(super) graph: &'g mut Graph,
     pub(super) supported: Supported<'g>,
@@ -86,7 +86,7 @@ impl Folder<'_> {
             false => other != result,
         };
         // Drivers disagree on what is undefined, such as the power of a negative number.
-        let mut fragile = is_float
+        let mut is_sensitive = is_float
             && (!result.float().is_finite() || op == Op::Fpow && constants[0].0.float() <= 0.0);
         for (index, &(value, _)) in
             constants.iter().enumerate().filter(|(_, (_, rounded))| *rounded)
@@ -95,10 +95,10 @@ impl Folder<'_> {
                 let mut nudged = bits.clone();
                 let factor = 1.0 + sign * ROUNDING_SLACK * value.size().epsilon();
                 nudged[index] = Scalar::from_float(value.size(), value.float() * factor).bits();
-                fragile |= moved(eval(&nudged));
+                is_sensitive |= moved(eval(&nudged));
             }
         }
-        if fragile {
+        if is_sensitive {
             self.failure.get_or_insert(Failure::Opaque);
         }
         if op == Op::Frcp {

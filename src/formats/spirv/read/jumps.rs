@@ -1,16 +1,17 @@
-//! Removes early returns, so that a function's statements can stand in for a call, and the
-//! `continue`s and `break`s that are easy to remove.
+//! Lowers early returns, so that a function can be inlined, and removes simple `continue`s and
+//! `break`s.
 //!
-//! As in Mesa, what follows an `if` that returns moves into its other arm. Where that cannot be
-//! done, a flag guards the rest, and leaves loops and switches one by one. Both nest the rest one
-//! level deeper, so the end of a long run of returns becomes the `break`s of a switch with one case.
+//! As in Mesa, the code after an `if` that returns moves into the other arm. Where that is
+//! impossible, the return sets a flag, which guards the remaining code and breaks out of each
+//! enclosing loop and switch. Both methods add a level of nesting per return, so beyond a limit the
+//! remaining returns become `break`s out of a switch with one case.
 
 use super::structure::{Case, Condition, Stmt, Switch, all_within};
 use crate::formats::spirv::binary::Id;
 
-/// How much deeper removing its `continue`s may nest a loop's body.
+/// The levels of nesting that lowering `continue`s may add to a loop's body.
 const CONTINUE_NESTING: usize = 4;
-/// How much deeper removing its returns may nest a function's body.
+/// The levels of nesting that lowering returns may add to a function's body.
 const RETURN_NESTING: usize = 32;
 
 /// Lowers the jumps in the statements of this function.
@@ -52,8 +53,8 @@ fn never_falls_through(stmts: &[Stmt]) -> bool {
     })
 }
 
-/// Removes jumps to `target`, the block that follows `body`, by moving what follows an `if` that
-/// jumps into its other arm, at most `room` levels deep.
+/// Removes jumps to `target`, the block after `body`. The code after an `if` that jumps moves into
+/// the other arm, which adds at most `room` levels of nesting.
 fn lower_jumps_to_end(body: &mut Vec<Stmt>, target: Id, room: usize) {
     let is_jump = |stmt: &Stmt| matches!(*stmt, Stmt::Jump(label) if label == target);
     let may_jump = |stmt: &Stmt| all_within(&[std::slice::from_ref(stmt)]).any(is_jump);

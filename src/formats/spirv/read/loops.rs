@@ -1,4 +1,4 @@
-//! Loops: finding what they carry from one iteration to the next, and unrolling those that Mesa would.
+//! Finds the loop-carried values of a loop, and unrolls the loops that Mesa would unroll.
 
 use spirv::LoopControl;
 
@@ -11,31 +11,31 @@ use crate::formats::spirv::graph::{Def, NodeId};
 use crate::hash::Map;
 use crate::ir::{Scalar, Type};
 
-/// Mesa unrolls up to so many iterations, of 832 instructions in all. The second limit is below
-/// that because Mesa counts instructions that the graph does not have.
+/// Mesa unrolls at most 32 iterations, with 832 instructions in all. The size limit here is lower
+/// because Mesa counts instructions that the graph does not have.
 const MAX_TRIPS: usize = 32;
 const MAX_UNROLLED_SIZE: usize = 700;
 
-/// A point to which the reader can go back. What it made since then is left unused.
-struct Mark {
+/// A state to which the reader can backtrack. The sources and nodes created after it become dead.
+struct Checkpoint {
     slots: Vec<Part>,
     amendments: usize,
     influences: usize,
 }
 
 impl<'a> Reader<'_, 'a> {
-    fn mark(&self) -> Mark {
-        Mark {
+    fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
             slots: self.slots.clone(),
             amendments: self.amendments.len(),
             influences: self.graph.influences.len(),
         }
     }
 
-    fn rewind(&mut self, mark: &Mark) {
-        self.slots.clone_from(&mark.slots);
-        self.amendments.truncate(mark.amendments);
-        self.graph.influences.truncate(mark.influences);
+    fn rewind(&mut self, checkpoint: &Checkpoint) {
+        self.slots.clone_from(&checkpoint.slots);
+        self.amendments.truncate(checkpoint.amendments);
+        self.graph.influences.truncate(checkpoint.influences);
     }
 
     pub(super) fn run_loop(
@@ -43,38 +43,38 @@ impl<'a> Reader<'_, 'a> {
         found: &structure::Loop<'a>,
         within: Inst<'a>,
     ) -> Result<Option<End>, Stop> {
-        let mark = self.mark();
-        let mut rolled = self.rolled(found, &mark, within)?;
+        let checkpoint = self.checkpoint();
+        let mut rolled = self.rolled(found, &checkpoint, within)?;
         if let Some(trips) = self.trips_to_unroll(&rolled) {
-            self.rewind(&mark);
+            self.rewind(&checkpoint);
             if self.unroll(found, trips, within)? {
                 return Ok(None);
             }
-            rolled = self.rolled(found, &mark, within)?;
+            rolled = self.rolled(found, &checkpoint, within)?;
         }
         let merge = rolled.merge;
         self.steps.push(Step::Loop(Box::new(rolled)));
         Ok((!self.enter(merge)).then_some(End::Unreachable))
     }
 
-    /// Runs the loop once, again and again until every slot that it changes has a phi.
+    /// Reads the loop without unrolling it, and retries until every slot that it changes has a phi.
     fn rolled(
         &mut self,
         found: &structure::Loop<'a>,
-        mark: &Mark,
+        checkpoint: &Checkpoint,
         within: Inst<'a>,
     ) -> Result<Loop<'a>, Stop> {
-        let key = (found.merge, mark.slots.len());
+        let key = (found.merge, checkpoint.slots.len());
         loop {
-            self.rewind(mark);
+            self.rewind(checkpoint);
             let carried = self.carried.entry(key).or_default().clone();
             let rolled = self.iteration(found, &carried, within)?;
             let header = rolled.entry.join;
             let back = std::mem::take(&mut self.joins[header].arrivals).into_iter().nth(1);
-            // A continue construct that always ends the invocation carries nothing back.
-            let back = back.unwrap_or_else(|| mark.slots.clone());
+            // If the continue construct always ends the invocation, there is no back edge.
+            let back = back.unwrap_or_else(|| checkpoint.slots.clone());
             let is_new = |slot: &usize| {
-                back[*slot] != mark.slots[*slot] && carried.binary_search(slot).is_err()
+                back[*slot] != checkpoint.slots[*slot] && carried.binary_search(slot).is_err()
             };
             let missed: Vec<usize> = (0..back.len()).filter(is_new).collect();
             if missed.is_empty() {
@@ -119,7 +119,7 @@ impl<'a> Reader<'_, 'a> {
             if reader.enter(continue_target) {
                 return reader.run(separate, within);
             }
-            // It is never reached, but must still lead to the header.
+            // The continue construct is unreachable, but SPIR-V still requires its back edge.
             reader.slots.clone_from(&before);
             Ok(None)
         })?;
@@ -150,7 +150,8 @@ impl<'a> Reader<'_, 'a> {
         let continues =
             rolled.body.with_inner().filter(|body| body.jumps_to(rolled.continue_target)).count();
         let is_simple = self.joins[rolled.merge].arrivals.len() == 1 && continues == 1;
-        // The driver sees through stores in its own way, so a loop that has any is left to it.
+        // The driver optimizes memory accesses in ways that are not modelled, so it decides about a
+        // loop that has any.
         let is_obstacle = |step: &Step| match *step {
             Step::Source(source) => self.sources[source].role == Role::Effect,
             Step::Loop(_) => true,
@@ -178,7 +179,8 @@ impl<'a> Reader<'_, 'a> {
             .filter(|trips| trips * size <= MAX_UNROLLED_SIZE)
     }
 
-    /// Follows the constants through the iterations, until `exit` has the value `leaves_if`.
+    /// Finds the trip count by propagating constants through the iterations, until `exit` has the
+    /// value `leaves_if`.
     fn simulate(
         &self,
         phis: &[SourceId],
@@ -221,7 +223,7 @@ impl<'a> Reader<'_, 'a> {
         None
     }
 
-    /// Runs the iterations one after the other. Fails if the exit test does not fold as foreseen.
+    /// Unrolls a loop. Returns `false` if the exit test does not fold as predicted.
     fn unroll(
         &mut self,
         found: &structure::Loop<'a>,
@@ -250,7 +252,8 @@ impl<'a> Reader<'_, 'a> {
     }
 }
 
-/// A continue construct may leave its loop only by the branch that also leads back to the header.
+/// Turns a final `if (c) break;` into a conditional back edge, which is the only exit that a
+/// continue construct may have.
 fn fuse_last_branch(continuing: &mut Body) {
     let (Some(Step::If { condition, arms, merge, .. }), End::Jump(back)) =
         (continuing.steps.last(), continuing.end)

@@ -36,7 +36,7 @@ impl Reader<'_, '_> {
         Some(Marks { exact: precise, precise, mediump, narrow_integer, ..Marks::default() })
     }
 
-    /// The marks of the select that stands for a phi of these arms.
+    /// The marks of the select that replaces a phi of these arms.
     pub(super) fn select_marks(&self, cell: Cell, arms: [Part; 2]) -> Marks {
         let precise = self.is_strict(cell);
         let is_float = matches!(cell, Cell::Scalar(Type { kind: Kind::Float | Kind::Bool, .. }));

@@ -1,4 +1,4 @@
-//! The meaning of arithmetic instructions, in the scalar operations that Mesa turns them into.
+//! Translates arithmetic instructions to the scalar NIR operations that Mesa lowers them to.
 
 use std::f64::consts::{LN_2, LOG2_E, PI};
 
@@ -278,7 +278,7 @@ impl Folder<'_> {
         self.mul(a, reciprocal)
     }
 
-    /// One product and then fused sums, from the last component to the first.
+    /// A multiplication followed by fused multiply-adds, from the last component to the first.
     fn dot(&mut self, a: &[NodeId], b: &[NodeId]) -> NodeId {
         if a.len() != b.len() {
             return self.malformed();

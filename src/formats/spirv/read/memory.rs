@@ -1,4 +1,4 @@
-//! Variables and pointers: which are promoted to slots, and what is known of the rest.
+//! Promotes variables to slots, and tracks the pointers into the memory that remains.
 
 use spirv::{BuiltIn, Decoration, ExecutionModel, Op as Spv, StorageClass};
 
@@ -16,7 +16,7 @@ const MAX_HANDLE_DEPTH: usize = 32;
 /// What is known of a pointer or an image.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Address {
-    /// The variable that it points into, and the token of that variable.
+    /// The variable that it points into, and the graph node that stands for that memory.
     root: Option<(Id, NodeId)>,
     read_only: bool,
     /// The indices from the variable, where they are constants.
@@ -26,13 +26,13 @@ pub(super) struct Address {
 
 /// A promoted output variable, which is written once, at the end.
 #[derive(Debug)]
-pub(super) struct Export {
+pub(super) struct PromotedOutput {
     place: Place,
     initial: Val,
 }
 
 impl<'a> Reader<'_, 'a> {
-    /// Gives slots to a variable, if it may have them.
+    /// Allocates slots for a variable, if it can be promoted.
     fn promote(&mut self, variable: Inst<'a>) -> Result<Option<Place>, Stop> {
         let (pointer, id) = variable.needed_result()?;
         let ty = self
@@ -43,7 +43,7 @@ impl<'a> Reader<'_, 'a> {
         let is_special = [Decoration::NonUniform, Decoration::Volatile]
             .iter()
             .any(|&mark| self.module.is_decorated(id, mark));
-        if !self.module.types.is_data(ty) || is_special || self.plan.kept.contains(&id) {
+        if !self.module.types.is_data(ty) || is_special || self.plan.in_memory.contains(&id) {
             return Ok(None);
         }
         let slot = self.allocate(ty);
@@ -64,7 +64,7 @@ impl<'a> Reader<'_, 'a> {
     ) -> Result<(), Stop> {
         use ExecutionModel::{Fragment, TessellationEvaluation, Vertex};
         let owns_outputs = matches!(entry.model, Some(Vertex | TessellationEvaluation | Fragment));
-        self.spend(self.module.preamble / 8, start)?;
+        self.count_work(self.module.preamble / 8, start)?;
         for &inst in
             self.module.insts[..self.module.preamble].iter().filter(|inst| inst.is(Spv::Variable))
         {
@@ -75,10 +75,12 @@ impl<'a> Reader<'_, 'a> {
             {
                 self.globals.insert(place.variable, Binding::Place(place));
                 self.initialize(inst)?;
-                self.spend(0, inst)?;
+                self.count_work(0, inst)?;
                 if is_output {
-                    self.exports
-                        .push(Export { place, initial: self.read_slots(place.slot, place.ty) });
+                    self.outputs.push(PromotedOutput {
+                        place,
+                        initial: self.read_slots(place.slot, place.ty),
+                    });
                 }
             }
         }
@@ -101,7 +103,7 @@ impl<'a> Reader<'_, 'a> {
             }
         };
         self.frame.bindings.insert(id, binding);
-        Ok(self.spend(0, inst)?)
+        Ok(self.count_work(0, inst)?)
     }
 
     pub(super) fn initialize(&mut self, variable: Inst<'a>) -> Result<(), Stop> {
@@ -125,13 +127,13 @@ impl<'a> Reader<'_, 'a> {
         self.note_writes(source);
     }
 
-    pub(super) fn write_exports(&mut self) {
-        for Export { place, initial } in std::mem::take(&mut self.exports) {
+    pub(super) fn store_outputs(&mut self) {
+        for PromotedOutput { place, initial } in std::mem::take(&mut self.outputs) {
             self.globals.remove(&place.variable);
             let inst = self.module.definition(place.variable).expect("it was promoted");
             let variable = self.value(place.variable, inst).expect("a global variable is a value");
             let last = self.read_slots(place.slot, place.ty);
-            self.keep_guards_of(&last);
+            self.keep_branches_of(&last);
             let mut pending = vec![(Vec::new(), place.ty, 0..last.parts.len())];
             while let Some((path, ty, cells)) = pending.pop() {
                 let types = &self.module.types;
@@ -167,18 +169,18 @@ impl<'a> Reader<'_, 'a> {
         if inst.is(Spv::Store) {
             let value = self.value(inst.operand(1)?, inst)?;
             if self.must_be_stored(&value) {
-                self.amendments.push(Amendment::Keep(place.variable));
+                self.amendments.push(Amendment::KeepInMemory(place.variable));
             }
             self.write_slots(place.slot, place.ty, &value, inst)?;
             return Ok(None);
         }
         if inst.result().is_some_and(|(_, id)| self.module.is_decorated(id, Decoration::NonUniform))
         {
-            self.amendments.push(Amendment::Keep(place.variable));
+            self.amendments.push(Amendment::KeepInMemory(place.variable));
         }
         if inst.is(Spv::Load) {
             let value = self.read_slots(place.slot, place.ty);
-            self.keep_guards_of(&value);
+            self.keep_branches_of(&value);
             return Ok(Some(Binding::Value(value)));
         }
         let mut member = place;
@@ -186,8 +188,9 @@ impl<'a> Reader<'_, 'a> {
             let index = constant_index(self.value(index, inst)?.parts[0]);
             let types = &self.module.types;
             let found = index.and_then(|index| types.member(member.ty, index)).or_else(|| {
-                // The variable must stay in memory. Until the next attempt, any element will do.
-                self.amendments.push(Amendment::Keep(place.variable));
+                // The variable cannot be promoted. This attempt is discarded, so any element will
+                // do.
+                self.amendments.push(Amendment::KeepInMemory(place.variable));
                 types.member(member.ty, 0)
             });
             let (ty, offset) = found.ok_or_else(|| inst.error("has too many indices"))?;
@@ -196,9 +199,9 @@ impl<'a> Reader<'_, 'a> {
         Ok(Some(Binding::Place(member)))
     }
 
-    /// Runs the definition of a pointer or an image again, for a use outside the construct that
-    /// holds the definition. No phi may carry such a value, but phis can carry its indices.
-    /// The definition dominates the use, so its operands still have the values that it saw.
+    /// Repeats the definition of a pointer or an image at a use outside the defining construct. A
+    /// phi cannot carry such a value, but phis can carry its indices. The definition dominates the
+    /// use, so its operands are unchanged.
     pub(super) fn rematerialize(&mut self, id: Id, value: &Val) -> Result<Option<Binding>, Stop> {
         let maker = value.parts[0].source().map(|source| &self.sources[source]);
         match maker.filter(|source| source.role == Role::Handle).map(|source| &source.action) {
@@ -210,13 +213,13 @@ impl<'a> Reader<'_, 'a> {
         }
     }
 
-    /// Reads an `OpCopyMemory` from a promoted variable as a load and a store, so that a position is
-    /// known for one however it is written. Returns `false` for any other copy.
+    /// Reads an `OpCopyMemory` from a promoted variable as a load and a store, so that a write to
+    /// the position is recognized in this form too. Returns `false` for any other copy.
     pub(super) fn copy_from_slots(&mut self, inst: Inst<'a>) -> Result<bool, Stop> {
         let &[target, source] = inst.operands() else { return Ok(false) };
         let Binding::Place(source) = self.binding(source, inst)? else { return Ok(false) };
         let value = self.read_slots(source.slot, source.ty);
-        self.keep_guards_of(&value);
+        self.keep_branches_of(&value);
         match self.binding(target, inst)? {
             Binding::Place(place) => self.write_slots(place.slot, place.ty, &value, inst)?,
             Binding::Value(pointer) => self.store(pointer, Vec::new(), value),
@@ -255,7 +258,7 @@ impl<'a> Reader<'_, 'a> {
                     || pointee.and_then(|pointee| types.walk(pointee, &path)).is_none();
                 let leaf = |(index, &cell): (usize, &Cell)| {
                     let key = [&[variable], &path[..], &types.path_to(ty, index)].concat();
-                    *self.invariables.entry((key, cell)).or_insert_with(|| {
+                    *self.read_only_leaves.entry((key, cell)).or_insert_with(|| {
                         let leaf = self.graph.leaf(cell);
                         self.graph.make_ubiquitous(leaf);
                         self.graph.nodes[leaf].uniform = !is_input;
@@ -271,7 +274,7 @@ impl<'a> Reader<'_, 'a> {
                 }
                 let source = self.push_source(
                     Action::Copy(inst, operands),
-                    Role::Invariable,
+                    Role::ReadOnly,
                     Some(ty),
                     leaves,
                 );
@@ -304,7 +307,8 @@ impl<'a> Reader<'_, 'a> {
         }
     }
 
-    /// Works out where a new handle points, and makes it usable wherever its operands are.
+    /// Records where a new pointer or image points, and hoists it to the innermost scope of its
+    /// operands.
     pub(super) fn note_handle(&mut self, source: SourceId, inst: Inst) -> Result<(), Stop> {
         let parts = self.sources[source].parts();
         let scopes = parts
@@ -324,7 +328,9 @@ impl<'a> Reader<'_, 'a> {
         Ok(())
     }
 
-    /// Lets the variables that an instruction with effects points into depend on its operands.
+    /// Records that the memory which an instruction may write depends on its other operands and on
+    /// the enclosing conditions. Marks the values that it writes to a position or an `Invariant`
+    /// output.
     pub(super) fn note_writes(&mut self, source: SourceId) {
         let (parts, extra) = match &self.sources[source].action {
             Action::Copy(inst, _) if inst.is(Spv::Load) => return,

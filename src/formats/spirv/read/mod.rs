@@ -1,9 +1,11 @@
-//! Runs an entry point symbolically, to get a [`Flat`] of it.
+//! Builds the SSA form of an entry point, a [`Flat`], by executing it symbolically.
 //!
-//! Calls are inlined, branches on constants are decided, and the short loops that Mesa unrolls are
-//! unrolled. Each cell of a promoted variable is a slot that holds a [`Part`]; where control flow
-//! meets, slots that differ get a phi. The reader is optimistic: when a variable turns out not to be
-//! promotable, or an id to be used outside its construct, it amends its [`Plan`] and starts again.
+//! The reader inlines calls, folds branches on constants, and unrolls the short loops that Mesa
+//! unrolls. Variables are promoted to SSA values: each scalar of a variable has a *slot*, which
+//! holds its current value. Where control flow merges, a slot whose values differ gets a phi.
+//!
+//! The reader first assumes that every variable can be promoted and that no id is used outside its
+//! construct. When an assumption fails, it amends its [`Plan`] and starts again.
 
 mod calls;
 mod control;
@@ -23,7 +25,7 @@ use spirv::Op as Spv;
 
 pub(super) use self::calls::check_inlined_size;
 use self::control::Join;
-use self::memory::{Address, Export};
+use self::memory::{Address, PromotedOutput};
 use self::structure::{Stmt, all_within};
 use super::binary::{Id, Inst};
 use super::flat::{
@@ -45,26 +47,28 @@ pub(super) enum Purpose {
     FindUnsetReads,
 }
 
-/// What earlier attempts have found out.
+/// The assumptions that earlier attempts to read the entry point found to be false.
 #[derive(Debug, Default)]
 struct Plan {
     /// The variables that stay in memory.
-    kept: Set<Id>,
-    /// The ids that are used outside the construct that defines them, and so live in slots.
-    saved: Set<Id>,
-    /// The conditions of the `if`s that are not flattened, because a variable is set in one arm only.
-    /// What the other arm leaves in it is undefined, but pictures do depend on it.
-    guarded: Set<Id>,
+    in_memory: Set<Id>,
+    /// The ids that are used outside the construct that defines them. They get slots, so that phis
+    /// carry them out.
+    escaping: Set<Id>,
+    /// The conditions of the `if`s that must stay branches because they set a variable in one arm
+    /// only. The variable is undefined after the other arm, but real shaders depend on the value
+    /// that the driver happens to give it.
+    branches: Set<Id>,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Amendment {
-    Keep(Id),
-    Save(Id),
-    Guard(Id),
+    KeepInMemory(Id),
+    Escape(Id),
+    KeepBranch(Id),
 }
 
-/// What an id stands for.
+/// The current meaning of an id.
 #[derive(Clone, Debug)]
 enum Binding {
     Value(Val),
@@ -80,22 +84,22 @@ struct Place {
     ty: Id,
 }
 
-/// What a function's slots hold, besides its variables.
+/// The slots of a function that do not belong to a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Local {
     Phi(Id),
-    Saved(Id),
+    Escaping(Id),
     Result,
     Returned,
 }
 
-/// One call.
+/// The state of a call that is being inlined.
 #[derive(Debug, Default)]
 struct Frame {
     function: Id,
     bindings: Map<Id, Binding>,
     locals: Map<Local, usize>,
-    /// Where a jump to a label leads.
+    /// The join that a branch to each label leads to.
     targets: Map<Id, JoinId>,
 }
 
@@ -109,7 +113,7 @@ struct Reader<'r, 'a> {
     restructures: bool,
     amendments: Vec<Amendment>,
     functions: Map<Id, Rc<[Stmt<'a>]>>,
-    /// The cells that have been made or copied, by all attempts together.
+    /// The number of scalars that all attempts together have created or copied.
     work: usize,
     depth: usize,
 
@@ -127,18 +131,20 @@ struct Reader<'r, 'a> {
     frame: Frame,
     callers: Vec<Frame>,
     globals: Map<Id, Binding>,
-    exports: Vec<Export>,
+    outputs: Vec<PromotedOutput>,
     /// How many scalars have been written to a position.
     positions: u32,
     addresses: Map<SourceId, Address>,
     /// The leaf of each scalar in read-only memory, by its variable and indices.
-    invariables: Map<(Vec<u32>, Cell), NodeId>,
+    read_only_leaves: Map<(Vec<u32>, Cell), NodeId>,
     /// For each guarded leaf, the scopes in which the module loads it.
     guarded_loads: Map<NodeId, Vec<ScopeId>>,
-    /// The pure sources without a meaning, by opcode and operands.
-    twins: Map<Vec<usize>, Vec<SourceId>>,
-    /// The selects with an undefined arm, and the phis of those, with the condition of the `if`.
-    half_defined: Map<SourceId, Id>,
+    /// Value numbering for the pure instructions that the graph does not model, by opcode and
+    /// operands.
+    value_numbers: Map<Vec<usize>, Vec<SourceId>>,
+    /// The selects that have an undefined arm, and the phis and selects that use those. Each maps
+    /// to the condition of the flattened `if`.
+    maybe_undefined: Map<SourceId, Id>,
     /// The slots that a loop is known to change, by its merge block and the number of slots.
     carried: Map<(Id, usize), Vec<usize>>,
 }
@@ -180,9 +186,9 @@ pub(super) fn read<'a>(
         functions = reader.functions;
         for amendment in amendments {
             match amendment {
-                Amendment::Keep(variable) => plan.kept.insert(variable),
-                Amendment::Save(id) => plan.saved.insert(id),
-                Amendment::Guard(condition) => plan.guarded.insert(condition),
+                Amendment::KeepInMemory(variable) => plan.in_memory.insert(variable),
+                Amendment::Escape(id) => plan.escaping.insert(id),
+                Amendment::KeepBranch(condition) => plan.branches.insert(condition),
             };
         }
     }
@@ -220,13 +226,13 @@ impl<'r, 'a> Reader<'r, 'a> {
             frame: Frame::default(),
             callers: Vec::new(),
             globals: Map::default(),
-            exports: Vec::new(),
+            outputs: Vec::new(),
             positions: 0,
             addresses: Map::default(),
-            invariables: Map::default(),
+            read_only_leaves: Map::default(),
             guarded_loads: Map::default(),
-            twins: Map::default(),
-            half_defined: Map::default(),
+            value_numbers: Map::default(),
+            maybe_undefined: Map::default(),
             carried: Map::default(),
         }
     }
@@ -235,13 +241,14 @@ impl<'r, 'a> Reader<'r, 'a> {
         let start = self.module.insts[self.module.functions[&entry.function].start];
         self.promote_globals(entry, start)?;
         let end = self.call(entry.function, Vec::new(), start)?.err().unwrap_or_else(|| {
-            self.write_exports();
+            self.store_outputs();
             End::Return
         });
         Ok(Body { scope: ROOT_SCOPE, steps: std::mem::take(&mut self.steps), end })
     }
 
-    /// Runs a function. Gives its result, or how the current body ends if it never returns.
+    /// Inlines a call. Returns its result, or the end of the current body if the callee never
+    /// returns.
     fn call(
         &mut self,
         function: Id,
@@ -296,11 +303,11 @@ impl<'r, 'a> Reader<'r, 'a> {
     }
 
     fn allocate_locals(&mut self, insts: &[Inst<'a>], stmts: &[Stmt<'a>]) -> Result<(), Stop> {
-        self.spend(insts.len(), insts[0])?;
+        self.count_work(insts.len(), insts[0])?;
         let mut locals = vec![(Local::Result, insts[0].needed_result()?.0)];
         for (inst, (ty, id)) in insts.iter().filter_map(|inst| Some((inst, inst.result()?))) {
             locals.extend(inst.is(Spv::Phi).then_some((Local::Phi(id), ty)));
-            locals.extend(self.plan.saved.contains(&id).then_some((Local::Saved(id), ty)));
+            locals.extend(self.plan.escaping.contains(&id).then_some((Local::Escaping(id), ty)));
         }
         for (local, ty) in locals {
             let slot = self.allocate(ty);
@@ -328,7 +335,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         Val { ty, parts: self.slots[first..first + self.module.types.cells(ty).len()].into() }
     }
 
-    /// Puts a value into the slots that were made for the type `ty`.
+    /// Writes a value to the slots that were allocated for the type `ty`.
     fn write_slots(
         &mut self,
         first: usize,
@@ -343,7 +350,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         Ok(())
     }
 
-    fn spend(&mut self, work: usize, at: Inst) -> Result<(), SpirvError> {
+    fn count_work(&mut self, work: usize, at: Inst) -> Result<(), SpirvError> {
         self.work += work;
         if self.work + self.graph.nodes.len() > MAX_INLINED_SIZE {
             return Err(SpirvError::too_large(at.offset));
@@ -351,7 +358,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         Ok(())
     }
 
-    /// Runs statements in the current body. `None` if control falls out of their end.
+    /// Reads statements into the current body. Returns `None` if control reaches their end.
     fn run(&mut self, stmts: &[Stmt<'a>], within: Inst<'a>) -> Result<Option<End>, Stop> {
         self.depth += 1;
         if self.depth > MAX_NESTING {
@@ -359,7 +366,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
         let mut end = None;
         for stmt in stmts {
-            self.spend(1, within)?;
+            self.count_work(1, within)?;
             end = self.statement(stmt, within)?;
             if end.is_some() {
                 break;
@@ -369,7 +376,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         Ok(end)
     }
 
-    /// Adds a source whose results are these nodes, all made since the last source.
+    /// Adds a source with these results. The nodes created since the previous source belong to it.
     fn push_source(
         &mut self,
         action: Action<'a>,
@@ -397,7 +404,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         source
     }
 
-    /// The meaning of a part. Each use of an undefined one gets a leaf of its own.
+    /// The graph node of a part. Each use of an undefined value gets a new leaf.
     fn node(&mut self, part: Part) -> NodeId {
         match part {
             Part::Const(_, value) => self.graph.constant(value, false),
@@ -411,7 +418,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
     }
 
-    /// Gives the constant arms of phis their nodes, so that regions can have them as outputs.
+    /// Creates nodes for the constant operands of phis, so that they can be outputs of regions.
     fn intern_constant_arms(&mut self) {
         for &phi in self.joins.iter().flat_map(|join| &join.phis) {
             for part in self.sources[phi].parts() {
@@ -422,7 +429,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
     }
 
-    /// Whether a part can be used here.
+    /// Whether the definition of a part dominates the current position.
     fn is_visible(&self, part: Part) -> bool {
         part.source().is_none_or(|source| self.graph.is_open(self.sources[source].scope))
     }

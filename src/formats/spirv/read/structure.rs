@@ -14,7 +14,7 @@ pub(super) const UNSTRUCTURED: Stop = Stop::Unsupported(Obstacle::Unstructured);
 
 #[derive(Debug)]
 pub(super) enum Stmt<'a> {
-    /// An instruction that does not end its block. A phi reads what was assigned to it.
+    /// An instruction other than a terminator. A phi reads the value that `Assign` gave it.
     Inst(Inst<'a>),
     Assign {
         phi: Id,
@@ -27,10 +27,10 @@ pub(super) enum Stmt<'a> {
     },
     Loop(Loop<'a>),
     Switch(Switch<'a>),
-    /// A break, a continue or a fall into the next case, by the label that it leads to.
+    /// A break, a continue or a fall-through to the next case, with its target label.
     Jump(Id),
     Return(Option<Id>),
-    /// What a return leaves when it is lowered: sets the result and [`Condition::Returned`].
+    /// A lowered return, which sets the result and [`Condition::Returned`].
     SetResult(Option<Id>),
     /// An instruction that ends the invocation, or is never reached.
     Terminate(Inst<'a>),
@@ -69,7 +69,7 @@ pub(super) struct Case<'a> {
     pub(super) is_default: bool,
     pub(super) literals: Vec<&'a [u32]>,
     pub(super) falls_through: bool,
-    /// What the edge from the switch assigns.
+    /// The phi assignments on the edge from the `OpSwitch`.
     pub(super) entry: Vec<Stmt<'a>>,
     pub(super) body: Vec<Stmt<'a>>,
 }
@@ -136,7 +136,7 @@ pub(super) fn parse<'a>(module: &Module<'a>, insts: &[Inst<'a>]) -> Result<Vec<S
     let mut first = None;
     for chunk in insts[..insts.len() - 1].chunk_by(|_, next| !next.is(Spv::Label)).skip(1) {
         first.get_or_insert(chunk[0].operand(0)?);
-        parser.blocks.insert(chunk[0].operand(0)?, cut(module, chunk)?);
+        parser.blocks.insert(chunk[0].operand(0)?, split_block(module, chunk)?);
     }
     parser.sequence(first.ok_or(Obstacle::MissingBody)?, None, insts[0])
 }
@@ -146,7 +146,10 @@ pub(super) fn is_debug(module: &Module, inst: Inst) -> bool {
     inst.is(Spv::Line) || inst.is(Spv::NoLine) || module.set_of(inst) == Some(InstSet::Debug)
 }
 
-fn cut<'m, 'a>(module: &Module, chunk: &'m [Inst<'a>]) -> Result<Block<'m, 'a>, SpirvError> {
+fn split_block<'m, 'a>(
+    module: &Module,
+    chunk: &'m [Inst<'a>],
+) -> Result<Block<'m, 'a>, SpirvError> {
     let last = chunk.iter().rposition(|&inst| !is_debug(module, inst)).filter(|&last| last > 0);
     let last = last.ok_or_else(|| chunk[0].error("starts a block that has no end"))?;
     let merge = chunk[..last]
@@ -209,14 +212,18 @@ impl<'m, 'a> Parser<'m, 'a> {
             return Err(UNSTRUCTURED);
         }
         let Some(header) = block.merge.filter(|merge| merge.is(Spv::LoopMerge)) else {
-            return self.straight(stmts, label, block, stop);
+            return self.block_contents(stmts, label, block, stop);
         };
         let (merge, continue_target) = (header.operand(0)?, header.operand(1)?);
         let outer = self.targets.len();
         self.targets.extend([merge, continue_target]);
         let mut body = Vec::new();
-        let next =
-            self.straight(&mut body, label, Block { merge: None, ..block }, Some(continue_target))?;
+        let next = self.block_contents(
+            &mut body,
+            label,
+            Block { merge: None, ..block },
+            Some(continue_target),
+        )?;
         self.extend(&mut body, next, Some(continue_target), header)?;
         self.targets.pop();
         let continuing = self.sequence(continue_target, Some(label), header)?;
@@ -231,7 +238,7 @@ impl<'m, 'a> Parser<'m, 'a> {
         Ok(Some(merge))
     }
 
-    fn straight(
+    fn block_contents(
         &mut self,
         stmts: &mut Vec<Stmt<'a>>,
         label: Id,
@@ -274,12 +281,13 @@ impl<'m, 'a> Parser<'m, 'a> {
         let targets = [end.operand(1)?, end.operand(2)?];
         let jumps = targets.map(|target| self.targets.contains(&target));
         if let (Some(merge), true) = (block.merge, targets[0] == targets[1]) {
-            // The condition does not matter, but the branches to the merge block end here.
+            // Both targets are the same block, so the selection is straight-line code.
             stmts.extend(self.assignments(label, targets[0], end)?);
             self.extend(stmts, Some(targets[0]), Some(merge.operand(0)?), end)?;
             return Ok(Some(merge.operand(0)?));
         }
-        // Without a merge instruction, the code goes on with the arm that does not jump away.
+        // Without a merge instruction, one target is a break or a continue, and the other is the
+        // next block.
         let (join, control) = match (block.merge, jumps) {
             (Some(merge), _) => (Some(merge.operand(0)?), merge.operand(1)?),
             (None, [true, false]) => (Some(targets[1]), 0),
@@ -351,7 +359,7 @@ impl<'m, 'a> Parser<'m, 'a> {
         Ok(cases)
     }
 
-    /// What the edge between two blocks assigns to the phis of the second.
+    /// The phi assignments on the edge between two blocks.
     fn assignments(&self, from: Id, to: Id, user: Inst) -> Result<Vec<Stmt<'a>>, SpirvError> {
         let start = self
             .block(to, user)?
@@ -368,8 +376,8 @@ impl<'m, 'a> Parser<'m, 'a> {
     }
 }
 
-/// Puts each case that falls into another directly before it, as `OpSwitch` must list them.
-/// `None` if two cases fall into the same one, or if the falls form a cycle.
+/// Orders the cases so that each directly precedes the one that it falls through to, as `OpSwitch`
+/// requires. Returns `None` if two cases fall through to the same one, or in a cycle.
 fn in_fall_through_order(cases: Vec<Case>) -> Option<Vec<Case>> {
     let places: Map<Id, usize> = cases.iter().map(|case| case.label).zip(0..).collect();
     let successor = |case: &Case| {

@@ -1,4 +1,5 @@
-//! Instructions that make values.
+//! Reads the instructions that produce values: constants, composites, arithmetic, and those that
+//! are only copied.
 
 use spirv::{GlslStd450Op as Glsl, NonsemanticShaderDebuginfo100Op as DebugOp, Op as Spv};
 
@@ -52,7 +53,7 @@ impl<'a> Reader<'_, 'a> {
                     return Err(inst.error("has operands that do not fit its result type").into());
                 }
                 self.note_precision(id, value);
-                if let Some(&slot) = self.frame.locals.get(&Local::Saved(id)) {
+                if let Some(&slot) = self.frame.locals.get(&Local::Escaping(id)) {
                     if self.must_be_stored(value) {
                         return Err(Obstacle::RoundedStore.into());
                     }
@@ -89,7 +90,7 @@ impl<'a> Reader<'_, 'a> {
 
     pub(super) fn binding(&mut self, id: Id, user: Inst<'a>) -> Result<Binding, Stop> {
         if let (Some(&slot), Some(ty)) =
-            (self.frame.locals.get(&Local::Saved(id)), self.module.type_of(id))
+            (self.frame.locals.get(&Local::Escaping(id)), self.module.type_of(id))
         {
             return Ok(Binding::Value(self.read_slots(slot, ty)));
         }
@@ -101,7 +102,7 @@ impl<'a> Reader<'_, 'a> {
                 if let Some(binding) = self.rematerialize(id, &value)? {
                     return Ok(binding);
                 }
-                self.amendments.push(Amendment::Save(id));
+                self.amendments.push(Amendment::Escape(id));
                 Ok(Binding::Value(self.undefined(value.ty)))
             }
             Some(binding) => Ok(binding.clone()),
@@ -125,7 +126,7 @@ impl<'a> Reader<'_, 'a> {
         Ok(match self.binding(id, user)? {
             Binding::Value(value) => value,
             Binding::Place(place) => {
-                self.amendments.push(Amendment::Keep(place.variable));
+                self.amendments.push(Amendment::KeepInMemory(place.variable));
                 self.undefined(self.module.type_of(id).unwrap_or_default())
             }
         })
@@ -176,7 +177,7 @@ impl<'a> Reader<'_, 'a> {
         Ok(parts)
     }
 
-    /// The result of a source. An integer or a boolean that has folded is the constant itself.
+    /// The result of a source. Integers and booleans that were folded are returned as constants.
     pub(super) fn result_of(&self, source: SourceId, ty: Id) -> Val {
         let cells =
             self.module.types.cells(ty).iter().zip(&self.sources[source].results).enumerate();
@@ -224,7 +225,7 @@ impl<'a> Reader<'_, 'a> {
         Ok(operands)
     }
 
-    /// Any instruction that is not about control flow or variables.
+    /// Reads an instruction that is neither control flow nor a memory access.
     fn compute(&mut self, inst: Inst<'a>) -> Result<Option<Val>, Stop> {
         let operands = self.operands(inst)?;
         let values: Vec<&Val> = operands
@@ -281,7 +282,7 @@ impl<'a> Reader<'_, 'a> {
         self.opaque(inst, operands, role, is_pure)
     }
 
-    /// The cells of an instruction that only moves cells.
+    /// The result of an instruction that only extracts, inserts or shuffles components.
     fn rearranged(&self, inst: Inst, values: &[&Val]) -> Result<Option<Vec<Part>>, SpirvError> {
         let types = &self.module.types;
         let all =
@@ -379,8 +380,8 @@ impl<'a> Reader<'_, 'a> {
         }
     }
 
-    /// Adds an instruction that the graph does not explain. If it is `repeatable`, it shares its
-    /// leaves with an earlier one that has the same operands.
+    /// Adds an instruction that the graph does not model, so its results are leaves. If it is
+    /// `repeatable`, it reuses the leaves of a dominating instruction with the same operands.
     pub(super) fn opaque(
         &mut self,
         inst: Inst<'a>,
@@ -404,14 +405,19 @@ impl<'a> Reader<'_, 'a> {
         }
         let decorations = inst.result().into_iter().flat_map(|(_, id)| self.module.decorations(id));
         key.extend(decorations.flatten().map(|&word| word as usize));
-        let earlier =
-            self.twins.get(&key).into_iter().flatten().rev().map(|&twin| &self.sources[twin]);
-        let twin = earlier
+        let earlier = self
+            .value_numbers
+            .get(&key)
+            .into_iter()
+            .flatten()
+            .rev()
+            .map(|&equal| &self.sources[equal]);
+        let equal = earlier
             .take_while(|_| repeatable)
-            .find(|twin| self.graph.is_open(twin.scope))
-            .map(|twin| twin.results.clone());
-        let is_first = twin.is_none();
-        let results = twin.unwrap_or_else(|| {
+            .find(|equal| self.graph.is_open(equal.scope))
+            .map(|equal| equal.results.clone());
+        let is_first = equal.is_none();
+        let results = equal.unwrap_or_else(|| {
             let cells = ty.map_or(&[][..], |ty| self.module.types.cells(ty));
             let leaves: Vec<NodeId> = cells.iter().map(|&cell| self.graph.leaf(cell)).collect();
             leaves.iter().for_each(|&leaf| self.graph.nodes[leaf].uniform = uniform);
@@ -423,7 +429,7 @@ impl<'a> Reader<'_, 'a> {
             _ => self.steps.push(Step::Source(source)),
         }
         if repeatable && is_first {
-            self.twins.entry(key).or_default().push(source);
+            self.value_numbers.entry(key).or_default().push(source);
         }
         if role == Role::Effect {
             self.note_writes(source);

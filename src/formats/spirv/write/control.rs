@@ -23,9 +23,10 @@ pub(super) struct Writer<'w, 'm, 'a> {
     pub(super) written: Map<Key, (Id, Cell, ScopeId)>,
     pub(super) scope: ScopeId,
     pub(super) open: Set<ScopeId>,
-    /// The values that have been given the ids which unknown instructions name.
+    /// For each id that an unknown instruction uses, the value that was copied to it, and its
+    /// scope.
     pub(super) pinned: Map<Id, (Id, ScopeId)>,
-    /// Something that went wrong. Writing goes on, but its result is not used.
+    /// A reason why the function cannot be written. Writing continues, and its result is discarded.
     pub(super) obstacle: Option<Obstacle>,
     live: Live,
     vectors: Map<SourceId, VectorPhi>,
@@ -35,15 +36,16 @@ pub(super) struct Writer<'w, 'm, 'a> {
     /// The joins at which the cases of switches start.
     cases: Set<JoinId>,
     in_continue_construct: bool,
-    /// Where in the code each phi goes, with its type and id, and its operands so far.
+    /// The position in the code, the type and the id of each phi. Phis are inserted last, when
+    /// `incoming` has all their operands.
     phis: Vec<(usize, SourceId, [Id; 2])>,
     incoming: Map<SourceId, Vec<Id>>,
 }
 
-/// A function that was written anew.
+/// A rewritten function.
 pub(super) struct Function {
     pub(super) words: Vec<u32>,
-    /// The ids of the module that it defines again, for unknown instructions.
+    /// The ids of the input that it redefines, because unknown instructions use them.
     pub(super) pinned: Vec<Id>,
 }
 
@@ -115,7 +117,7 @@ impl<'a> Writer<'_, '_, 'a> {
         *self.labels.entry(join).or_insert_with(|| self.declarations.fresh())
     }
 
-    /// The live phis of a join. Those that make up a vector come as one, by the first of them.
+    /// The live phis of a join. A vector phi is represented by its first lane.
     fn live_phis(&self, join: JoinId) -> Vec<SourceId> {
         let live =
             self.rewrite.flat.joins[join].iter().filter(|phi| self.live.sources.contains(phi));
@@ -135,7 +137,7 @@ impl<'a> Writer<'_, '_, 'a> {
             let scalar = self.declarations.cell_type(cell);
             let vector = self.vectors.get(&phi).copied();
             self.phis.push((place, phi, [vector.map_or(scalar, |vector| vector.ty), id]));
-            self.remember(
+            self.define(
                 if vector.is_some() { Key::Vector(phi) } else { Key::Source(phi) },
                 id,
                 cell,
@@ -148,19 +150,19 @@ impl<'a> Writer<'_, '_, 'a> {
         for (phi, operands, cell) in lanes {
             let ty = self.declarations.cell_type(cell);
             let id = self.instruction(Spv::CompositeExtract, ty, &operands);
-            self.remember(Key::Source(phi), id, cell);
+            self.define(Key::Source(phi), id, cell);
         }
     }
 
-    /// Supplies the phis at the end of an edge that leaves this block. Returns the label that it leads to.
+    /// Adds the phi operands for an edge from the current block, and returns the target label.
     fn leave(&mut self, edge: Edge) -> Id {
         for phi in self.live_phis(edge.join) {
             let arm = self.rewrite.flat.sources[phi].parts()[edge.index];
             let value = match arm.source().filter(|_| self.vectors.contains_key(&phi)) {
                 Some(source) if self.vectors.contains_key(&source) => {
-                    self.must_recall(&Key::Vector(source)).0
+                    self.require(&Key::Vector(source)).0
                 }
-                Some(source) => self.must_recall(&Key::Source(source)).0,
+                Some(source) => self.require(&Key::Source(source)).0,
                 None => self.part(arm, None),
             };
             self.incoming.entry(phi).or_default().extend([value, self.block]);
@@ -174,10 +176,10 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     fn condition(&mut self, part: Part) -> Id {
-        self.typed(self.rewrite.part_ref(part, None), Cell::Scalar(Type::BOOL))
+        self.cell_as(self.rewrite.part_ref(part, None), Cell::Scalar(Type::BOOL))
     }
 
-    /// Branches to a join from a place that is never reached, with undefined values for its phis.
+    /// Branches to a join from an unreachable block, with undefined operands for its phis.
     fn jump_unreached(&mut self, join: JoinId) {
         for phi in self.live_phis(join) {
             let scalar = self.declarations.cell_type(self.cell_of(Part::of(phi, 0)));
@@ -189,7 +191,7 @@ impl<'a> Writer<'_, '_, 'a> {
         self.emit(Spv::Branch, &[target]);
     }
 
-    /// Calls a function that holds nothing but this instruction, which ends the invocation.
+    /// Writes a terminator such as `OpKill` as a call to a function that contains only it.
     fn call_terminator(&mut self, source: SourceId) {
         let (flat, module) = (self.rewrite.flat, self.declarations.module);
         match flat.sources[source].action {
@@ -202,14 +204,15 @@ impl<'a> Writer<'_, '_, 'a> {
         }
     }
 
-    /// Writes a body, after the start of its block unless `head` does that. `next` is the join
-    /// that follows it in its construct.
+    /// Writes a body. `head` starts its first block, unless the caller has done so. `next` is the
+    /// join that follows it in its construct.
     fn body(&mut self, body: &Body<'a>, head: Option<&dyn Fn(&mut Self)>, next: Option<JoinId>) {
         let outer = std::mem::replace(&mut self.scope, body.scope);
         self.open.insert(body.scope);
         head.into_iter().for_each(|head| head(self));
         body.steps.iter().for_each(|step| self.step(step));
-        // Every path through a continue construct must lead to its back edge, so none may stop.
+        // Every path through a continue construct must reach the back edge, so it cannot contain a
+        // terminator such as `OpKill`.
         match (body.end, next.filter(|_| self.in_continue_construct)) {
             (End::Jump(edge), _) => self.jump(edge),
             (End::Branch(condition, [then, otherwise]), _) => {
@@ -235,7 +238,7 @@ impl<'a> Writer<'_, '_, 'a> {
             Step::If { condition, control, ref arms, merge } => {
                 self.branch(condition, control, arms, merge)
             }
-            Step::Loop(ref found) => self.repeat(found),
+            Step::Loop(ref found) => self.write_loop(found),
             Step::Switch { selector, control, ref cases, merge } => {
                 self.switch(selector, control, cases, merge)
             }
@@ -243,7 +246,8 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     fn branch(&mut self, condition: Part, control: u32, arms: &[Body<'a>; 2], merge: JoinId) {
-        // No selection may be left for another case, so a conditional fall-through is a bare branch.
+        // A selection construct may not branch to another case, so a conditional fall-through is
+        // written without `OpSelectionMerge`.
         let falls = arms.each_ref().map(|arm| match arm.end {
             End::Jump(edge) if arm.steps.is_empty() && self.cases.contains(&edge.join) => {
                 Some(edge)
@@ -268,7 +272,7 @@ impl<'a> Writer<'_, '_, 'a> {
         self.enter(merge);
     }
 
-    fn repeat(&mut self, found: &Loop<'a>) {
+    fn write_loop(&mut self, found: &Loop<'a>) {
         self.jump(found.entry);
         let header = |writer: &mut Self| {
             writer.enter(found.entry.join);
@@ -307,32 +311,34 @@ impl<'a> Writer<'_, '_, 'a> {
         self.enter(merge);
     }
 
-    /// Writes a source if it is needed, and the new instructions that take its place.
+    /// Writes a source if it is live, and the new instructions that are scheduled at its position.
     fn at_source(&mut self, id: SourceId) {
         let source = &self.rewrite.flat.sources[id];
         let supplies = |leaf| {
-            self.live.invariables.contains(leaf) && self.recall(&Key::Invariable(*leaf)).is_none()
+            self.live.read_only_leaves.contains(leaf)
+                && self.lookup(&Key::ReadOnly(*leaf)).is_none()
         };
         let is_needed = self.live.sources.contains(&id)
-            || source.role == Role::Invariable && source.results.iter().any(supplies);
+            || source.role == Role::ReadOnly && source.results.iter().any(supplies);
         let nodes = self.live.nodes.remove(&id).unwrap_or_default();
         if is_needed || !nodes.is_empty() {
-            self.locate(source.location);
+            self.set_location(source.location);
         }
         if is_needed {
             self.source(id);
         }
-        // An old node may come before the new one that replaces its operand.
+        // Node numbers are no topological order, because a new node may replace an operand of an
+        // old one.
         let mut pending: Vec<NodeId> = nodes.iter().rev().copied().collect();
         while let Some(&node) = pending.last() {
-            let is_written = |node| self.recall(&Key::Node(node)).is_some();
+            let is_written = |node| self.lookup(&Key::Node(node)).is_some();
             let awaited = |cell| match cell {
                 Ref::Node(arg) if !is_written(arg) && nodes.binary_search(&arg).is_ok() => {
                     Some(arg)
                 }
                 _ => None,
             };
-            match self.rewrite.spelling(node).1.into_iter().find_map(awaited) {
+            match self.rewrite.opcode_and_operands(node).1.into_iter().find_map(awaited) {
                 Some(arg) => pending.push(arg),
                 None if is_written(node) => drop(pending.pop()),
                 None => self.scalar(node),
@@ -340,7 +346,7 @@ impl<'a> Writer<'_, '_, 'a> {
         }
     }
 
-    fn locate(&mut self, location: Location<'a>) {
+    fn set_location(&mut self, location: Location<'a>) {
         let old = std::mem::replace(&mut self.location, location);
         for (old, new) in [(old.scope, location.scope), (old.line, location.line)] {
             if let Some(new) =

@@ -64,7 +64,7 @@ impl<'m, 'a> Declarations<'m, 'a> {
         self.bound - 1
     }
 
-    /// A type, or with `ty` a constant.
+    /// Finds or declares a type, or a constant of the type `ty`.
     fn declare(&mut self, op: Spv, ty: Option<Id>, operands: &[u32]) -> Id {
         let key = [&[op as u32, ty.unwrap_or(0)], operands].concat();
         if let Some(&id) = self.known.get(&key) {

@@ -1,4 +1,4 @@
-//! Spells the NIR opcodes that SPIR-V lacks with those that it has, in the forms that Mesa recognizes.
+//! Lowers the NIR opcodes that SPIR-V lacks to sequences that Mesa recognizes.
 
 use crate::formats::spirv::graph::{Def, Graph, Marks, NodeId};
 use crate::formats::spirv::opcodes::{opcode_of, stem};
@@ -31,7 +31,7 @@ impl Expander<'_> {
         self.graph.constant(Scalar::new(size, bits), false)
     }
 
-    /// 1 or 0 of this kind and size.
+    /// Converts a boolean to the 1 or 0 of this kind and size.
     fn number(&mut self, condition: NodeId, kind: Kind, size: Size) -> NodeId {
         let one = if kind == Kind::Float { Scalar::from_float(size, 1.0).bits() } else { 1 };
         let args = [condition, self.int(size, one), self.int(size, 0)];
@@ -107,7 +107,8 @@ impl Expander<'_> {
         }
     }
 
-    /// A count modulo `size`. NIR's counts wrap, SPIR-V's do not, and Mesa drops the mask again.
+    /// Masks a shift count. NIR's shifts mask their counts implicitly and SPIR-V's do not. Mesa
+    /// removes the mask again.
     fn wrapped(&mut self, count: NodeId, size: Size) -> NodeId {
         let mask = u64::from(size.bits() - 1);
         match self.graph.as_constant(count) {
@@ -124,7 +125,7 @@ impl Expander<'_> {
         self.op(op, &[value, count])
     }
 
-    /// `bits` bits from bit `offset`, which lie within the value.
+    /// Extracts `bits` bits at `offset`. The field must lie within the value.
     fn field(&mut self, value: NodeId, offset: u32, bits: u32, signed: bool) -> NodeId {
         let size = self.graph.size(value);
         let mut shift = |op, value, count: u32| {
@@ -139,7 +140,7 @@ impl Expander<'_> {
         self.op(Op::Iand, &operands)
     }
 
-    /// `ubfe` or `ibfe`, whose field may leave the word.
+    /// Lowers `ubfe` or `ibfe`. Unlike SPIR-V's, their field may extend past the top bit.
     fn bit_field(&mut self, signed: bool, value: NodeId, offset: NodeId, bits: NodeId) -> NodeId {
         let [offset, bits] = [offset, bits].map(|count| self.wrapped(count, Size::B32));
         let operands = [self.int(Size::B32, 32), offset];

@@ -1,4 +1,5 @@
-//! Decides what is written: which of the module's own instructions, and which nodes as new ones.
+//! Dead-code elimination: finds the module's instructions and the new graph nodes that must be
+//! written.
 
 use spirv::Op as Spv;
 
@@ -19,40 +20,41 @@ pub(super) enum Ref {
     Part(Part),
     /// A constant, which takes the type that its user wants.
     Const(Scalar),
-    /// A scalar instruction that is made from the node.
+    /// A new scalar instruction for this node.
     Node(NodeId),
     /// Any load of this leaf.
-    Invariable(NodeId),
+    ReadOnly(NodeId),
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Live {
     pub(super) sources: Set<SourceId>,
-    pub(super) invariables: Set<NodeId>,
+    pub(super) read_only_leaves: Set<NodeId>,
     /// The nodes that become scalar instructions, in order, by the source that they follow.
     pub(super) nodes: Map<SourceId, Vec<NodeId>>,
 }
 
 impl Rewrite<'_, '_> {
-    /// A node as it is now. A node that was not rewritten is left to the instruction that made it.
+    /// Where the value of a node comes from. A node that was not rewritten comes from its original
+    /// instruction.
     fn node_ref(&self, id: NodeId) -> Ref {
         let node = &self.graph.nodes[id];
         let is_load = |part: Part| {
-            part.source().is_some_and(|source| self.flat.sources[source].role == Role::Invariable)
+            part.source().is_some_and(|source| self.flat.sources[source].role == Role::ReadOnly)
         };
         match (&node.def, node.origin) {
             (&Def::Const { value, .. }, _) => Ref::Const(value),
-            (Def::Leaf, Some(part)) if is_load(part) => Ref::Invariable(id),
+            (Def::Leaf, Some(part)) if is_load(part) => Ref::ReadOnly(id),
             (_, Some(part)) => Ref::Part(part),
             (_, None) => Ref::Node(id),
         }
     }
 
-    /// The replacement of a node. Arithmetic `within` the node's own region was not rewritten, or
-    /// was rewritten in terms of the old node, and so does not see it.
+    /// The rewritten value of a node, for a user in the region `within`. Users in the node's own
+    /// region keep the old value: they were either not rewritten, or rewritten in terms of it.
     fn replacement(&self, mut node: NodeId, mut within: Option<ScopeId>) -> Option<Ref> {
         let mut found = None;
-        // The replacement may be an input, which an outer region has replaced in its turn.
+        // The replacement may be an input of the region, which an outer region has replaced too.
         while let Some(&new) =
             self.replacements.get(&node).filter(|_| within != Some(self.graph.home(node)))
         {
@@ -68,16 +70,18 @@ impl Rewrite<'_, '_> {
             .unwrap_or(Ref::Part(part))
     }
 
-    /// The region whose arithmetic a source is, if it is any. What is frozen is outside the region.
+    /// The region that an arithmetic source belongs to. A frozen source belongs to none, so it uses
+    /// the rewritten values of its operands.
     pub(super) fn region_of(&self, source: &Source) -> Option<ScopeId> {
         let homes = source.results.iter().map(|&node| self.graph.home(node));
         let is_frozen = source.results.iter().any(|node| self.frozen.contains(node));
         homes.max().filter(|_| source.role == Role::Arithmetic && !is_frozen)
     }
 
-    /// The opcode and the operands that a node is written with. Subtraction and division, which the
-    /// reader took apart, are put together again: some drivers divide more exactly than they invert.
-    pub(super) fn spelling(&self, id: NodeId) -> (Op, Vec<Ref>) {
+    /// The opcode and the operands to write for a node. The reader splits `a - b` and `a / b` into
+    /// a negation or a reciprocal and a second operation. They are recombined here, because on some
+    /// drivers a division is more accurate than a reciprocal.
+    pub(super) fn opcode_and_operands(&self, id: NodeId) -> (Op, Vec<Ref>) {
         let (node, home) = (&self.graph.nodes[id], self.graph.home(id));
         let Def::Op(op, args) = &node.def else {
             unreachable!("only operations are written as scalars")
@@ -158,9 +162,9 @@ impl Rewrite<'_, '_> {
                 }
                 Ref::Node(node) if nodes.insert(node) => {
                     live.nodes.entry(self.graph.nodes[node].time).or_default().push(node);
-                    pending.extend(self.spelling(node).1);
+                    pending.extend(self.opcode_and_operands(node).1);
                 }
-                Ref::Invariable(leaf) => drop(live.invariables.insert(leaf)),
+                Ref::ReadOnly(leaf) => drop(live.read_only_leaves.insert(leaf)),
                 Ref::Node(_) | Ref::Const(_) => {}
             }
         }
@@ -169,7 +173,7 @@ impl Rewrite<'_, '_> {
     }
 }
 
-/// Phis that are written as one.
+/// Scalar phis that are written as one vector phi.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct VectorPhi {
     pub(super) first: SourceId,
@@ -177,8 +181,8 @@ pub(super) struct VectorPhi {
     pub(super) ty: Id,
 }
 
-/// The phis that choose between whole vectors from instructions such as texture reads. Mesa keeps
-/// such a phi whole and spares the moves, but does not put one together from scalars.
+/// Finds the phis whose operands are whole vectors, such as texels. Mesa needs no moves for such a
+/// vector phi, but does not form one from scalar phis.
 pub(super) fn vector_phis(flat: &Flat, module: &Module) -> Map<SourceId, VectorPhi> {
     let mut vectors: Map<SourceId, VectorPhi> = Map::default();
     let mut joins: Vec<&Vec<SourceId>> = flat.joins.iter().collect();

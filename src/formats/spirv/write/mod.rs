@@ -62,7 +62,8 @@ pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, 
         }
     }
     words.extend(declarations.functions);
-    // An id can be defined again only if its old definition is gone, and only once.
+    // An id that an unknown instruction needs can be redefined once, if its old definition is
+    // removed.
     if !written.values().flat_map(|function| &function.pinned).all(|id| removed.remove(id)) {
         return Err(Obstacle::UnknownInstructionCopied);
     }
@@ -77,7 +78,7 @@ fn defined_id(inst: Inst) -> Option<Id> {
     }
 }
 
-/// The functions that were written anew, and those that nothing else needs any more.
+/// The rewritten functions, and the inlined ones that are now dead.
 fn inlined_functions(module: &Module, written: &Map<Id, Function>) -> Set<Id> {
     let reachable = |mut pending: Vec<Id>| {
         let mut found = Set::default();

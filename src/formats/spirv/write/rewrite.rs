@@ -1,4 +1,5 @@
-//! Brings optimized regions into the graph, beside the nodes that they replace.
+//! Imports optimized regions into the graph, and schedules their new operations. A *time* is the
+//! number of the source at whose position an operation is written.
 
 use std::rc::Rc;
 
@@ -17,14 +18,14 @@ use crate::ir::{Kind, Node, Op, Patch, Program, Scalar, Size, Slot, Value};
 /// An entry point and the changes to it.
 pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
     pub(super) flat: &'f Flat<'a>,
-    /// The entry point's graph, and after its nodes the new ones.
+    /// The entry point's graph, with the new nodes appended.
     pub(super) graph: Graph,
-    /// The outputs of regions that have changed.
+    /// The new node for each output of a region that has changed.
     pub(super) replacements: Map<NodeId, NodeId>,
     /// The nodes that keep their instructions even where an operand has changed.
     pub(super) frozen: Set<NodeId>,
-    /// For each source, those that run with it, with no branch or loop between them.
-    runs: Map<SourceId, Rc<[SourceId]>>,
+    /// For each source, all the sources of its basic block.
+    blocks: Map<SourceId, Rc<[SourceId]>>,
 }
 
 /// For each value of a patch, the time of the first output that needs it.
@@ -91,7 +92,7 @@ pub(in crate::formats::spirv) fn fits(
 
 impl<'f, 'a> Rewrite<'f, 'a> {
     pub(in crate::formats::spirv) fn new(flat: &'f Flat<'a>) -> Self {
-        let mut runs = Map::default();
+        let mut blocks = Map::default();
         for steps in flat
             .body
             .with_inner()
@@ -99,12 +100,12 @@ impl<'f, 'a> Rewrite<'f, 'a> {
         {
             let source =
                 |step: &Step| if let Step::Source(source) = *step { Some(source) } else { None };
-            let run: Rc<[SourceId]> = steps.iter().filter_map(source).collect();
-            runs.extend(run.iter().map(|&source| (source, run.clone())));
+            let block: Rc<[SourceId]> = steps.iter().filter_map(source).collect();
+            blocks.extend(block.iter().map(|&source| (source, block.clone())));
         }
         Rewrite {
             flat,
-            runs,
+            blocks,
             graph: flat.graph.clone(),
             replacements: Map::default(),
             frozen: Set::default(),
@@ -141,23 +142,25 @@ impl<'f, 'a> Rewrite<'f, 'a> {
             replaced.extend(pairs.filter(|&(was, is)| nodes[was.index()] != is));
         }
         self.replacements.extend(replaced.iter().map(|(was, &is)| (nodes[was.index()], is)));
-        let twins = region.outputs.iter().zip(&before.outputs);
+        let outputs = region.outputs.iter().zip(&before.outputs);
         self.replacements.extend(
-            twins.filter_map(|(&node, output)| Some((node, *replaced.get(&output.value)?))),
+            outputs.filter_map(|(&node, output)| Some((node, *replaced.get(&output.value)?))),
         );
     }
 
-    /// When an operation runs that is needed now: as soon as its operands are there, which lets the
-    /// driver overlap it with texture reads, but never ahead of a branch, a `break` or a `discard`.
+    /// Schedules an operation that is needed at the current time. It is hoisted to just after its
+    /// operands, so that the driver can overlap it with texture reads, but stays in its basic
+    /// block.
     fn earliest(&self, args: &[NodeId]) -> SourceId {
         let varying = args.iter().filter(|&&arg| self.graph.as_constant(arg).is_none());
         let ready = varying.map(|&arg| self.graph.nodes[arg].time).max();
-        let run = self.runs.get(&self.graph.time).map_or(&[][..], |run| run);
-        let first = run.get(run.partition_point(|&source| Some(source) < ready));
+        let block = self.blocks.get(&self.graph.time).map_or(&[][..], |block| block);
+        let first = block.get(block.partition_point(|&source| Some(source) < ready));
         first.map_or(self.graph.time, |&first| first.min(self.graph.time))
     }
 
-    /// The node of each value of a patch.
+    /// Adds a patch to the graph, reusing the `old` nodes where possible. Returns the node of each
+    /// value.
     fn add(
         &mut self,
         region: &Region,
@@ -166,14 +169,14 @@ impl<'f, 'a> Rewrite<'f, 'a> {
     ) -> Vec<NodeId> {
         let deadlines = deadlines(&self.graph, region, patch);
         let mediump = patch.program.mediump_values();
-        let renewed: Map<Value, Value> = (patch.outputs.iter().copied())
+        let new_outputs: Map<Value, Value> = (patch.outputs.iter().copied())
             .zip(patch.program.outputs.iter().map(|output| output.value))
             .collect();
         let mut new: Vec<NodeId> = Vec::with_capacity(patch.program.len());
         for (value, node) in patch.program.nodes() {
             (self.graph.scope, self.graph.time) = (region.scope, deadlines[value.index()]);
             new.push(match *node {
-                Node::Input(index) => match renewed.get(&patch.inputs[index]) {
+                Node::Input(index) => match new_outputs.get(&patch.inputs[index]) {
                     Some(output) => new[output.index()],
                     None => region.nodes[patch.inputs[index].index()],
                 },
@@ -182,13 +185,14 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                 }
                 Node::Op(operation) => {
                     let args: Args = operation.args().iter().map(|arg| new[arg.index()]).collect();
-                    let usable = |twin: &NodeId| {
-                        let twin = &self.graph.nodes[*twin];
-                        twin.time <= self.graph.time && (twin.marks.exact || !operation.exact)
+                    let usable = |existing: &NodeId| {
+                        let existing = &self.graph.nodes[*existing];
+                        existing.time <= self.graph.time
+                            && (existing.marks.exact || !operation.exact)
                     };
                     let mediump = mediump[value.index()];
-                    let twin = old.get(&(key(operation.op, &args), mediump));
-                    twin.copied().filter(usable).unwrap_or_else(|| {
+                    let existing = old.get(&(key(operation.op, &args), mediump));
+                    existing.copied().filter(usable).unwrap_or_else(|| {
                         self.graph.time = self.earliest(&args);
                         let marks = Marks { exact: operation.exact, mediump, ..Marks::default() };
                         Expander { graph: &mut self.graph, marks }.expand(operation.op, &args)

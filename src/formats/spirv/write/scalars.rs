@@ -13,7 +13,7 @@ use crate::ir::{Kind, Op, Scalar, Size, Type};
 impl Writer<'_, '_, '_> {
     pub(super) fn scalar(&mut self, id: NodeId) {
         let graph = &self.rewrite.graph;
-        let (node, (op, mut refs)) = (&graph.nodes[id], self.rewrite.spelling(id));
+        let (node, (op, mut refs)) = (&graph.nodes[id], self.rewrite.opcode_and_operands(id));
         let n = op.shared_size(|index| graph.size(node.args()[index]));
         let ty = if op == Op::Bcsel { self.select_type(node.ty) } else { node.ty };
         let float = |x| Ref::Const(Scalar::from_float(ty.size, x));
@@ -30,7 +30,7 @@ impl Writer<'_, '_, '_> {
         let operands: Vec<u32> = refs
             .into_iter()
             .zip(types)
-            .map(|(cell, ty)| self.typed(cell, Cell::Scalar(ty)))
+            .map(|(cell, ty)| self.cell_as(cell, Cell::Scalar(ty)))
             .collect();
         let result_type = self.declarations.cell_type(Cell::Scalar(ty));
         let opcode = opcode_for(op, n, node.marks.exact);
@@ -56,10 +56,11 @@ impl Writer<'_, '_, '_> {
         if node.marks.mediump && ty == Type::F32 {
             self.declarations.decorate(result, &[Decoration::RelaxedPrecision as u32]);
         }
-        self.remember(Key::Node(id), result, Cell::Scalar(ty));
+        self.define(Key::Node(id), result, Cell::Scalar(ty));
     }
 
-    /// A select between constants counts as one of integers, which the module may not have at that size.
+    /// The graph types a select between constants as an integer. It is written as a float if the
+    /// module has no integers of that size.
     fn select_type(&self, ty: Type) -> Type {
         match ty.size {
             Size::B16 if !self.declarations.module.has(Capability::Int16) => Type::F16,
@@ -69,7 +70,8 @@ impl Writer<'_, '_, '_> {
     }
 }
 
-/// Only the `N` forms of the minimum and its kin say what becomes of a NaN, which an exact one relies on.
+/// An exact minimum, maximum or clamp uses `NMin`, `NMax` or `NClamp`, because only those define
+/// the result for NaN.
 fn opcode_for(op: Op, n: Size, exact: bool) -> Opcode {
     use Opcode::{Core, Glsl as Ext};
     match (op, n) {

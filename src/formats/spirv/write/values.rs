@@ -18,26 +18,26 @@ pub(super) enum Key {
     /// The phi of a whole vector, by its first lane.
     Vector(SourceId),
     Node(NodeId),
-    /// A load that holds this leaf. Its "id" is the number of the source.
-    Invariable(NodeId),
+    /// A load that produces this leaf. The number of its source is stored in place of an id.
+    ReadOnly(NodeId),
     /// An instruction without effects, by its opcode, type and operands.
     Pure(Vec<u32>),
 }
 
 impl Writer<'_, '_, '_> {
-    pub(super) fn remember(&mut self, key: Key, id: Id, cell: Cell) {
+    pub(super) fn define(&mut self, key: Key, id: Id, cell: Cell) {
         self.written.insert(key, (id, cell, self.scope));
     }
 
-    pub(super) fn recall(&self, key: &Key) -> Option<(Id, Cell)> {
+    pub(super) fn lookup(&self, key: &Key) -> Option<(Id, Cell)> {
         self.written
             .get(key)
             .filter(|(.., scope)| self.open.contains(scope))
             .map(|&(id, cell, _)| (id, cell))
     }
 
-    pub(super) fn must_recall(&mut self, key: &Key) -> (Id, Cell) {
-        self.recall(key).unwrap_or_else(|| {
+    pub(super) fn require(&mut self, key: &Key) -> (Id, Cell) {
+        self.lookup(key).unwrap_or_else(|| {
             self.obstacle = Some(Obstacle::NotDominated);
             (0, Cell::Opaque(0))
         })
@@ -49,12 +49,12 @@ impl Writer<'_, '_, '_> {
         id
     }
 
-    /// An instruction that only moves bits, which is written once where it can be shared.
-    fn shared(&mut self, op: Spv, ty: Id, operands: &[u32]) -> Id {
+    /// Writes an extraction, a construction or a bitcast, or reuses a dominating one.
+    fn shared_instruction(&mut self, op: Spv, ty: Id, operands: &[u32]) -> Id {
         let key = Key::Pure([&[op as u32, ty], operands].concat());
-        self.recall(&key).map(|(id, _)| id).unwrap_or_else(|| {
+        self.lookup(&key).map(|(id, _)| id).unwrap_or_else(|| {
             let id = self.instruction(op, ty, operands);
-            self.remember(key, id, Cell::Opaque(ty));
+            self.define(key, id, Cell::Opaque(ty));
             id
         })
     }
@@ -69,7 +69,8 @@ impl Writer<'_, '_, '_> {
                     operands.iter().map(|operand| self.operand(operand, within)).collect();
                 if let Some((count, mask)) = self.rewrite.unmasked_shift(source) {
                     let mask = self.assemble(count.ty, &vec![Ref::Const(mask); count.parts.len()]);
-                    words[1] = self.shared(Spv::BitwiseAnd, count.ty, &[words[1], mask]);
+                    words[1] =
+                        self.shared_instruction(Spv::BitwiseAnd, count.ty, &[words[1], mask]);
                 }
                 let result = inst.result().map(|(ty, old)| {
                     let id = self.declarations.fresh();
@@ -96,9 +97,9 @@ impl Writer<'_, '_, '_> {
             }
             Action::Global(_) | Action::Phi(..) => unreachable!("it is not a step"),
         };
-        self.remember(Key::Source(number), id, Cell::Opaque(0));
-        for &leaf in source.results.iter().filter(|_| source.role == Role::Invariable) {
-            self.remember(Key::Invariable(leaf), number as Id, Cell::Opaque(0));
+        self.define(Key::Source(number), id, Cell::Opaque(0));
+        for &leaf in source.results.iter().filter(|_| source.role == Role::ReadOnly) {
+            self.define(Key::ReadOnly(leaf), number as Id, Cell::Opaque(0));
         }
         id
     }
@@ -143,7 +144,7 @@ impl Writer<'_, '_, '_> {
         match source.action {
             Action::Global(id) => id,
             _ if source.role == Role::Handle => self.source(number),
-            _ => self.must_recall(&Key::Source(number)).0,
+            _ => self.require(&Key::Source(number)).0,
         }
     }
 
@@ -151,9 +152,9 @@ impl Writer<'_, '_, '_> {
         part.cell(&self.rewrite.flat.sources, &self.declarations.module.types)
     }
 
-    /// A part as its user sees it, with its own type.
+    /// The id of a part, or of its replacement, with the type of the part.
     pub(super) fn part(&mut self, part: Part, within: Option<ScopeId>) -> Id {
-        self.typed(self.rewrite.part_ref(part, within), self.cell_of(part))
+        self.cell_as(self.rewrite.part_ref(part, within), self.cell_of(part))
     }
 
     fn value(&mut self, value: &Val, within: Option<ScopeId>) -> Id {
@@ -162,11 +163,12 @@ impl Writer<'_, '_, '_> {
         self.assemble(value.ty, &refs)
     }
 
-    /// A value of this type with these cells. Types are shallow, so this may recurse.
+    /// Builds a value of this type from its cells. The depth of types is limited, so recursion is
+    /// safe.
     fn assemble(&mut self, ty: Id, refs: &[Ref]) -> Id {
         let types = &self.declarations.module.types;
         if !types.is_data(ty) || matches!(types.shape(ty), Shape::Scalar(_)) {
-            return self.typed(refs[0], types.cells(ty)[0]);
+            return self.cell_as(refs[0], types.cells(ty)[0]);
         }
         if let Ref::Part(Part::Of(source, 0)) = refs[0]
             && self.rewrite.flat.sources[source as usize].ty == Some(ty)
@@ -181,12 +183,13 @@ impl Writer<'_, '_, '_> {
             types.members(ty).map(|(member, cells)| self.assemble(member, &refs[cells])).collect();
         match refs.iter().all(|cell| matches!(cell, Ref::Const(_) | Ref::Part(Part::Const(..)))) {
             true => self.declarations.composite(ty, &members),
-            false => self.shared(Spv::CompositeConstruct, ty, &members),
+            false => self.shared_instruction(Spv::CompositeConstruct, ty, &members),
         }
     }
 
-    /// A cell with this type, which has the size of its own.
-    pub(super) fn typed(&mut self, cell: Ref, wanted: Cell) -> Id {
+    /// The id of a cell as a value of the wanted type, which has the same size. Adds a bitcast if
+    /// needed.
+    pub(super) fn cell_as(&mut self, cell: Ref, wanted: Cell) -> Id {
         let (id, found) = match (cell, wanted) {
             (Ref::Const(value) | Ref::Part(Part::Const(_, value)), Cell::Scalar(ty)) => {
                 return self.declarations.constant(ty, value);
@@ -194,8 +197,8 @@ impl Writer<'_, '_, '_> {
             (Ref::Part(Part::Of(source, index)), _) => {
                 self.extract(source as SourceId, index as usize)
             }
-            (Ref::Node(node), _) => self.must_recall(&Key::Node(node)),
-            (Ref::Invariable(leaf), _) => self.invariable(leaf),
+            (Ref::Node(node), _) => self.require(&Key::Node(node)),
+            (Ref::ReadOnly(leaf), _) => self.read_only_leaf(leaf),
             _ => {
                 let ty = self.declarations.cell_type(wanted);
                 return self.declarations.undefined(ty);
@@ -204,7 +207,7 @@ impl Writer<'_, '_, '_> {
         match wanted {
             Cell::Scalar(_) if found != wanted => {
                 let ty = self.declarations.cell_type(wanted);
-                self.shared(Spv::Bitcast, ty, &[id])
+                self.shared_instruction(Spv::Bitcast, ty, &[id])
             }
             _ => id,
         }
@@ -219,20 +222,20 @@ impl Writer<'_, '_, '_> {
             return (whole, cell);
         }
         let ty = self.declarations.cell_type(cell);
-        (self.shared(Spv::CompositeExtract, ty, &[&[whole], &path[..]].concat()), cell)
+        (self.shared_instruction(Spv::CompositeExtract, ty, &[&[whole], &path[..]].concat()), cell)
     }
 
-    /// A leaf of read-only memory, from a load that is there or else from a new one.
-    fn invariable(&mut self, leaf: NodeId) -> (Id, Cell) {
+    /// A scalar of read-only memory, from a dominating load or else from a new one.
+    fn read_only_leaf(&mut self, leaf: NodeId) -> (Id, Cell) {
         let source = self
-            .recall(&Key::Invariable(leaf))
+            .lookup(&Key::ReadOnly(leaf))
             .map(|(source, _)| source as SourceId)
             .unwrap_or_else(|| {
                 let origin = self.rewrite.graph.nodes[leaf]
                     .origin
                     .and_then(Part::source)
                     .expect("a load made it");
-                if self.recall(&Key::Source(origin)).is_none() {
+                if self.lookup(&Key::Source(origin)).is_none() {
                     self.source(origin);
                 }
                 origin
