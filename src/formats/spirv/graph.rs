@@ -243,7 +243,7 @@ impl Graph {
 
         let twins = self.twins.get(&key(op, &firsts)).into_iter().flatten().rev();
         if let Some(&rival) =
-            twins.take(2).find(|twin| self.rivals.last().is_some_and(|arm| arm.contains(twin)))
+            twins.take(2).find(|&twin| self.rivals.last().is_some_and(|arm| arm.contains(twin)))
         {
             self.firsts.insert(node, rival);
             [rival, node].into_iter().for_each(|twin| self.nodes[twin].marks.in_both_arms = true);

@@ -3,6 +3,7 @@
 //! An input arrives just before its first use. Registers are handed out in rotation, so that a
 //! write seldom waits for an old one. When none is free, the value that is needed last leaves.
 
+use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
 use super::code::{Code, Origin};
@@ -31,12 +32,12 @@ enum Whereabouts {
 
 struct Allocator<'c> {
     code: &'c Code<'c>,
-    homes: Vec<Id>,
-    whereabouts: Vec<Whereabouts>,
+    homes: IndexVec<Id, Id>,
+    whereabouts: IndexVec<Id, Whereabouts>,
     /// For each home, the steps that will still read it, the next one last.
-    reads: Vec<SmallVec<[u32; 4]>>,
+    reads: IndexVec<Id, SmallVec<[u32; 4]>>,
     /// For each home, the one that it is first multiplied with by a three-source instruction.
-    rivals: Vec<Option<Id>>,
+    rivals: IndexVec<Id, Option<Id>>,
     /// The home that starts in each register.
     tenants: [Option<Id>; REGISTERS as usize],
     free: u128,
@@ -53,9 +54,9 @@ pub(super) fn allocate(code: &Code, order: &[Id]) -> Allocation {
     let mut allocator = Allocator {
         code,
         homes: code.homes(),
-        whereabouts: vec![Whereabouts::Unborn; code.len()],
-        reads: vec![SmallVec::new(); code.len()],
-        rivals: vec![None; code.len()],
+        whereabouts: index_vec![Whereabouts::Unborn; code.len()],
+        reads: index_vec![SmallVec::new(); code.len()],
+        rivals: index_vec![None; code.len()],
         tenants: [None; REGISTERS as usize],
         free: ALLOCATABLE,
         cursor: 0,
@@ -71,48 +72,44 @@ pub(super) fn allocate(code: &Code, order: &[Id]) -> Allocation {
 }
 
 impl Allocator<'_> {
-    fn home(&self, value: Id) -> Id {
-        self.homes[value.index()]
-    }
-
     fn survey(&mut self, step: u32, id: Id) {
         for read in self.code[id].reads() {
-            self.reads[self.homes[read.index()].index()].push(step);
+            self.reads[self.homes[read]].push(step);
         }
         if let [_, left, right] = self.code[id].sources.as_slice()
             && let (Some(left), Some(right)) = (left.value(), right.value())
         {
-            let (left, right) = (self.home(left), self.home(right));
-            (self.rivals[left.index()], self.rivals[right.index()]) = (Some(right), Some(left));
+            let (left, right) = (self.homes[left], self.homes[right]);
+            (self.rivals[left], self.rivals[right]) = (Some(right), Some(left));
         }
     }
 
     fn step(&mut self, id: Id) {
         let instruction = &self.code[id];
-        let read: SmallVec<[Id; 4]> = instruction.reads().map(|value| self.home(value)).collect();
+        let read: SmallVec<[Id; 4]> = instruction.reads().map(|value| self.homes[value]).collect();
         for &home in &read {
             self.fetch(home, &read);
         }
         self.note_pressure();
 
-        let home = self.home(id);
+        let home = self.homes[id];
         let three_source = instruction.sources.len() == 3;
-        let writes = instruction.opcode != Opcode::Leave
-            && (three_source || !self.reads[home.index()].is_empty());
+        let writes =
+            instruction.opcode != Opcode::Leave && (three_source || !self.reads[home].is_empty());
         if writes && instruction.amends.is_none() {
             self.place(home, &read);
         }
-        let register = |value: Id| match self.whereabouts[self.homes[value.index()].index()] {
+        let register = |value: Id| match self.whereabouts[self.homes[value]] {
             Whereabouts::In(register) => Some(register),
             _ => None,
         };
         Emitter { code: self.code, register: &register }.emit(id, &mut self.result.lines);
 
         for &home in &read {
-            self.reads[home.index()].pop();
+            self.reads[home].pop();
         }
         for home in read.into_iter().chain([home]) {
-            if self.reads[home.index()].is_empty() {
+            if self.reads[home].is_empty() {
                 self.vacate(home, Whereabouts::Dead);
             }
         }
@@ -126,7 +123,7 @@ impl Allocator<'_> {
 
     /// Brings `home` into registers, without evicting any of `keep`.
     fn fetch(&mut self, home: Id, keep: &[Id]) {
-        let line = match (self.whereabouts[home.index()], self.code.origins[home.index()]) {
+        let line = match (self.whereabouts[home], self.code.origins[home]) {
             (Whereabouts::Unborn, Origin::Input(input)) => {
                 let register = self.place(home, keep);
                 Emitter { code: self.code, register: &|_| Some(register) }.arrival(home, input)
@@ -151,7 +148,7 @@ impl Allocator<'_> {
         self.free &= !(span(count) << first);
         self.cursor = (first + count) % REGISTERS;
         self.tenants[first as usize] = Some(home);
-        self.whereabouts[home.index()] = Whereabouts::In(first as u8);
+        self.whereabouts[home] = Whereabouts::In(first as u8);
         first as u8
     }
 
@@ -172,7 +169,7 @@ impl Allocator<'_> {
         if count == 1 && self.code.graph.machine.simd() == Simd::Sixteen {
             prefer(!(pairs | pairs << 1));
         }
-        let rival = self.rivals[home.index()].map(|rival| self.whereabouts[rival.index()]);
+        let rival = self.rivals[home].map(|rival| self.whereabouts[rival]);
         if let Some(Whereabouts::In(rival)) = rival {
             prefer(!bank(rival));
         }
@@ -183,8 +180,7 @@ impl Allocator<'_> {
     /// Spills the value that is read last, and if there is a choice one that frees `count` registers.
     fn evict(&mut self, count: u32, keep: &[Id]) {
         let tenants = self.tenants.iter().flatten().filter(|home| !keep.contains(home));
-        let merit =
-            |home: &&Id| (self.code.registers(**home) >= count, self.reads[home.index()].last());
+        let merit = |&&home: &&Id| (self.code.registers(home) >= count, self.reads[home].last());
         let victim = *tenants.max_by_key(merit).expect("one instruction cannot fill the registers");
         let slot = self.result.spills as u32;
         self.result.spills += 1;
@@ -196,8 +192,7 @@ impl Allocator<'_> {
 
     /// Frees the registers of `home`, and returns the first of them if it had any.
     fn vacate(&mut self, home: Id, now: Whereabouts) -> Option<u8> {
-        let Whereabouts::In(first) = std::mem::replace(&mut self.whereabouts[home.index()], now)
-        else {
+        let Whereabouts::In(first) = std::mem::replace(&mut self.whereabouts[home], now) else {
             return None;
         };
         self.free |= span(self.code.registers(home)) << first;

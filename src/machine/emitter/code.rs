@@ -2,9 +2,11 @@
 
 use std::ops::Index;
 
+use index_vec::IndexVec;
+
 use crate::hash::Map;
 use crate::ir::Value;
-use crate::machine::description::{Opcode, REGISTER_BYTES};
+use crate::machine::description::REGISTER_BYTES;
 use crate::machine::lowering::{Graph, Id, Instruction};
 
 /// What an instruction is there for.
@@ -20,8 +22,7 @@ pub(super) enum Origin {
 /// All the instructions of a program. Values have no registers yet, but flags are allotted.
 pub(super) struct Code<'m> {
     pub graph: Graph<'m>,
-    /// By instruction.
-    pub origins: Vec<Origin>,
+    pub origins: IndexVec<Id, Origin>,
     /// The instructions that are needed, in an order in which they can run.
     pub order: Vec<Id>,
     /// The flag that each setter writes, from 0 to 3.
@@ -54,24 +55,11 @@ impl Code<'_> {
         weights.fold((0, 0), |sum, each| (sum.0 + u64::from(each.0), sum.1 + u64::from(each.1)))
     }
 
-    /// For each instruction, how many needed ones read it or its flag. Only an output is needed
-    /// for its own sake.
-    pub fn uses(&self) -> Vec<u32> {
-        let mut uses = vec![0; self.len()];
-        for (index, instruction) in self.graph.instructions.iter().enumerate().rev() {
-            uses[index] += u32::from(instruction.opcode == Opcode::Leave);
-            if uses[index] > 0 {
-                instruction.needs().for_each(|needed| uses[needed.index()] += 1);
-            }
-        }
-        uses
-    }
-
     /// For each instruction, the first of those that write into the same registers.
-    pub fn homes(&self) -> Vec<Id> {
-        let mut homes: Vec<Id> = (0..self.len() as u32).map(Id).collect();
+    pub fn homes(&self) -> IndexVec<Id, Id> {
+        let mut homes: IndexVec<Id, Id> = self.origins.indices().collect();
         for &id in &self.order {
-            homes[id.index()] = self[id].amends.map_or(id, |base| homes[base.index()]);
+            homes[id] = self[id].amends.map_or(id, |base| homes[base]);
         }
         homes
     }

@@ -30,7 +30,7 @@ pub(super) fn load(code: &mut Code) {
             let bits = needed_anyway.unwrap_or(load.key().1);
             let value = pool.find_or_load(code, bits, load.ty);
             let offset = code[value].layout.offset;
-            let source = &mut code.graph.instructions[id.index()].sources[slot];
+            let source = &mut code.graph.instructions[id].sources[slot];
             source.place = Place::Register { value, offset, stride: 0 };
             source.modifiers.negate ^= bits != load.bits;
         }

@@ -20,7 +20,7 @@ impl Emitter<'_> {
 
     pub fn emit(&self, id: Id, lines: &mut Vec<Line>) {
         let instruction = &self.code[id];
-        if let Origin::Output(output) = self.code.origins[id.index()] {
+        if let Origin::Output(output) = self.code.origins[id] {
             let operand = self.operand(&instruction.sources[0], 0);
             let region = *operand.region().expect("an output is in a register");
             return lines.push(Line::Mark(Mark::Out(output, region)));
@@ -57,7 +57,7 @@ impl Emitter<'_> {
                 .map(|source| self.operand(source, first_lane))
                 .collect(),
             annotation: Annotation::default(),
-            purpose: match code.origins[id.index()] {
+            purpose: match code.origins[id] {
                 Origin::Value(value) => Some(value),
                 _ => None,
             },

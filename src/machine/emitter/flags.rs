@@ -4,18 +4,19 @@
 //! is put off until it is first needed, and if the flag is lost before its last use, the comparison
 //! is made again. That is decided here, before scheduling, so that no later pass adds instructions.
 
+use index_vec::{IndexVec, index_vec};
+
 use super::code::Code;
 use crate::hash::Map;
-use crate::machine::description::{Condition, Opcode};
-use crate::machine::lowering::{Id, Instruction, Place};
+use crate::machine::description::Opcode;
+use crate::machine::lowering::Id;
 
 /// `f0.0`, `f0.1`, `f1.0` and `f1.1`.
 pub(crate) const FLAGS: usize = 4;
 
 pub(super) fn order_and_allot(code: &mut Code) {
-    let uses = code.uses();
-    let needed: Vec<Id> =
-        (0..code.len() as u32).map(Id).filter(|id| uses[id.index()] > 0).collect();
+    let uses = code.graph.uses();
+    let needed: Vec<Id> = uses.indices().filter(|&id| uses[id] > 0).collect();
 
     let mut tests = Map::<Id, Test>::default();
     for &id in needed.iter().rev() {
@@ -25,22 +26,22 @@ pub(super) fn order_and_allot(code: &mut Code) {
         }
     }
     let mut serves = Map::default();
-    let mut waits = vec![false; code.len()];
+    let mut waits = index_vec![false; code.len()];
     for &id in &needed {
         let Some(test) = tests.get_mut(&id) else { continue };
-        let flag_only = uses[id.index()] as usize == test.users.len();
-        if flag_only && let Some((producer, condition)) = as_modifier(code, &code[id]) {
-            code.graph.instructions[producer.index()].condition = Some(condition);
+        let flag_only = uses[id] as usize == test.users.len();
+        if flag_only && let Some((producer, condition)) = code.graph.condition_modifier(&code[id]) {
+            code.graph.instructions[producer].condition = Some(condition);
             test.setter = producer;
         }
         serves.insert(test.setter, id);
-        (waits[id.index()], waits[test.setter.index()]) = (true, true);
+        (waits[id], waits[test.setter]) = (true, true);
     }
 
-    let done = vec![false; code.len()];
+    let done = index_vec![false; code.len()];
     let mut orderer = Orderer { code, tests, serves, done, holders: [None; FLAGS], last: 0 };
     let mut stack = Vec::new();
-    for id in needed.into_iter().filter(|id| !waits[id.index()]) {
+    for id in needed.into_iter().filter(|&id| !waits[id]) {
         stack.push(id);
         while let Some(&id) = stack.last() {
             match orderer.missing(id) {
@@ -49,28 +50,6 @@ pub(super) fn order_and_allot(code: &mut Code) {
             }
         }
     }
-}
-
-/// The instruction that can make `comparison` by a condition of its own, and that condition.
-fn as_modifier(code: &Code, comparison: &Instruction) -> Option<(Id, Condition)> {
-    let (source, condition) = (comparison.sources[0], comparison.condition?);
-    let producer = &code[source.value()?];
-    let equality = matches!(condition, Condition::Eq | Condition::Ne);
-    let same_reading = source.ty == producer.ty
-        || equality
-            && !source.ty.is_float()
-            && !producer.ty.is_float()
-            && source.ty.bytes() == producer.ty.bytes();
-    let sign_is_clear =
-        source.is_plain() || equality || source.ty.is_float() && !source.modifiers.abs;
-    let fits = comparison.sources[1].place == Place::Immediate(0)
-        && same_reading
-        && sign_is_clear
-        && producer.uniform == comparison.uniform
-        && producer.condition.is_none()
-        && code.graph.machine.flags_its_result(producer);
-    let condition = if source.modifiers.negate { condition.mirrored() } else { condition };
-    fits.then_some((source.value()?, condition))
 }
 
 /// A comparison that some `sel` chooses by.
@@ -86,7 +65,7 @@ struct Orderer<'c, 'm> {
     tests: Map<Id, Test>,
     /// The test that each setter makes.
     serves: Map<Id, Id>,
-    done: Vec<bool>,
+    done: IndexVec<Id, bool>,
     /// The test whose answer each flag holds.
     holders: [Option<Id>; FLAGS],
     /// The flag that was written last.
@@ -99,7 +78,7 @@ impl Orderer<'_, '_> {
         let instruction = &self.code[id];
         let setter = instruction.predicate.map(|predicate| self.tests[&predicate.test].setter);
         let mut needs = instruction.reads().chain(setter);
-        needs.find(|needed| self.done.get(needed.index()) == Some(&false))
+        needs.find(|needed| self.done.get(*needed) == Some(&false))
     }
 
     fn place(&mut self, id: Id) {
@@ -109,19 +88,19 @@ impl Orderer<'_, '_> {
             }
             let test = self.tests.get_mut(&predicate.test).expect("every predicate has a test");
             test.users.pop();
-            let instruction = &mut self.code.graph.instructions[id.index()];
+            let instruction = &mut self.code.graph.instructions[id];
             instruction.predicate.iter_mut().for_each(|predicate| predicate.test = test.setter);
         }
         if self.code[id].sets_flag() {
             self.allot(id, self.serves.get(&id).copied());
         }
-        self.done[id.index()] = true;
+        self.done[id] = true;
         self.code.order.push(id);
     }
 
     fn repeat(&mut self, test: Id) {
         debug_assert_eq!(self.code[test].opcode, Opcode::Cmp);
-        let again = self.code.push(self.code[test].clone(), self.code.origins[test.index()]);
+        let again = self.code.push(self.code[test].clone(), self.code.origins[test]);
         self.tests.entry(test).and_modify(|test| test.setter = again);
         self.allot(again, Some(test));
         self.code.order.push(again);
@@ -132,7 +111,7 @@ impl Orderer<'_, '_> {
     fn allot(&mut self, setter: Id, test: Option<Id>) {
         let next_use = |&flag: &usize| {
             let user = self.holders[flag].and_then(|held| self.tests[&held].users.last());
-            user.map_or(u32::MAX, |user| user.0)
+            user.map_or(u32::MAX, |user| user.raw())
         };
         let in_turn = (1..=FLAGS).rev().map(|step| (self.last + step) % FLAGS);
         self.last = in_turn.max_by_key(next_use).expect("there are flags");

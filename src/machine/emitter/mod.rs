@@ -6,7 +6,6 @@ mod compile;
 mod constants;
 mod emit;
 pub(super) mod flags;
-mod fuse;
 mod latency;
 mod print;
 mod schedule;

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
 use super::code::Code;
@@ -10,15 +11,23 @@ use super::flags::FLAGS;
 use crate::machine::description::{Opcode, REGISTER_BYTES};
 use crate::machine::lowering::Id;
 
-/// An instruction, known by its place in the order of selection.
+index_vec::define_index_type! {
+    /// The position of an instruction in [`Code::order`].
+    struct Position = u32;
+}
+
+/// An instruction in the dependence graph.
 #[derive(Default)]
 struct Node {
     /// Those that must come after it, each with the cycles that it then waits.
-    successors: SmallVec<[(u32, u32); 3]>,
+    successors: SmallVec<[(Position, u32); 3]>,
     predecessors: u32,
     issue: u32,
     /// For how long it holds the extended-math unit, if it runs there.
     math_busy: Option<u32>,
+    /// The cycles until its register can be read, and until its flag can.
+    latency: u32,
+    flag_latency: u32,
     /// The cycles from its start to the end of the program, if nothing else were in the way.
     height: u64,
 }
@@ -37,69 +46,64 @@ enum Policy {
 
 pub(super) struct Dependences<'c> {
     code: &'c Code<'c>,
-    nodes: Vec<Node>,
-    homes: Vec<Id>,
+    nodes: IndexVec<Position, Node>,
+    homes: IndexVec<Id, Id>,
     /// For each home, how many reads and writes it has.
-    touches: Vec<u32>,
+    touches: IndexVec<Id, u32>,
 }
 
 impl<'c> Dependences<'c> {
     pub fn new(code: &'c Code<'c>) -> Self {
-        let mut this =
-            Self { code, nodes: Vec::new(), homes: code.homes(), touches: vec![0; code.len()] };
-        let mut places = vec![0; code.len()];
-        // The cycles until each instruction's register and flag can be used.
-        let mut delays: Vec<(u32, u32)> = Vec::with_capacity(code.order.len());
+        let touches = index_vec![0; code.len()];
+        let mut this = Self { code, nodes: IndexVec::new(), homes: code.homes(), touches };
+        let mut positions: IndexVec<Id, Position> = index_vec![Position::new(0); code.len()];
         // For each flag: its last setter, then those that read it since.
-        let mut flag_users: [Vec<u32>; FLAGS] = Default::default();
+        let mut flag_users: [Vec<Position>; FLAGS] = Default::default();
 
-        for (place, &id) in (0..).zip(&code.order) {
-            places[id.index()] = place;
-            let (node, delay) = timed(code, id);
-            this.nodes.push(node);
-            delays.push(delay);
+        for &id in &code.order {
+            let position = this.nodes.push(Node::of(code, id));
+            positions[id] = position;
             for home in this.touched(id) {
-                this.touches[home.index()] += 1;
+                this.touches[home] += 1;
             }
             for read in code[id].reads() {
-                let from = places[read.index()];
+                let from = positions[read];
                 let waits = code[id].opcode != Opcode::Leave;
-                this.link(from, place, if waits { delays[from as usize].0 } else { 0 });
+                this.link(from, position, if waits { this.nodes[from].latency } else { 0 });
             }
-            for exit in code.follows.get(&id).into_iter().flatten() {
-                this.link(places[exit.index()], place, 0);
+            for &exit in code.follows.get(&id).into_iter().flatten() {
+                this.link(positions[exit], position, 0);
             }
             if let Some(predicate) = code[id].predicate {
-                let from = places[predicate.test.index()];
-                this.link(from, place, delays[from as usize].1);
-                flag_users[usize::from(code.flags[&predicate.test])].push(place);
+                let from = positions[predicate.test];
+                this.link(from, position, this.nodes[from].flag_latency);
+                flag_users[usize::from(code.flags[&predicate.test])].push(position);
             }
             if code[id].sets_flag() {
                 let users = &mut flag_users[usize::from(code.flags[&id])];
                 for from in users.drain(..) {
-                    this.link(from, place, delays[from as usize].1);
+                    this.link(from, position, this.nodes[from].flag_latency);
                 }
-                users.push(place);
+                users.push(position);
             }
         }
-        for place in (0..this.nodes.len()).rev() {
-            let after =
-                |&(to, delay): &(u32, u32)| this.nodes[to as usize].height + u64::from(delay);
-            let longest = this.nodes[place].successors.iter().map(after).max().unwrap_or(0);
-            this.nodes[place].height = longest + u64::from(this.nodes[place].issue);
+        for position in this.nodes.indices().rev() {
+            let after = |&(to, delay): &(Position, u32)| this.nodes[to].height + u64::from(delay);
+            let longest = this.nodes[position].successors.iter().map(after).max().unwrap_or(0);
+            this.nodes[position].height = longest + u64::from(this.nodes[position].issue);
         }
         this
     }
 
-    fn link(&mut self, from: u32, to: u32, delay: u32) {
-        self.nodes[from as usize].successors.push((to, delay));
-        self.nodes[to as usize].predecessors += 1;
+    fn link(&mut self, from: Position, to: Position, delay: u32) {
+        self.nodes[from].successors.push((to, delay));
+        self.nodes[to].predecessors += 1;
     }
 
     /// The homes that `id` reads or writes. An input takes no register before it is first read.
     fn touched(&self, id: Id) -> SmallVec<[Id; 5]> {
         let written = (!self.code[id].opcode.is_mark()).then_some(id);
-        self.code[id].reads().chain(written).map(|value| self.homes[value.index()]).collect()
+        self.code[id].reads().chain(written).map(|value| self.homes[value]).collect()
     }
 
     /// An order that hides latency while fewer than `limit` registers are live.
@@ -112,11 +116,11 @@ impl<'c> Dependences<'c> {
             _ if live >= limit / 2 => Policy::Thrifty,
             _ => Policy::Urgent,
         };
-        while let Some(place) = queue.next(policy(live)) {
-            let id = self.code.order[place];
+        while let Some(position) = queue.next(policy(live)) {
+            let id = self.code.order[position.index()];
             for home in self.touched(id) {
-                let left = &mut touches[home.index()];
-                if *left == self.touches[home.index()] {
+                let left = &mut touches[home];
+                if *left == self.touches[home] {
                     live += self.code.registers(home);
                 }
                 *left -= 1;
@@ -130,52 +134,56 @@ impl<'c> Dependences<'c> {
     }
 }
 
-/// The node of an instruction, and the cycles until its register and its flag are ready.
-fn timed(code: &Code, id: Id) -> (Node, (u32, u32)) {
-    let (instruction, machine) = (&code[id], code.graph.machine);
-    if instruction.opcode.is_mark() {
-        return (Node::default(), (0, 0));
+impl Node {
+    fn of(code: &Code, id: Id) -> Node {
+        let (instruction, machine) = (&code[id], code.graph.machine);
+        if instruction.opcode.is_mark() {
+            return Node::default();
+        }
+        let (lines, busy) = machine.weigh(instruction);
+        let lanes = machine.lanes(instruction).1;
+        let types = instruction.sources.iter().map(|source| source.ty);
+        let timing = machine.target().timing(instruction.opcode, instruction.ty, types, lanes).0;
+        let written = (lanes * u32::from(instruction.layout.stride)).div_ceil(REGISTER_BYTES);
+        let [latency, _, flag] = timing.latency.map(u32::from);
+        Node {
+            issue: (lines * timing.issue.at(written)).max(1),
+            math_busy: instruction.opcode.is_math().then_some(busy),
+            latency,
+            flag_latency: if instruction.sets_flag() { flag } else { 0 },
+            ..Node::default()
+        }
     }
-    let (lines, busy) = machine.weigh(instruction);
-    let lanes = machine.lanes(instruction).1;
-    let types = instruction.sources.iter().map(|source| source.ty);
-    let timing = machine.target().timing(instruction.opcode, instruction.ty, types, lanes).0;
-    let written = (lanes * u32::from(instruction.layout.stride)).div_ceil(REGISTER_BYTES);
-    let math_busy = instruction.opcode.is_math().then_some(busy);
-    let node =
-        Node { issue: (lines * timing.issue.at(written)).max(1), math_busy, ..Node::default() };
-    let [register, _, flag] = timing.latency.map(u32::from);
-    (node, (register, if instruction.sets_flag() { flag } else { 0 }))
 }
 
 /// The instructions that may come next, and the clock.
 struct Queue<'n> {
-    nodes: &'n [Node],
-    unmet: Vec<u32>,
-    earliest: Vec<u64>,
-    done: Vec<bool>,
-    /// All before this place are done.
-    oldest: usize,
+    nodes: &'n IndexVec<Position, Node>,
+    unmet: IndexVec<Position, u32>,
+    earliest: IndexVec<Position, u64>,
+    done: IndexVec<Position, bool>,
+    /// All before this position are done.
+    oldest: Position,
     /// Inputs and outputs, which take no time.
-    marks: Vec<usize>,
+    marks: Vec<Position>,
     /// Those whose operands are still on their way, by when they can start.
-    waiting: BinaryHeap<Reverse<(u64, usize)>>,
+    waiting: BinaryHeap<Reverse<(u64, Position)>>,
     /// Those that can start now, by height: ordinary instructions, and extended math.
-    ready: [BinaryHeap<(u64, Reverse<usize>)>; 2],
-    /// The same, by place. What is taken from one heap stays in the other until it is met.
-    ready_by_age: BinaryHeap<Reverse<usize>>,
+    ready: [BinaryHeap<(u64, Reverse<Position>)>; 2],
+    /// The same, by position. What is taken from one heap stays in the other until it is met.
+    ready_by_age: BinaryHeap<Reverse<Position>>,
     clock: u64,
     math_free: u64,
 }
 
 impl<'n> Queue<'n> {
-    fn new(nodes: &'n [Node]) -> Self {
+    fn new(nodes: &'n IndexVec<Position, Node>) -> Self {
         let mut queue = Self {
             nodes,
             unmet: nodes.iter().map(|node| node.predecessors).collect(),
-            earliest: vec![0; nodes.len()],
-            done: vec![false; nodes.len()],
-            oldest: 0,
+            earliest: index_vec![0; nodes.len()],
+            done: index_vec![false; nodes.len()],
+            oldest: Position::new(0),
             marks: Vec::new(),
             waiting: BinaryHeap::new(),
             ready: Default::default(),
@@ -183,81 +191,78 @@ impl<'n> Queue<'n> {
             clock: 0,
             math_free: 0,
         };
-        (0..nodes.len())
-            .rev()
-            .filter(|&place| nodes[place].predecessors == 0)
-            .for_each(|place| queue.offer(place));
+        let roots = nodes.indices().rev().filter(|&position| nodes[position].predecessors == 0);
+        roots.for_each(|position| queue.offer(position));
         queue
     }
 
-    fn offer(&mut self, place: usize) {
-        if self.nodes[place].issue == 0 {
-            self.marks.push(place);
+    fn offer(&mut self, position: Position) {
+        if self.nodes[position].issue == 0 {
+            self.marks.push(position);
         } else {
-            self.waiting.push(Reverse((self.earliest[place], place)));
+            self.waiting.push(Reverse((self.earliest[position], position)));
         }
     }
 
-    fn next(&mut self, policy: Policy) -> Option<usize> {
+    fn next(&mut self, policy: Policy) -> Option<Position> {
         while *self.done.get(self.oldest)? {
             self.oldest += 1;
         }
-        let place = match (self.marks.pop(), policy) {
+        let position = match (self.marks.pop(), policy) {
             (Some(mark), _) => mark,
             (None, Policy::InOrder) => self.oldest,
             (None, _) => self.without_stall(policy),
         };
-        let node = &self.nodes[place];
-        self.done[place] = true;
+        let node = &self.nodes[position];
+        self.done[position] = true;
         if node.issue > 0 {
-            self.clock = self.clock.max(self.earliest[place]) + u64::from(node.issue);
+            self.clock = self.clock.max(self.earliest[position]) + u64::from(node.issue);
         }
         if let Some(busy) = node.math_busy {
             self.clock = self.clock.max(self.math_free);
             self.math_free = self.clock + u64::from(busy);
         }
         for &(to, delay) in &node.successors {
-            let to = to as usize;
             self.earliest[to] = self.earliest[to].max(self.clock + u64::from(delay));
             self.unmet[to] -= 1;
             if self.unmet[to] == 0 {
                 self.offer(to);
             }
         }
-        Some(place)
+        Some(position)
     }
 
     /// Takes an instruction that can start now, or else one of those that can start first.
-    fn without_stall(&mut self, policy: Policy) -> usize {
+    fn without_stall(&mut self, policy: Policy) -> Position {
         loop {
-            while let Some(&Reverse((start, place))) = self.waiting.peek()
+            while let Some(&Reverse((start, position))) = self.waiting.peek()
                 && start <= self.clock
             {
                 self.waiting.pop();
-                let node = &self.nodes[place];
+                let node = &self.nodes[position];
                 self.ready[usize::from(node.math_busy.is_some())]
-                    .push((node.height, Reverse(place)));
-                self.ready_by_age.push(Reverse(place));
+                    .push((node.height, Reverse(position)));
+                self.ready_by_age.push(Reverse(position));
             }
             let taken = match policy {
                 Policy::Urgent => self.most_urgent(),
                 _ => self.ready_by_age.pop(),
             };
             match taken {
-                Some(Reverse(place)) if !self.done[place] => return place,
+                Some(Reverse(position)) if !self.done[position] => return position,
                 Some(_) => {}
                 None => self.clock = self.waiting.peek().expect("the oldest is on offer").0.0,
             }
         }
     }
 
-    fn most_urgent(&mut self) -> Option<Reverse<usize>> {
+    fn most_urgent(&mut self) -> Option<Reverse<Position>> {
         let [plain, math] = &mut self.ready;
-        let stalls = |&(_, Reverse(place)): &(u64, Reverse<usize>)| {
-            self.math_free > self.clock + u64::from(self.nodes[place].issue)
+        let stalls = |&(_, Reverse(position)): &(u64, Reverse<Position>)| {
+            self.math_free > self.clock + u64::from(self.nodes[position].issue)
         };
         let math_first = math.peek() > plain.peek() && !math.peek().is_some_and(stalls);
         let heap = if math_first || plain.is_empty() { math } else { plain };
-        heap.pop().map(|(_, place)| place)
+        heap.pop().map(|(_, position)| position)
     }
 }

@@ -1,10 +1,11 @@
 //! Instruction selection: lowers each operation, then runs the passes that look at several.
 
+use index_vec::IndexVec;
 use smallvec::SmallVec;
 
 use super::code::{Code, Origin};
 use super::unsupported::Unsupported;
-use super::{constants, flags, fuse};
+use super::{constants, flags};
 use crate::hash::Map;
 use crate::ir::{Node, Op, Program, Size, Value};
 use crate::machine::description::{Machine, Opcode, Ty};
@@ -12,7 +13,7 @@ use crate::machine::lowering::{Id, Instruction, Lowering, Term, stored_bytes};
 
 pub(super) fn select<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupported> {
     let mut code = lower(program, machine)?;
-    fuse::fuse(&mut code);
+    code.graph.fuse();
     flags::order_and_allot(&mut code);
     constants::load(&mut code);
     Ok(code)
@@ -22,14 +23,14 @@ fn lower<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupp
     let target = || machine.target().name().to_owned();
     let capacity = program.len() + program.outputs.len();
     let mut lowering = Lowering::new(machine, capacity);
-    let (mut origins, mut follows) = (Vec::with_capacity(capacity), Map::default());
+    let (mut origins, mut follows) = (IndexVec::with_capacity(capacity), Map::default());
     let mut terms: Vec<Term> = Vec::with_capacity(program.len());
     let narrow = narrow_factors(program);
 
     let mut outputs: Vec<usize> = (0..program.outputs.len()).collect();
     outputs.sort_by_key(|&output| program.outputs[output].value);
     let mut outputs = outputs.into_iter().peekable();
-    let mut exits = vec![Id(0); program.outputs.len()];
+    let mut exits = vec![Id::new(0); program.outputs.len()];
 
     for (value, node) in program.nodes() {
         let size = program.size(value);

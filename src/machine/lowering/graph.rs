@@ -7,6 +7,7 @@
 use std::ops::Index;
 
 use half::f16;
+use index_vec::{IndexVec, index_vec};
 
 use super::instruction::{Id, Instruction, Layout, Place, Predicate, Source};
 use crate::hash::Map;
@@ -22,7 +23,7 @@ pub(crate) enum Term {
 /// Instructions, each after those that it reads.
 pub(crate) struct Graph<'m> {
     pub machine: &'m Machine,
-    pub instructions: Vec<Instruction>,
+    pub instructions: IndexVec<Id, Instruction>,
     known: Map<Instruction, Id>,
 }
 
@@ -30,29 +31,38 @@ impl Index<Id> for Graph<'_> {
     type Output = Instruction;
 
     fn index(&self, id: Id) -> &Instruction {
-        &self.instructions[id.index()]
+        &self.instructions[id]
     }
 }
 
 impl<'m> Graph<'m> {
     pub fn new(machine: &'m Machine, capacity: usize) -> Self {
         let known = Map::with_capacity_and_hasher(capacity, Default::default());
-        Self { machine, instructions: Vec::with_capacity(capacity), known }
+        Self { machine, instructions: IndexVec::with_capacity(capacity), known }
     }
 
     /// Appends an instruction that nothing else will share.
     pub fn push(&mut self, instruction: Instruction) -> Id {
-        self.instructions.push(instruction);
-        Id(self.instructions.len() as u32 - 1)
+        self.instructions.push(instruction)
     }
 
     /// Appends an instruction, unless its twin is there.
     pub(super) fn share(&mut self, instruction: Instruction) -> Id {
-        let next = Id(self.instructions.len() as u32);
-        *self.known.entry(instruction).or_insert_with_key(|instruction| {
-            self.instructions.push(instruction.clone());
-            next
-        })
+        let entry = self.known.entry(instruction);
+        *entry.or_insert_with_key(|instruction| self.instructions.push(instruction.clone()))
+    }
+
+    /// For each instruction, how many live instructions read its result or its flag. An output
+    /// counts as a use of itself.
+    pub fn uses(&self) -> IndexVec<Id, u32> {
+        let mut uses = index_vec![0; self.instructions.len()];
+        for (id, instruction) in self.instructions.iter_enumerated().rev() {
+            uses[id] += u32::from(instruction.opcode == Opcode::Leave);
+            if uses[id] > 0 {
+                instruction.needs().for_each(|needed| uses[needed] += 1);
+            }
+        }
+        uses
     }
 
     /// A value that comes from outside.

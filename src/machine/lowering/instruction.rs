@@ -4,14 +4,9 @@ use smallvec::SmallVec;
 
 use crate::machine::description::{Condition, Modifiers, Opcode, Ty};
 
-/// The position of an instruction in a [`Graph`](super::Graph), and the value that it computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Id(pub u32);
-
-impl Id {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
+index_vec::define_index_type! {
+    /// The position of an instruction in a [`Graph`](super::Graph), and the value that it computes.
+    pub(crate) struct Id = u32;
 }
 
 /// Where a source is read from.

@@ -3,6 +3,7 @@
 //! [`Lowering`] follows a target's recipes to build a [`Graph`] of instructions. The emitter lowers
 //! whole programs that way. Extraction lowers single operations to learn their [`Price`].
 
+mod fusion;
 mod graph;
 mod instruction;
 mod legality;

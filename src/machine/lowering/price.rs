@@ -4,12 +4,10 @@
 use smallvec::SmallVec;
 
 use super::graph::{Graph, Term};
-use super::instruction::{Id, Instruction, Place, Source};
+use super::instruction::{Id, Instruction, Place};
 use super::lower::{Lowering, stored_bytes};
 use crate::ir::{Kind, Op, Size};
-use crate::machine::description::{
-    Ability, Absorbs, Class, Condition, Machine, Opcode, Traits, Ty,
-};
+use crate::machine::description::{Absorbs, Condition, Machine, Opcode, Traits, Ty};
 
 /// What is known of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -87,17 +85,6 @@ impl Machine {
         self.target().timing(Opcode::Mov, Ty::Ud, [Ty::Ud].into_iter(), lanes).1
     }
 
-    /// Whether a 32x16 product or a short left shift merges into the sum that is its only user.
-    pub(crate) fn fuses_integer_mad(&self) -> bool {
-        let mad = self.target().spec(Opcode::Mad);
-        !self.is_driver() && mad.is_some_and(|mad| mad.types.contains(&Ty::D))
-    }
-
-    /// Whether any 32-bit logic on three values is one instruction.
-    pub(crate) fn fuses_logic(&self) -> bool {
-        !self.is_driver() && self.target().spec(Opcode::Bfn).is_some()
-    }
-
     /// The sources of `instruction` that are loaded constants.
     pub(crate) fn loads(&self, instruction: &Instruction) -> impl Iterator<Item = (usize, Load)> {
         instruction.sources.iter().enumerate().filter_map(move |(slot, source)| {
@@ -138,35 +125,6 @@ impl Machine {
         }
         traits.bytes_at_once = absorbed(slots, Op::ExtractU8, 1);
         Some(traits)
-    }
-
-    /// `instruction` with its float result clamped, if it can do that itself.
-    pub(crate) fn saturated(&self, instruction: &Instruction) -> Option<Instruction> {
-        let mut clamped = match instruction.predicate {
-            Some(_) if instruction.copies_bits() => {
-                instruction.retyped(Class::Float.sized(instruction.ty.bytes())?)
-            }
-            _ => instruction.clone(),
-        };
-        clamped.saturate = true;
-        let whole = clamped.layout.width == clamped.ty.bytes();
-        (whole && clamped.ty.is_float() && self.allows(&clamped)).then_some(clamped)
-    }
-
-    /// Whether `instruction` can set a flag by comparing the value that it writes with zero.
-    pub(crate) fn flags_its_result(&self, instruction: &Instruction) -> bool {
-        let Instruction { opcode, ty, layout, .. } = *instruction;
-        // The flag is taken before the result is converted or cut to size.
-        let alike = |source: &Source| {
-            source.ty.is_float() == ty.is_float()
-                && source.ty.bytes() <= ty.bytes()
-                && (source.ty.class() != Class::Unsigned || !source.modifiers.negate)
-        };
-        self.target().spec(opcode).is_some_and(|spec| spec.can(Ability::Flag))
-            && !instruction.multiplies_integers()
-            && (ty.is_float() || ty.bytes() == 4)
-            && layout.width == ty.bytes()
-            && instruction.sources.iter().all(alike)
     }
 }
 

@@ -85,7 +85,7 @@ pub(super) fn function<'a>(
     flat.prologue.iter().for_each(|&inst| writer.debug(inst));
     writer.body(&flat.body, None, None);
     writer.emit(Spv::FunctionEnd, &[]);
-    if writer.incoming.values().any(|operands| operands.len() + 3 > u16::MAX.into()) {
+    if writer.incoming.values().any(|operands| operands.len() + 3 > usize::from(u16::MAX)) {
         return Err(Obstacle::PhiTooLong);
     }
     let pinned = writer.pinned.keys().copied().collect();
