@@ -1,11 +1,11 @@
-//! Hill climbing on a score that is no sum of the tiles' costs, such as latency.
+//! Hill climbing on a score that is not the sum of the tiles' costs, such as latency.
 
 use fastrand::Rng;
 
 use super::cover::Cover;
 use super::tiling::{Selection, Tiling};
 
-/// A move takes the cheapest of this many random tiles, since most tiles are far too dear.
+/// A move takes the cheapest of this many random tiles, since most tiles are far too costly.
 const DRAWS: usize = 3;
 /// The moves after which the cover's estimates are made afresh.
 const MOVES_PER_ESTIMATE: u64 = 16;
@@ -36,14 +36,14 @@ pub(crate) fn climb(
             cover.estimate();
         }
         let goal = goals[rng.u32(..goals.len() as u32) as usize];
-        let draws = (0..DRAWS).map(|_| rng.u32(tiling.tiles_of(goal)));
-        let others = draws.filter(|&tile| tile != cover.selection[goal as usize]);
+        let draws = (0..DRAWS).map(|_| tiling.random_tile(goal, rng));
+        let others = draws.filter(|&tile| tile != cover.selection[goal]);
         let Some(tile) = others.min_by_key(|&tile| cover.price(tile)) else { continue };
 
         let before = cover.checkpoint();
-        let is_solution = cover.switch(goal, tile) && cover.settle(goal);
+        let is_solution = cover.switch(goal, tile) && cover.restore_order(goal);
         match is_solution.then(|| score(&cover.selection)).flatten() {
-            // Ties must not let the program swell.
+            // A tie must not raise the cost of the tiles, or the program would grow without limit.
             Some(score) if (score, cover.cost) <= (least, before.cost) => least = score,
             _ => cover.undo(before),
         }

@@ -1,16 +1,13 @@
-//! Extraction by annealing. It starts from the input program and returns the best that it has
-//! seen, so it cannot lose to the input.
-
-use std::ops::Range;
+//! Extraction by simulated annealing. It starts from the input program and returns the best
+//! solution that it has seen, so the result never costs more than the input.
 
 use fastrand::Rng;
 use smallvec::SmallVec;
 
-use super::Extract;
 use super::cover::{Checkpoint, Cover};
-use super::tiling::{Goal, Selection, TileId, Tiling};
+use super::tiling::{Goal, Selection, TileId, Tiling, Users};
 
-/// The sweeps for which the estimates of waking a goal are good enough.
+/// How many sweeps share one [`Cover::estimate`].
 const SWEEPS_PER_ESTIMATE: u32 = 4;
 /// The noise of the first sweep, in hundredths of an instruction.
 const FIRST_NOISE: u64 = 130;
@@ -21,52 +18,34 @@ const REACH: u32 = 4;
 /// The most goals that one compound move changes besides its first.
 const MOST_FOLLOWERS: u32 = 8;
 
-pub(crate) struct LocalSearch {
-    /// The passes over the live goals.
-    pub sweeps: u32,
-}
-
-impl Extract for LocalSearch {
-    fn extract(&self, tiling: &Tiling, rng: &mut Rng) -> Selection {
-        let prices = tiling.tiles.iter().map(|tile| tile.cost / Tiling::PRICE_UNIT);
-        let instruction = prices.filter(|&price| price > 0).min().unwrap_or(1) * Tiling::PRICE_UNIT;
-        let mut walk = Walk {
-            tiling,
-            cover: Cover::new(tiling),
-            users: Users::of(tiling),
-            instruction,
-            noise: 0,
-            rng,
-        };
-        let mut best = (walk.cover.cost, walk.cover.selection.clone());
-        for sweep in 0..self.sweeps {
-            if sweep % SWEEPS_PER_ESTIMATE == 0 {
-                walk.cover.estimate();
-            }
-            // From noise that now and then hides an instruction, to none.
-            let left = u64::from(self.sweeps - 1 - sweep);
-            walk.noise = match left {
-                0 => 0,
-                _ => {
-                    LEAST_NOISE
-                        + u64::from(instruction) * FIRST_NOISE / 100 * left
-                            / u64::from(self.sweeps - 1)
-                }
-            };
-            walk.sweep(sweep % 2 == 1);
-            if walk.cover.cost <= best.0 {
-                best.0 = walk.cover.cost;
-                best.1.clone_from(&walk.cover.selection);
-            }
+/// `sweeps` is the number of passes over the live goals.
+pub(super) fn extract(tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
+    let prices = tiling.tiles.iter().map(|tile| tile.cost / Tiling::PRICE_UNIT);
+    let instruction = prices.filter(|&price| price > 0).min().unwrap_or(1) * Tiling::PRICE_UNIT;
+    let (cover, users) = (Cover::of(tiling, tiling.original()), &Users::of(tiling));
+    let mut walk = Walk { tiling, cover, users, instruction, noise: 0, rng };
+    let mut best = (walk.cover.cost, walk.cover.selection.clone());
+    for sweep in 0..sweeps {
+        if sweep % SWEEPS_PER_ESTIMATE == 0 {
+            walk.cover.estimate();
         }
-        best.1
+        // The noise falls linearly from more than an instruction's cost, and the last sweep has none.
+        let left = u64::from(sweeps - 1 - sweep);
+        let first = u64::from(instruction) * FIRST_NOISE / 100;
+        walk.noise = if left == 0 { 0 } else { LEAST_NOISE + first * left / u64::from(sweeps - 1) };
+        walk.sweep(sweep % 2 == 1);
+        if walk.cover.cost <= best.0 {
+            best.0 = walk.cover.cost;
+            best.1.clone_from(&walk.cover.selection);
+        }
     }
+    best.1
 }
 
 struct Walk<'a> {
     tiling: &'a Tiling,
     cover: Cover<'a>,
-    users: Users,
+    users: &'a Users,
     /// The cost of the cheapest instruction.
     instruction: u32,
     /// The most that is added at random to each cost before they are compared.
@@ -83,7 +62,7 @@ impl Walk<'_> {
                     self.invest(goal);
                 }
             }
-            let is_paid = self.tiling.cost(self.cover.selection[goal as usize]) >= self.instruction;
+            let is_paid = self.tiling.cost(self.cover.selection[goal]) >= self.instruction;
             if with_compound_moves
                 && is_paid
                 && (2..=MOST_FOLLOWERS).contains(&self.cover.references(goal))
@@ -106,9 +85,9 @@ impl Walk<'_> {
         self.perturbed(self.cover.cost, self.noise) < self.perturbed(start.cost, self.noise)
     }
 
-    /// The tiles that are not obviously too dear to try.
+    /// Whether a tile is new to this goal, and cheap enough to try.
     fn is_in_reach(&self, goal: Goal, tile: TileId) -> bool {
-        let current = self.cover.selection[goal as usize];
+        let current = self.cover.selection[goal];
         let reach =
             self.instruction.saturating_mul(REACH).saturating_add(self.tiling.cost(current));
         tile != current && self.cover.price(tile) <= reach
@@ -124,22 +103,20 @@ impl Walk<'_> {
             }
             if self.cover.switch(goal, tile) {
                 let cost = self.perturbed(self.cover.cost, noise);
-                if cost < best.0 && self.cover.settle(goal) {
+                if cost < best.0 && self.cover.restore_order(goal) {
                     best = (cost, Some(tile));
                 }
             }
             self.cover.undo(start);
         }
-        best.1.is_some_and(|tile| self.cover.switch(goal, tile) && self.cover.settle(goal))
+        best.1.is_some_and(|tile| self.cover.switch(goal, tile) && self.cover.restore_order(goal))
     }
 
-    /// Moves all users off a shared goal. No one of them gains by leaving, but the last frees it.
+    /// Moves all users off a shared goal. Its cost is saved only when the last of them has left.
     fn evict(&mut self, goal: Goal, depth: u32) -> bool {
         self.cover.forbid(goal, true);
-        let has_left = self.users.range(goal).all(|index| {
-            let (user, tile) = self.users.entries[index];
-            let is_using =
-                self.cover.references(user) > 0 && self.cover.selection[user as usize] == tile;
+        let has_left = self.users.needing(goal).iter().all(|&(user, tile)| {
+            let is_using = self.cover.references(user) > 0 && self.cover.selection[user] == tile;
             !is_using
                 || self.reconsider(user, 0, false)
                 || (depth == 0
@@ -150,14 +127,14 @@ impl Walk<'_> {
         has_left && self.cover.references(goal) == 0
     }
 
-    /// Pays for a dearer tile, in case the goals that it wakes help others too.
+    /// Tries a costlier tile, in case the goals that it makes live help other goals too.
     fn invest(&mut self, goal: Goal) {
         let start = self.cover.checkpoint();
-        let tile = self.rng.u32(self.tiling.tiles_of(goal));
+        let tile = self.tiling.random_tile(goal, self.rng);
         let is_affordable = self.is_in_reach(goal, tile)
             && self.cover.switch(goal, tile)
             && self.cover.cost - start.cost < i64::from(self.instruction) * 3 / 2
-            && self.cover.settle(goal);
+            && self.cover.restore_order(goal);
         if is_affordable {
             for other in self.beneficiaries(goal, start) {
                 if self.cover.references(other) > 0 {
@@ -170,12 +147,12 @@ impl Walk<'_> {
         }
     }
 
-    /// The live goals that could use what `goal` has woken, directly or through one more goal.
+    /// The live goals that could use what `goal` has made live, directly or through one more goal.
     fn beneficiaries(&self, goal: Goal, start: Checkpoint) -> SmallVec<[Goal; 16]> {
-        let users = |goal| self.users.entries[self.users.range(goal)].iter().map(|&(user, _)| user);
+        let users = |goal| self.users.needing(goal).iter().map(|&(user, _)| user);
         let is_live = |&goal: &Goal| self.cover.references(goal) > 0;
         let mut found: SmallVec<[Goal; 16]> = SmallVec::new();
-        for user in self.cover.chosen_since(start).filter(|&woken| woken != goal).flat_map(users) {
+        for user in self.cover.chosen_since(start).filter(|&new| new != goal).flat_map(users) {
             if is_live(&user) {
                 found.push(user);
             } else {
@@ -187,35 +164,5 @@ impl Walk<'_> {
         found.dedup();
         found.truncate(MOST_FOLLOWERS as usize);
         found
-    }
-}
-
-/// For each goal, the tiles that need it, with their own goals.
-struct Users {
-    starts: Vec<u32>,
-    entries: Vec<(Goal, TileId)>,
-}
-
-impl Users {
-    fn of(tiling: &Tiling) -> Users {
-        let mut starts = vec![0; tiling.goals.len() + 1];
-        tiling.needs.iter().for_each(|&need| starts[need as usize] += 1);
-        for goal in 1..starts.len() {
-            starts[goal] += starts[goal - 1];
-        }
-        let mut entries = vec![(0, 0); tiling.needs.len()];
-        for (goal, tiles) in (0..).zip(&tiling.goals) {
-            for tile in tiles.clone() {
-                for &need in tiling.needs(tile) {
-                    starts[need as usize] -= 1;
-                    entries[starts[need as usize] as usize] = (goal, tile);
-                }
-            }
-        }
-        Users { starts, entries }
-    }
-
-    fn range(&self, goal: Goal) -> Range<usize> {
-        self.starts[goal as usize] as usize..self.starts[goal as usize + 1] as usize
     }
 }

@@ -1,4 +1,6 @@
-//! Extractors: ways to choose a cheap solution of a [`Tiling`].
+//! Extraction: choosing the cheapest program that an e-graph holds.
+//!
+//! The [`Tiler`] states the choice as a [`Tiling`], and an [`Extractor`] solves that.
 
 mod climb;
 mod cover;
@@ -15,19 +17,11 @@ use fastrand::Rng;
 
 pub(crate) use climb::climb;
 pub(crate) use exact::improve;
-use greedy::Greedy;
-pub(crate) use local_search::LocalSearch;
 pub(crate) use tiler::Tiler;
 pub(crate) use tiling::{Extracted, Goal, Selection, TileId, Tiling};
-use tree::Tree;
 
 /// The budget of an exact search, for each sweep that local search would make.
 const EXACT_WORK_PER_SWEEP: u64 = 100_000;
-
-pub(crate) trait Extract {
-    /// A tile for each goal, chosen with no randomness but `rng`'s.
-    fn extract(&self, tiling: &Tiling, rng: &mut Rng) -> Selection;
-}
 
 /// The way in which a program is chosen from the e-graph.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -59,11 +53,11 @@ impl Extractor {
     /// `sweeps` says how hard to try, in passes over the goals.
     pub(crate) fn run(self, tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
         match self {
-            Extractor::LocalSearch => LocalSearch { sweeps }.extract(tiling, rng),
-            Extractor::Tree => Tree.extract(tiling, rng),
-            Extractor::Greedy => Greedy.extract(tiling, rng),
+            Extractor::LocalSearch => local_search::extract(tiling, sweeps, rng),
+            Extractor::Tree => tree::extract(tiling),
+            Extractor::Greedy => greedy::extract(tiling),
             Extractor::Exact => {
-                let start = LocalSearch { sweeps }.extract(tiling, rng);
+                let start = local_search::extract(tiling, sweeps, rng);
                 improve(tiling, start, u64::from(sweeps) * EXACT_WORK_PER_SWEEP).selection
             }
         }

@@ -1,17 +1,16 @@
 //! The extractors against brute force, on small random graphs with cycles.
 
-use super::tiling::{Goal, Tile};
 use super::*;
 
 /// Each goal's first tile needs only later goals, as the input program's does. The rest need any.
 fn random_tiling(rng: &mut Rng, most_goals: u32) -> Tiling {
     let goals = rng.u32(2..=most_goals);
-    let mut tiles = |goal: Goal| {
+    let mut tiles = |goal: u32| {
         let count = rng.u32(1..=3);
         let tile = |index: u32| {
             let choices = if index == 0 { goal + 1..goals } else { 0..goals };
             let count = if choices.is_empty() { 0 } else { rng.u32(1..=3) - rng.u32(..8) / 7 };
-            let needs: Vec<Goal> = (0..count).map(|_| rng.u32(choices.clone())).collect();
+            let needs: Vec<u32> = (0..count).map(|_| rng.u32(choices.clone())).collect();
             ([0, 1, 2, 2, 3, 5, 9][rng.u32(..7) as usize], needs)
         };
         (0..count).map(tile).collect()
@@ -21,23 +20,19 @@ fn random_tiling(rng: &mut Rng, most_goals: u32) -> Tiling {
     tiling_of(tiles, roots)
 }
 
-fn tiling_of(goals: Vec<Vec<(u32, Vec<Goal>)>>, roots: Vec<Goal>) -> Tiling {
-    let mut tiling = Tiling { roots, ..Tiling::default() };
+fn tiling_of(goals: Vec<Vec<(u32, Vec<u32>)>>, roots: Vec<u32>) -> Tiling {
+    let typed = |goals: Vec<u32>| goals.into_iter().map(Goal::from_raw).collect::<Vec<_>>();
+    let mut tiling = Tiling { roots: typed(roots), ..Tiling::default() };
     for tiles in goals {
-        let first = tiling.tiles.len() as u32;
-        for (cost, needs) in tiles {
-            let start = tiling.needs.len() as u32;
-            tiling.needs.extend(needs);
-            tiling.tiles.push(Tile { cost, needs: start..tiling.needs.len() as u32, node: None });
-        }
-        tiling.goals.push(first..tiling.tiles.len() as u32);
+        tiles.into_iter().for_each(|(cost, needs)| tiling.push_tile(cost, &typed(needs), None));
+        tiling.close_goal(None);
     }
     tiling
 }
 
 /// `None` unless the selection is a solution.
 fn cost(tiling: &Tiling, selection: &Selection) -> Option<u32> {
-    Some(tiling.order(selection)?.iter().map(|&goal| tiling.cost(selection[goal as usize])).sum())
+    Some(tiling.order(selection)?.iter().map(|&goal| tiling.cost(selection[goal])).sum())
 }
 
 /// The least cost of all selections, and whether some were cyclic.
@@ -46,11 +41,11 @@ fn brute_force(tiling: &Tiling) -> (Option<u32>, bool) {
     loop {
         costs.push(cost(tiling, &selection));
         let Some(digit) =
-            selection.iter().zip(&tiling.goals).position(|(tile, all)| tile + 1 < all.end)
+            selection.iter().zip(&tiling.goals).position(|(&tile, all)| tile + 1 < all.end)
         else {
             return (costs.iter().flatten().copied().min(), costs.contains(&None));
         };
-        selection[..digit].copy_from_slice(&tiling.original()[..digit]);
+        selection.raw[..digit].copy_from_slice(&tiling.original().raw[..digit]);
         selection[digit] += 1;
     }
 }
@@ -116,8 +111,8 @@ fn each_extractor_sees_more_sharing_than_the_one_before() {
 
 #[test]
 fn a_chain_whose_tree_overflows_is_extracted() {
-    const LENGTH: Goal = 5000;
-    let link = |goal: Goal| vec![(1, vec![goal + 1; 2]), (0, vec![goal.saturating_sub(1)])];
+    const LENGTH: u32 = 5000;
+    let link = |goal: u32| vec![(1, vec![goal + 1; 2]), (0, vec![goal.saturating_sub(1)])];
     let tiling = tiling_of((0..LENGTH).map(link).chain([vec![(0, vec![])]]).collect(), vec![0]);
     for extractor in Extractor::ALL {
         assert_eq!(cost(&tiling, &extractor.run(&tiling, 1, &mut Rng::with_seed(0))), Some(LENGTH));

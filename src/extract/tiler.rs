@@ -1,8 +1,9 @@
 //! Makes the [`Tiling`] of some forms, from what the machine says of each operation.
 
+use index_vec::IndexVec;
 use smallvec::SmallVec;
 
-use super::tiling::{Goal, Tile, Tiling};
+use super::tiling::{Goal, Tiling};
 use crate::cost::{CostModel, Step};
 use crate::hash::Map;
 use crate::ir::{Kind, MAX_OPERANDS, Node, Op, Operation, Size, Value};
@@ -59,7 +60,7 @@ impl<'a> Tiler<'a> {
             tiler: self,
             forms,
             tiling: Tiling::default(),
-            wanted: Vec::new(),
+            wanted: IndexVec::new(),
             goals,
             loads: Map::default(),
         };
@@ -71,7 +72,7 @@ impl<'a> Tiler<'a> {
             );
             work.tiling.roots.push(root);
         }
-        while let Some(&wanted) = work.wanted.get(work.tiling.goals.len()) {
+        while let Some(&wanted) = work.wanted.get(work.tiling.goals.next_idx()) {
             work.meet(wanted);
         }
         work.tiling
@@ -83,7 +84,7 @@ struct Work<'t, 'a> {
     forms: &'t Forms<'t>,
     tiling: Tiling,
     /// For each goal; those that `tiling` lacks are still to do.
-    wanted: Vec<Wanted>,
+    wanted: IndexVec<Goal, Wanted>,
     /// By class.
     goals: Vec<SmallVec<[(Place, Goal); 2]>>,
     loads: Map<(u8, u64), Goal>,
@@ -93,14 +94,12 @@ impl<'t> Work<'t, '_> {
     fn goal(&mut self, class: Value, place: Place) -> Goal {
         let known = &mut self.goals[class.index()];
         known.iter().find(|known| known.0 == place).map(|known| known.1).unwrap_or_else(|| {
-            known.push((place, self.wanted.len() as Goal));
-            self.wanted.push(Wanted::Class(class, place));
-            self.wanted.len() as Goal - 1
+            known.push((place, self.wanted.next_idx()));
+            self.wanted.push(Wanted::Class(class, place))
         })
     }
 
     fn meet(&mut self, wanted: Wanted) {
-        let start = self.tiling.tiles.len() as u32;
         let load_cycles = self.tiler.machine.load_cycles();
         match wanted {
             Wanted::Load => self.copy(load_cycles, &[]),
@@ -119,8 +118,7 @@ impl<'t> Work<'t, '_> {
                 }
             }
         }
-        self.tiling.goals.push(start..self.tiling.tiles.len() as u32);
-        self.tiling.classes.push(if let Wanted::Class(class, _) = wanted {
+        self.tiling.close_goal(if let Wanted::Class(class, _) = wanted {
             Some(class)
         } else {
             None
@@ -136,7 +134,7 @@ impl<'t> Work<'t, '_> {
                 &[]
             };
             let needs: Needs = depends.iter().map(|&output| self.tiling.roots[output]).collect();
-            return self.push(self.looks_rounded(class).into(), &needs, Some(0));
+            return self.tiling.push_tile(self.looks_rounded(class).into(), &needs, Some(0));
         }
         let first_tile = self.tiling.tiles.len();
         for (index, operation) in self.operations(class) {
@@ -254,10 +252,9 @@ impl<'t> Work<'t, '_> {
             return;
         };
         for load in &price.loads {
-            needs.push(*self.loads.entry(load.key()).or_insert_with(|| {
-                self.wanted.push(Wanted::Load);
-                self.wanted.len() as Goal - 1
-            }));
+            needs.push(
+                *self.loads.entry(load.key()).or_insert_with(|| self.wanted.push(Wanted::Load)),
+            );
         }
         let step =
             Step { op: Some(op), size: n, cycles: price.cycles, instructions: price.instructions };
@@ -375,7 +372,7 @@ impl<'t> Work<'t, '_> {
     /// A tile that is no operation: one instruction of so many cycles, or nothing at all.
     fn copy(&mut self, cycles: u32, needs: &[Goal]) {
         match cycles {
-            0 => self.push(0, needs, None),
+            0 => self.tiling.push_tile(0, needs, None),
             _ => {
                 self.step(Step { op: None, size: Size::B32, cycles, instructions: 1 }, needs, None)
             }
@@ -393,12 +390,6 @@ impl<'t> Work<'t, '_> {
             }
             Some(_) => 1,
         };
-        self.push(price.saturating_add(tie_break), needs, node);
-    }
-
-    fn push(&mut self, cost: u32, needs: &[Goal], node: Option<u32>) {
-        let start = self.tiling.needs.len() as u32;
-        self.tiling.needs.extend_from_slice(needs);
-        self.tiling.tiles.push(Tile { cost, needs: start..self.tiling.needs.len() as u32, node });
+        self.tiling.push_tile(price.saturating_add(tie_break), needs, node);
     }
 }

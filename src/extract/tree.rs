@@ -1,18 +1,15 @@
-//! egg's own extractor. It prices a value once for each use, so it is blind to sharing.
+//! egg's own extractor. It prices a value once for each use, so it ignores sharing.
 
 use egg::{CostFunction, EGraph, Id, Language};
-use fastrand::Rng;
+use index_vec::IndexVec;
 use smallvec::SmallVec;
 
-use super::Extract;
 use super::tiling::{Goal, Selection, TileId, Tiling};
-
-pub(crate) struct Tree;
 
 /// A tiling as an e-graph has a class for each goal and a node for each tile.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Choice {
-    /// Founds a class, so that tiles can refer to it before it has any.
+    /// Creates a class, so that tiles can refer to it before it has a tile of its own.
     Placeholder(Goal),
     Tile(TileId, SmallVec<[Id; 4]>),
 }
@@ -46,7 +43,7 @@ impl Language for Choice {
     }
 }
 
-/// Compared field by field. Depth makes a tile dearer than its needs even if it is free or the
+/// Compared field by field. Depth makes a tile cost more than its needs even if it is free or the
 /// sum has saturated, which rules out cycles.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 struct TreeCost {
@@ -70,24 +67,21 @@ impl CostFunction<Choice> for &Tiling {
     }
 }
 
-impl Extract for Tree {
-    fn extract(&self, tiling: &Tiling, _: &mut Rng) -> Selection {
-        let mut egraph = EGraph::<Choice, ()>::default();
-        // egg sweeps the classes in order until nothing changes, so needs should come first.
-        let goals = 0..tiling.goals.len() as Goal;
-        let mut classes: Vec<Id> =
-            goals.clone().rev().map(|goal| egraph.add(Choice::Placeholder(goal))).collect();
-        classes.reverse();
-        for goal in goals {
-            for tile in tiling.tiles_of(goal) {
-                let needs = tiling.needs(tile).iter().map(|&need| classes[need as usize]);
-                let node = egraph.add(Choice::Tile(tile, needs.collect()));
-                egraph.union(classes[goal as usize], node);
-            }
+pub(super) fn extract(tiling: &Tiling) -> Selection {
+    let mut egraph = EGraph::<Choice, ()>::default();
+    // egg sweeps the classes in order until nothing changes, so needs should come first.
+    let mut classes: IndexVec<Goal, Id> =
+        tiling.goals.indices().rev().map(|goal| egraph.add(Choice::Placeholder(goal))).collect();
+    classes.reverse();
+    for goal in tiling.goals.indices() {
+        for tile in tiling.tiles_of(goal) {
+            let needs = tiling.needs(tile).iter().map(|&need| classes[need]);
+            let node = egraph.add(Choice::Tile(tile, needs.collect()));
+            egraph.union(classes[goal], node);
         }
-        egraph.rebuild();
-        let extractor = egg::Extractor::new(&egraph, tiling);
-        let best = |(class, first)| extractor.find_best_node(class).discriminant().unwrap_or(first);
-        classes.into_iter().zip(tiling.original()).map(best).collect()
     }
+    egraph.rebuild();
+    let extractor = egg::Extractor::new(&egraph, tiling);
+    let best = |(class, first)| extractor.find_best_node(class).discriminant().unwrap_or(first);
+    classes.into_iter().zip(tiling.original()).map(best).collect()
 }

@@ -8,27 +8,35 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use index_vec::{IndexVec, index_vec};
+use smallvec::SmallVec;
+
 use super::Work;
-use super::problem::{Derivation, Problem, Solution};
+use super::problem::{Derivation, Problem, Solution, WayId};
+use crate::extract::tiling::Goal;
 
 pub(super) struct Bound {
     /// No solution costs less.
-    pub(super) least: u64,
+    pub least: u64,
     /// What is left of each way's cost. A solution costs `least` plus these, or more.
-    pub(super) slack: Vec<u64>,
+    pub slack: IndexVec<WayId, u64>,
     /// A solution made of ways without slack, which is often a good one.
-    pub(super) solution: Solution,
+    pub solution: Solution,
 }
 
 impl Bound {
     /// `None` if the problem has no solution.
-    pub(super) fn new(problem: &Problem, work: &mut Work) -> Option<Bound> {
+    pub fn new(problem: &Problem, work: &mut Work) -> Option<Bound> {
         let mut ascent = Ascent {
             problem,
-            ways_of: (0..problem.goals()).map(|goal| problem.ways_of(goal)).collect(),
+            ways_of: problem
+                .required
+                .indices()
+                .map(|goal| problem.ways_of(goal).collect())
+                .collect(),
             slack: problem.ways.iter().map(|way| way.cost).collect(),
             free: Derivation::new(problem, |way| way.cost == 0),
-            in_zone: vec![false; problem.goals()],
+            in_zone: index_vec![false; problem.goals()],
         };
         let mut least = 0;
         // Small cuts go first: they use up the least cost for what they add.
@@ -48,9 +56,9 @@ impl Bound {
     }
 
     /// For each way, the least cost of a solution that has a use for it.
-    pub(super) fn least_with_each(&self, problem: &Problem) -> Vec<u64> {
-        let mut totals = vec![u64::MAX; problem.ways.len()];
-        let mut seen = vec![false; problem.goals()];
+    pub fn least_with_each(&self, problem: &Problem) -> IndexVec<WayId, u64> {
+        let mut totals = index_vec![u64::MAX; problem.ways.len()];
+        let mut seen: IndexVec<Goal, bool> = index_vec![false; problem.goals()];
         let mut queue: BinaryHeap<_> =
             problem.required_goals().map(|goal| Reverse((self.least, goal))).collect();
         while let Some(Reverse((total, goal))) = queue.pop() {
@@ -68,25 +76,25 @@ impl Bound {
 
 struct Ascent<'a> {
     problem: &'a Problem,
-    ways_of: Vec<std::ops::Range<usize>>,
-    slack: Vec<u64>,
+    ways_of: IndexVec<Goal, SmallVec<[WayId; 4]>>,
+    slack: IndexVec<WayId, u64>,
     /// What the ways without slack meet.
     free: Derivation<'a>,
-    in_zone: Vec<bool>,
+    in_zone: IndexVec<Goal, bool>,
 }
 
 impl Ascent<'_> {
     /// The cut of a zone around an unmet goal, grown until no way of the cut is free.
-    fn cut(&mut self, goal: usize, work: &mut Work) -> Vec<usize> {
+    fn cut(&mut self, goal: Goal, work: &mut Work) -> Vec<WayId> {
         let Problem { ways, required } = self.problem;
         let enters =
-            |way: usize, in_zone: &[bool]| !ways[way].needs.iter().any(|&need| in_zone[need]);
+            |way: WayId, zone: &IndexVec<Goal, bool>| !ways[way].needs.iter().any(|&n| zone[n]);
         let (mut zone, mut cut, mut next) = (vec![goal], Vec::new(), 0);
         self.in_zone[goal] = true;
         while let Some(&goal) = zone.get(next) {
             next += 1;
             work.spend(self.ways_of[goal].len() as u64);
-            for way in self.ways_of[goal].clone() {
+            for &way in &self.ways_of[goal] {
                 if self.slack[way] > 0 {
                     cut.push(way);
                 } else if enters(way, &self.in_zone) {
@@ -107,7 +115,7 @@ impl Ascent<'_> {
     }
 
     /// Takes the least slack off every way of the cut. `None` if it is empty.
-    fn pay(&mut self, cut: &[usize]) -> Option<u64> {
+    fn pay(&mut self, cut: &[WayId]) -> Option<u64> {
         let paid = cut.iter().map(|&way| self.slack[way]).min()?;
         for &way in cut {
             self.slack[way] -= paid;

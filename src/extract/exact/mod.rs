@@ -1,13 +1,15 @@
 //! Exact extraction, by branch and bound.
 //!
-//! The problem is NP-hard, but shaders' graphs fall apart: most goals are met by every solution, and
-//! once those count as paid for, what remains is many small, independent problems. [`problem`] finds
-//! them, [`bound`] says what each must at least cost, and [`search`] branches where that leaves a
-//! gap. Goals are only ever met bottom up, so cycles need no constraints of their own.
+//! The problem is NP-hard, but the graphs of shaders decompose. Most goals are in every solution,
+//! and once those are paid for, many small, independent problems remain. [`problem`] finds them,
+//! [`bound`] gives a lower bound for each, and [`search`] branches where a gap is left. Goals are
+//! only ever met bottom up, so no constraints are needed against cycles.
 
 mod bound;
 mod problem;
 mod search;
+
+use index_vec::{IndexVec, index_vec};
 
 use crate::extract::tiling::{Goal, Selection, TileId, Tiling};
 use problem::{Problem, Way};
@@ -33,27 +35,27 @@ pub(crate) fn improve(tiling: &Tiling, start: Selection, budget: u64) -> Optimum
     let mut problem = problem_of(tiling);
     let mut cost = 0;
     for goal in met {
-        let way = &mut problem.ways[selection[goal as usize] as usize];
+        let way = &mut problem.ways[selection[goal].index()];
         way.incumbent = true;
         cost += way.cost;
     }
-    let goals: Vec<usize> = problem.ways.iter().map(|way| way.goal).collect();
-    let mut search = Search::new(Work { left: budget });
+    let goals: IndexVec<TileId, Goal> = problem.ways.iter().map(|way| way.goal).collect();
+    let mut search = Search { work: Work { left: budget }, depth: 0, complete: true };
     for tile in search.solve(problem, cost).unwrap_or_default().tiles {
-        selection[goals[tile]] = tile as TileId;
+        selection[goals[tile]] = tile;
     }
     Optimum { selection, proved: search.complete }
 }
 
 /// A way for each tile, in the same order.
 fn problem_of(tiling: &Tiling) -> Problem {
-    let mut problem = Problem { ways: Vec::new(), required: vec![false; tiling.goals.len()] };
-    tiling.roots.iter().for_each(|&root| problem.required[root as usize] = true);
-    for goal in 0..tiling.goals.len() {
-        for tile in tiling.tiles_of(goal as Goal) {
-            let needs = tiling.needs(tile).iter().map(|&need| need as usize).collect();
-            let cost = tiling.cost(tile).into();
-            problem.ways.push(Way { tile: tile as usize, goal, cost, needs, incumbent: false });
+    let mut problem =
+        Problem { required: index_vec![false; tiling.goals.len()], ..Problem::default() };
+    tiling.roots.iter().for_each(|&root| problem.required[root] = true);
+    for goal in tiling.goals.indices() {
+        for tile in tiling.tiles_of(goal) {
+            let (cost, needs) = (tiling.cost(tile).into(), tiling.needs(tile).into());
+            problem.ways.push(Way { tile, goal, cost, needs, incumbent: false });
         }
     }
     problem

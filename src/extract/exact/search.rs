@@ -1,26 +1,25 @@
 //! Branch and bound.
 
+use index_vec::{IndexVec, index_vec};
+
 use super::Work;
 use super::bound::Bound;
 use super::problem::{Derivation, Problem, Solution};
+use crate::extract::tiling::{Goal, TileId};
 
 /// The deepest nest of branches, which bounds the stack.
 const MAX_DEPTH: usize = 200;
 
 pub(super) struct Search {
-    work: Work,
-    depth: usize,
+    pub work: Work,
+    pub depth: usize,
     /// Whether no branch was left unexplored.
-    pub(super) complete: bool,
+    pub complete: bool,
 }
 
 impl Search {
-    pub(super) fn new(work: Work) -> Search {
-        Search { work, depth: 0, complete: true }
-    }
-
     /// The cheapest solution, if it costs less than `limit`.
-    pub(super) fn solve(&mut self, problem: Problem, limit: u64) -> Option<Solution> {
+    pub fn solve(&mut self, problem: Problem, limit: u64) -> Option<Solution> {
         let mut best = Best { limit, solution: None };
         self.depth += 1;
         let mut rest = Some(problem);
@@ -31,9 +30,9 @@ impl Search {
         best.solution
     }
 
-    /// Settles some of the problem's solutions, and returns the problem that has the rest.
+    /// Searches or prunes a part of the solution space, and returns the problem that is left.
     fn narrow(&mut self, mut problem: Problem, best: &mut Best) -> Option<Problem> {
-        best.offer(Derivation::new(&problem, |way| way.incumbent || way.is_gift()).solution());
+        best.offer(Derivation::new(&problem, |way| way.incumbent || way.is_free_leaf()).solution());
         if !self.work.affords(problem.weight()) || self.depth > MAX_DEPTH {
             self.complete = false;
             return None;
@@ -67,10 +66,8 @@ impl Search {
     }
 
     fn solve_parts(&mut self, parts: Vec<Problem>, limit: u64) -> Option<Solution> {
-        let bounds = parts
-            .iter()
-            .map(|part| Bound::new(part, &mut self.work))
-            .collect::<Option<Vec<_>>>()?;
+        let bounds = parts.iter().map(|part| Bound::new(part, &mut self.work));
+        let bounds: Vec<Bound> = bounds.collect::<Option<_>>()?;
         let mut unsolved: u64 = bounds.iter().map(|bound| bound.least).sum();
         let mut whole = Solution::default();
         for (part, bound) in parts.into_iter().zip(bounds) {
@@ -106,31 +103,32 @@ impl Best {
     }
 }
 
-/// A question that parts the solutions in two.
+/// A question that splits the solutions in two.
 #[derive(Clone, Copy)]
 enum Branch {
     /// Is this goal met?
-    Goal(usize),
+    Goal(Goal),
     /// Is this required goal met by this tile?
-    Tile { goal: usize, tile: usize },
+    Tile { goal: Goal, tile: TileId },
 }
 
 impl Branch {
     /// Prefers the optional goal that most ways without slack need: deciding it splits the problem.
     fn choose(problem: &Problem, bound: &Bound) -> Branch {
-        let mut uses = vec![0; problem.goals()];
+        let mut uses: IndexVec<Goal, u32> = index_vec![0; problem.goals()];
         for (way, &slack) in problem.ways.iter().zip(&bound.slack) {
             let optional = way.needs.iter().filter(|&&need| !problem.required[need]);
             optional.for_each(|&need| uses[need] += u32::from(slack == 0));
         }
-        if let Some(goal) =
-            (0..problem.goals()).filter(|&goal| uses[goal] > 0).max_by_key(|&goal| uses[goal])
-        {
+        if let Some(goal) = uses.indices().filter(|&g| uses[g] > 0).max_by_key(|&g| uses[g]) {
             return Branch::Goal(goal);
         }
         let goal = problem.required_goals().max_by_key(|&goal| problem.ways_of(goal).len());
         let goal = goal.expect("a problem that has a cost has a required goal");
-        Branch::Tile { goal, tile: problem.ways[problem.ways_of(goal).start].tile }
+        Branch::Tile {
+            goal,
+            tile: problem.ways[problem.ways_of(goal).next().expect("it is met")].tile,
+        }
     }
 
     fn taken(self, mut problem: Problem) -> Problem {

@@ -225,8 +225,7 @@ impl CompareExperiment {
         } else {
             (extractor.run(tiling, sweeps, rng), false)
         };
-        let price = |goal| u64::from(tiling.cost(selection[goal as usize]) / Tiling::PRICE_UNIT);
-        let price = tiling.order(&selection).into_iter().flatten().map(price).sum();
+        let price = tiling.price(&selection).unwrap_or_default();
         let selection = search.refine(extractor, (forms, tiling), selection, sweeps, rng);
         let milliseconds = super::milliseconds(start.elapsed());
         let program = tiling

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::SaturateExperiment;
 use crate::error::Error;
-use crate::extract::{Goal, TileId, Tiler, Tiling};
+use crate::extract::{Goal, Selection, TileId, Tiler, Tiling};
 use crate::hash::Set;
 use crate::ir::{Kind, Node, Scalar, Shader, Size, Value};
 use crate::lab::grow::Grower;
@@ -113,17 +113,14 @@ impl ExportedGraph {
     }
 
     fn serialize(&mut self, forms: &Forms, tiling: &Tiling) {
-        let class_name = |goal: Goal| format!("{}.{goal}", self.regions);
+        let class_name = |goal: Goal| format!("{}.{}", self.regions, goal.index());
         let node_name = |goal, index: usize| format!("{}.{index}", class_name(goal));
-        let op = |goal: Goal, tile: TileId| match (
-            tiling.classes[goal as usize],
-            tiling.tiles[tile as usize].node,
-        ) {
+        let op = |goal: Goal, tile: TileId| match (tiling.classes[goal], tiling.tiles[tile].node) {
             (Some(class), Some(node)) => label(forms, class, &forms.nodes(class)[node as usize]),
             (Some(_), None) => "use".to_owned(),
             (None, _) => "load".to_owned(),
         };
-        for goal in 0..tiling.goals.len() as Goal {
+        for goal in tiling.goals.indices() {
             let mut add = |index, op, needs: &[Goal], cost: u32| {
                 let children = needs.iter().map(|&need| node_name(need, 0)).collect();
                 let cost = f64::from(cost) / f64::from(Tiling::PRICE_UNIT);
@@ -131,7 +128,7 @@ impl ExportedGraph {
                 self.serialized.nodes.insert(node_name(goal, index), node);
             };
             // The format has no empty class. One that needs itself cannot be met either.
-            if tiling.tiles_of(goal).is_empty() {
+            if tiling.goals[goal].is_empty() {
                 add(0, "unsupported".to_owned(), &[goal], 0);
             }
             for (index, tile) in tiling.tiles_of(goal).enumerate() {
@@ -143,10 +140,9 @@ impl ExportedGraph {
 }
 
 /// Each class that a selection computes, with the index of its node.
-fn chosen_nodes(tiling: &Tiling, selection: &[TileId]) -> Set<(Value, u32)> {
-    let node =
-        |goal: usize| Some((tiling.classes[goal]?, tiling.tiles[selection[goal] as usize].node?));
-    tiling.order(selection).into_iter().flatten().filter_map(|goal| node(goal as usize)).collect()
+fn chosen_nodes(tiling: &Tiling, selection: &Selection) -> Set<(Value, u32)> {
+    let node = |goal: Goal| Some((tiling.classes[goal]?, tiling.tiles[selection[goal]].node?));
+    tiling.order(selection).into_iter().flatten().filter_map(node).collect()
 }
 
 fn label(forms: &Forms, class: Value, node: &Node) -> String {
