@@ -21,6 +21,6 @@ pub struct Cost {
     pub latency: u64,
     /// The most registers that are live at once.
     pub registers: u64,
-    /// How often a value had to leave its registers and arrive again.
+    /// How often a value was spilled from its registers.
     pub spills: u64,
 }

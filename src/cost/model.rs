@@ -12,7 +12,7 @@ use crate::ir::{Op, Program, Size};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Step {
-    /// `None` for work that is no operation of the program: loading a constant, setting a flag.
+    /// `None` for work that is not an operation of the program: loading a constant, setting a flag.
     pub op: Option<Op>,
     /// The size of the operands.
     pub size: Size,
@@ -37,7 +37,7 @@ pub trait CostModel: Debug + Send + Sync {
     /// The cost of a whole program, given what the back end made of it. Lower is better.
     fn score(&self, program: &Program, emitted: &Cost) -> u64;
 
-    /// Whether the score is about the sum of the prices. If it is not, local search goes on with
+    /// Whether the score is approximately the sum of the prices. If it is not, local search goes on with
     /// the score itself, which is much slower.
     fn is_additive(&self) -> bool {
         true

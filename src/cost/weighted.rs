@@ -28,14 +28,9 @@ pub fn cost_model(name: &str) -> Result<Arc<dyn CostModel>, UnknownName> {
     if name.eq_ignore_ascii_case(Cycles.name()) {
         return Ok(Arc::new(Cycles));
     }
-    let (_, text) =
-        BUILTIN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            UnknownName::new(
-                "cost model",
-                name,
-                BUILTIN.map(|(name, _)| name).into_iter().chain([Cycles.name()]),
-            )
-        })?;
+    let names = BUILTIN.map(|(name, _)| name).into_iter().chain([Cycles.name()]);
+    let found = BUILTIN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let (_, text) = found.ok_or_else(|| UnknownName::new("cost model", name, names))?;
     Ok(Arc::new(WeightedModel::from_toml(text).expect("the built-in models are well formed")))
 }
 
@@ -92,7 +87,7 @@ struct Weights {
     spills: Weight,
 }
 
-/// What extraction adds to a step's price, to stand in for the figures that are no sums.
+/// What extraction adds to a step's price, as a proxy for figures such as latency, which are not sums.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Guide {
@@ -136,9 +131,8 @@ impl WeightedModel {
         }
         if weights == Weights::default() && opcodes.values().all(|price| price.0 == 0) {
             let hint = "give `[weights]` or `[opcodes]` an entry, such as `cycles = 1`";
-            return Err(
-                Diagnostic::new(text, 0..0, "everything is free in this model").with_hint(hint)
-            );
+            let error = Diagnostic::new(text, 0..0, "everything is free in this model");
+            return Err(error.with_hint(hint));
         }
         Ok(WeightedModel { name, weights, guide, opcodes })
     }
@@ -154,13 +148,8 @@ fn opcode(text: &str, key: &Spanned<String>) -> Result<(Op, Option<Size>), Diagn
     let word = key.get_ref().to_ascii_lowercase();
     let (name, bits) =
         word.split_once('@').map_or((&*word, None), |(name, bits)| (name, Some(bits)));
-    let op = Op::from_name(name).ok_or_else(|| {
-        Diagnostic::unknown(
-            text,
-            key.span(),
-            UnknownName::new("opcode", name, Op::ALL.iter().map(|op| op.name())),
-        )
-    })?;
+    let unknown = || UnknownName::new("opcode", name, Op::ALL.iter().map(|op| op.name()));
+    let op = Op::from_name(name).ok_or_else(|| Diagnostic::unknown(text, key.span(), unknown()))?;
     let size = |bits: &str| {
         let size = op.sizes().iter().copied().find(|size| size.bits().to_string() == bits);
         size.ok_or_else(|| {
@@ -232,19 +221,14 @@ mod tests {
         .unwrap();
         let price = |op, size| model.price(&Step { op, size, cycles: 3, instructions: 1 });
         let sqrt = Some(Op::Fsqrt);
-        let prices = [
-            price(sqrt, Size::B32),
-            price(sqrt, Size::B16),
-            price(Some(Op::Fadd), Size::B32),
-            price(None, Size::B32),
-        ];
-        assert_eq!(prices, [46, 15, 7, 6]);
+        assert_eq!([sqrt, Some(Op::Fadd), None].map(|op| price(op, Size::B32)), [46, 7, 6]);
+        assert_eq!(price(sqrt, Size::B16), 15);
         let program = "(fadd (fsqrt a) b)".parse().unwrap();
         assert_eq!(model.score(&program, &Cost { cycles: 5, ..Cost::default() }), 51);
     }
 
     #[test]
-    fn slips_are_refused_at_their_place() {
+    fn mistakes_are_reported_at_their_line() {
         for (body, line, words) in [
             ("[weight]", 3, "did you mean `weights`?"),
             ("[weights]\ncylces = 1", 4, "did you mean `cycles`?"),

@@ -1,4 +1,5 @@
-//! What one lane of one instruction computes. It owes nothing to the interpreter's opcode table.
+//! What one lane of one instruction computes. This is written independently of the
+//! interpreter, so that the two check each other.
 //!
 //! Extended math is correctly rounded here, where the hardware only approximates it.
 
@@ -10,15 +11,16 @@ use crate::machine::emitter::syntax::Statement;
 
 /// A source as it was read.
 #[derive(Clone, Copy)]
-pub(super) struct Datum {
+pub(super) struct Reading {
     pub bits: u64,
     pub ty: Ty,
     pub modifiers: Modifiers,
 }
 
-pub(super) struct Step<'s> {
+/// All that one lane of an instruction reads.
+pub(super) struct Lane<'s> {
     pub statement: &'s Statement,
-    pub sources: &'s [Datum],
+    pub sources: &'s [Reading],
     /// What a `sel` chooses by.
     pub predicate: bool,
     pub accumulator: Option<i128>,
@@ -41,11 +43,7 @@ enum Number {
     Copied(u64),
 }
 
-fn size(ty: Ty) -> Size {
-    Size::from_bits(ty.bits()).expect("every type has a size")
-}
-
-impl Datum {
+impl Reading {
     fn float_bits(self) -> u64 {
         let magnitude =
             if self.modifiers.abs { self.bits & !self.ty.sign_bit() } else { self.bits };
@@ -63,38 +61,30 @@ impl Datum {
     }
 }
 
-pub(super) fn execute(step: &Step) -> Result<Outcome, String> {
-    let Statement { opcode, destination, condition, .. } = *step.statement;
+pub(super) fn execute(lane: &Lane) -> Result<Outcome, String> {
+    let Statement { opcode, destination, condition, .. } = *lane.statement;
     let condition = condition.map(|(condition, _)| condition);
     let ty = destination.ty;
+    let undefined = || format!("this `{}` has no meaning", opcode.name());
     let result = match (opcode, condition) {
         (Opcode::Cmp, Some(condition)) => {
-            let holds = holds(condition, step.compare(0, Some(1)));
-            return Ok(Outcome {
-                bits: if holds { ty.mask() } else { 0 },
-                unrounded: None,
-                flag: Some(holds),
-            });
+            let holds = holds(condition, lane.compare(0, Some(1)));
+            let bits = if holds { ty.mask() } else { 0 };
+            return Ok(Outcome { bits, unrounded: None, flag: Some(holds) });
         }
-        (Opcode::Mov, _) => step.copy(0),
-        (Opcode::Sel, None) => step.copy(usize::from(!step.predicate)),
-        (Opcode::Sel, Some(condition)) => step.extremum(condition),
+        (Opcode::Mov, _) => lane.copy(0),
+        (Opcode::Sel, None) => lane.copy(usize::from(!lane.predicate)),
+        (Opcode::Sel, Some(condition)) => lane.extremum(condition),
         (Opcode::Csel, Some(condition)) => {
-            step.copy(usize::from(!holds(condition, step.compare(2, None))))
+            lane.copy(usize::from(!holds(condition, lane.compare(2, None))))
         }
-        _ => {
-            let result = if step.sources[0].ty.is_float() {
-                step.float_result()
-            } else {
-                step.integer_result()?
-            };
-            result.ok_or_else(|| format!("this `{}` has no meaning", opcode.name()))?
-        }
+        _ if lane.sources[0].ty.is_float() => lane.float_result().ok_or_else(undefined)?,
+        _ => lane.integer_result()?.ok_or_else(undefined)?,
     };
-    let bits = step.convert(result, ty);
-    let stored = [Datum { bits, ty, modifiers: Modifiers::NONE }];
+    let bits = lane.convert(result, ty);
+    let stored = [Reading { bits, ty, modifiers: Modifiers::NONE }];
     let flag = condition
-        .map(|condition| holds(condition, Step { sources: &stored, ..*step }.compare(0, None)));
+        .map(|condition| holds(condition, Lane { sources: &stored, ..*lane }.compare(0, None)));
     let unrounded = if let Number::Integer(value) = result { Some(value) } else { None };
     Ok(Outcome { bits, unrounded, flag })
 }
@@ -111,7 +101,7 @@ fn holds(condition: Condition, order: Option<Ordering>) -> bool {
     order.is_some_and(test)
 }
 
-impl Step<'_> {
+impl Lane<'_> {
     fn flushed(&self, value: Scalar) -> Scalar {
         if self.flush && value.size() != Size::B16 { value.flushed() } else { value }
     }
@@ -121,7 +111,7 @@ impl Step<'_> {
         if !source.ty.is_float() {
             return source.integer() as f64;
         }
-        self.flushed(Scalar::new(size(source.ty), source.float_bits())).float()
+        self.flushed(Scalar::new(source.ty.size(), source.float_bits())).float()
     }
 
     fn integer(&self, slot: usize) -> i128 {
@@ -162,7 +152,7 @@ impl Step<'_> {
         let [a, b, c] =
             [0, 1, 2].map(|slot| if slot < self.sources.len() { self.float(slot) } else { 0.0 });
         let ty = Some(self.statement.destination.ty).filter(|ty| ty.is_float())?;
-        let round = |x: f64| size(ty).round(x);
+        let round = |x: f64| ty.size().round(x);
         Some(Number::Float(match self.statement.opcode {
             Opcode::Add => a + b,
             Opcode::Mul => a * b,
@@ -226,13 +216,8 @@ impl Step<'_> {
             Opcode::Bfrev => word.reverse_bits().into(),
             Opcode::Cbit => word.count_ones().into(),
             Opcode::Lzd => word.leading_zeros().into(),
-            Opcode::Fbl => {
-                if word == 0 {
-                    -1
-                } else {
-                    word.trailing_zeros().into()
-                }
-            }
+            Opcode::Fbl if word == 0 => -1,
+            Opcode::Fbl => word.trailing_zeros().into(),
             Opcode::Fbh => match if a < 0 { !word } else { word } {
                 0 => -1,
                 unlike_sign => unlike_sign.leading_zeros().into(),
@@ -267,7 +252,7 @@ impl Step<'_> {
             true => 0.0,
             false => float,
         };
-        self.flushed(Scalar::from_float(size(ty), float)).bits()
+        self.flushed(Scalar::from_float(ty.size(), float)).bits()
     }
 }
 

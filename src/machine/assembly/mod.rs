@@ -1,4 +1,4 @@
-//! Assembly read back from text, to be judged without anything that selection knows.
+//! Assembly that is parsed back from text, and checked without any code of instruction selection.
 
 mod arithmetic;
 mod hazards;
@@ -65,7 +65,7 @@ impl Assembly {
     }
 
     /// Checks the hardware's rules on types, modifiers, immediates and regions, most of which
-    /// `iga64` does not, and returns the first breach.
+    /// `iga64` does not, and returns the first violation.
     pub fn validate(&self) -> Result<(), Diagnostic> {
         validate::validate(self)
     }
@@ -84,7 +84,7 @@ impl Assembly {
         latency(&self.lines, self.machine.target())
     }
 
-    /// Visits each line, and points at the one for which `visit` names a fault.
+    /// Visits each line, and reports the first error of `visit` at its line.
     fn each_line(
         &self,
         mut visit: impl FnMut(&Line) -> Result<(), String>,

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::require;
-use crate::ir::{Scalar, Size};
+use crate::ir::Scalar;
 use crate::machine::description::{Modifiers, Ty};
 use crate::machine::emitter::syntax::{Operand, Region, Register};
 
@@ -13,7 +13,7 @@ pub(super) fn number<T: FromStr>(word: &str) -> Result<T, String> {
 
 fn typed(word: &str) -> Result<(&str, Ty), String> {
     let (rest, ty) = word.rsplit_once(':').ok_or_else(|| format!("`{word}` has no type"))?;
-    Ok((rest, Ty::from_name(ty).ok_or_else(|| format!("`{ty}` is not a type"))?))
+    Ok((rest, Ty::parse(ty)?))
 }
 
 pub(super) fn destination(word: &str) -> Result<Region, String> {
@@ -66,7 +66,7 @@ fn immediate(text: &str, ty: Ty) -> Result<u64, String> {
         let bits = value as u64 & ty.mask();
         return (ty.integer(bits) == value).then_some(bits).ok_or_else(too_large);
     }
-    let size = Size::from_bits(ty.bits()).ok_or_else(too_large)?;
+    let size = ty.size();
     let Some((kind, payload)) = text.strip_suffix(')').and_then(|text| text.split_once("nan(0x"))
     else {
         return Ok(Scalar::from_float(size, number(text)?).bits());

@@ -4,15 +4,16 @@ use super::operand::{self, number};
 use super::regions::in_bounds;
 use super::{Assembly, message, require};
 use crate::formats::source::Diagnostic;
-use crate::ir::{Denormals, Kind, Size, Type};
-use crate::machine::description::{Class, Condition, Machine, Opcode, REGISTERS};
+use crate::ir::{Denormals, Kind, Type};
+use crate::machine::description::{Condition, Machine, Opcode, REGISTERS, TypeClass};
 use crate::machine::emitter::syntax::{
-    Annotation, Line, Mark, Operand, Pipe, Region, Statement, TokenUse,
+    Annotation, FLAG_NAMES, Line, Marker, Operand, Pipe, Region, Spilled, Statement, TokenUse,
 };
 use crate::names::UnknownName;
 
 /// Instruction options that change neither a result nor its timing.
 const IDLE_OPTIONS: [&str; 5] = ["Compacted", "NoCompact", "AccWrEn", "NoDDChk", "NoDDClr"];
+const EXAMPLE: &str = "mov (8|M0) r2.0<1>:f r1.0<1;1,0>:f";
 
 pub(super) fn parse(text: &str, machine: &Machine) -> Result<Assembly, Diagnostic> {
     let mut assembly = Assembly {
@@ -57,39 +58,33 @@ impl Assembly {
                 let region = operand::region(region)?;
                 in_bounds(&region, self.machine.simd().lanes() as u8)?;
                 let ports = if way == "in" { &mut self.inputs } else { &mut self.outputs };
-                ports.push((name.to_owned(), port_type(&region, rest == ["bool"])?));
-                (if way == "in" { Mark::In } else { Mark::Out })(ports.len() - 1, region)
+                ports.push((name.to_owned(), port_type(&region, rest == ["bool"])));
+                (if way == "in" { Marker::In } else { Marker::Out })(ports.len() - 1, region)
             }
             [way @ ("spill" | "fill"), slot, range]
                 if let Some((first, last)) = range.split_once("..") =>
             {
                 let register = |word: &str| number::<u8>(word.trim_start_matches('r'));
                 let (slot, first, last) = (number(slot)?, register(first)?, register(last)?);
-                require!(
-                    first <= last && u32::from(last) < REGISTERS,
-                    "`{range}` is no range of registers"
-                );
-                let count = last - first + 1;
-                if way == "spill" {
-                    Mark::Spill { slot, first, count }
-                } else {
-                    Mark::Fill { slot, first, count }
-                }
+                let is_range = first <= last && u32::from(last) < REGISTERS;
+                require!(is_range, "`{range}` is no range of registers");
+                let spilled = Spilled { slot, first, count: last - first + 1 };
+                if way == "spill" { Marker::Spill(spilled) } else { Marker::Fill(spilled) }
             }
             _ => return Ok(None),
         };
-        Ok(Some(Line::Mark(mark)))
+        Ok(Some(Line::Marker(mark)))
     }
 }
 
-fn port_type(region: &Region, boolean: bool) -> Result<Type, String> {
+fn port_type(region: &Region, boolean: bool) -> Type {
     let kind = match region.ty.class() {
-        _ if boolean => return Ok(Type::BOOL),
-        Class::Float => Kind::Float,
-        Class::Signed => Kind::Int,
-        Class::Unsigned => Kind::Uint,
+        _ if boolean => return Type::BOOL,
+        TypeClass::Float => Kind::Float,
+        TypeClass::Signed => Kind::Int,
+        TypeClass::Unsigned => Kind::Uint,
     };
-    Ok(Type::new(kind, Size::from_bits(region.ty.bits()).ok_or("the type has no size")?))
+    Type::new(kind, region.ty.size())
 }
 
 fn read_code(code: &str, comment: &str) -> Result<Option<Line>, String> {
@@ -113,28 +108,14 @@ fn read_code(code: &str, comment: &str) -> Result<Option<Line>, String> {
             annotation: annotation(options)?,
             ..statement(prefix, name, size, operands)?
         }),
-        _ => {
-            return Err(
-                "expected an instruction, such as `mov (8|M0) r2.0<1>:f r1.0<1;1,0>:f`".into()
-            );
-        }
+        _ => return Err(format!("expected an instruction, such as `{EXAMPLE}`")),
     }))
 }
 
 fn statement(prefix: &str, name: &str, size: &str, words: &[&str]) -> Result<Statement, String> {
     let (opcode, table) = match name.strip_prefix("bfn.") {
         Some(table) => (Opcode::Bfn, operand::truth_table(table)?),
-        None => {
-            let known = || Opcode::ALL.iter().filter(|opcode| !opcode.is_mark());
-            let unknown =
-                || UnknownName::new("instruction", name, known().map(|opcode| opcode.name()));
-            (
-                *known()
-                    .find(|opcode| opcode.name() == name)
-                    .ok_or_else(|| unknown().to_string())?,
-                0,
-            )
-        }
+        None => (Opcode::parse_real(name)?, 0),
     };
     let (no_mask, predicate) = match prefix.strip_prefix('W') {
         Some(rest) => (true, rest.trim_start_matches('&')),
@@ -147,9 +128,7 @@ fn statement(prefix: &str, name: &str, size: &str, words: &[&str]) -> Result<Sta
     let (condition, words) = match words.split_first() {
         Some((first, rest)) if first.starts_with('(') && !first.starts_with("(sat)") => {
             let (name, register) = first[1..].split_once(')').unwrap_or((first, ""));
-            let condition =
-                Condition::from_name(name).ok_or_else(|| format!("`{name}` is no condition"))?;
-            (Some((condition, flag(register)?)), rest)
+            (Some((Condition::parse(name)?, flag(register)?)), rest)
         }
         _ => (None, words),
     };
@@ -170,10 +149,8 @@ fn statement(prefix: &str, name: &str, size: &str, words: &[&str]) -> Result<Sta
         annotation: Annotation::default(),
         purpose: None,
     };
-    for region in statement.sources.iter().filter_map(Operand::region) {
-        in_bounds(region, lanes)?;
-    }
-    in_bounds(&statement.destination, lanes)?;
+    let regions = statement.sources.iter().filter_map(Operand::region);
+    regions.chain([&statement.destination]).try_for_each(|region| in_bounds(region, lanes))?;
     Ok(statement)
 }
 
@@ -191,7 +168,7 @@ fn execution_size(word: &str) -> Result<(u8, u8), String> {
 }
 
 fn flag(word: &str) -> Result<u8, String> {
-    let index = ["f0.0", "f0.1", "f1.0", "f1.1"].iter().position(|&name| name == word);
+    let index = FLAG_NAMES.iter().position(|&name| name == word);
     index.map(|index| index as u8).ok_or_else(|| format!("`{word}` is no flag"))
 }
 
@@ -199,23 +176,11 @@ fn annotation(options: &str) -> Result<Annotation, String> {
     let mut annotation = Annotation::default();
     for option in options.split(',').map(str::trim).filter(|option| !option.is_empty()) {
         if let Some((pipe, distance)) = option.split_once('@') {
-            let pipe = match pipe {
-                "" => Pipe::Implied,
-                "F" => Pipe::Float,
-                "I" => Pipe::Integer,
-                "A" => Pipe::All,
-                _ => return Err(format!("`{pipe}` is no pipe")),
-            };
-            let earlier = annotation.distance.replace((pipe, number(distance)?));
+            let earlier = annotation.distance.replace((Pipe::parse(pipe)?, number(distance)?));
             require!(earlier.is_none(), "an instruction has one distance at most");
         } else if let Some(token) = option.strip_prefix('$') {
-            let (token, usage) = match token.split_once('.') {
-                None => (token, TokenUse::Take),
-                Some((token, "dst")) => (token, TokenUse::Written),
-                Some((token, "src")) => (token, TokenUse::Read),
-                Some(_) => return Err(format!("`{option}` ends in neither `.dst` nor `.src`")),
-            };
-            let earlier = annotation.token.replace((number(token)?, usage));
+            let (token, usage) = token.split_at(token.find('.').unwrap_or(token.len()));
+            let earlier = annotation.token.replace((number(token)?, TokenUse::parse(usage)?));
             require!(earlier.is_none(), "an instruction has one token at most");
         } else {
             require!(IDLE_OPTIONS.contains(&option), "the option `{option}` is not modelled");

@@ -2,14 +2,15 @@
 
 use smallvec::SmallVec;
 
-use super::arithmetic::{Datum, Step, execute};
+use super::arithmetic::{Lane, Reading, execute};
 use super::{Assembly, require};
 use crate::formats::source::Diagnostic;
 use crate::hash::Map;
 use crate::ir::{Denormals, Scalar, Size};
 use crate::machine::description::{Opcode, REGISTER_BYTES, REGISTERS};
-use crate::machine::emitter::flags::FLAGS;
-use crate::machine::emitter::syntax::{Line, Mark, Operand, Region, Register, Statement};
+use crate::machine::emitter::syntax::{
+    FLAGS, Line, Marker, Operand, Region, Register, Spilled, Statement,
+};
 
 const LANES: usize = 16;
 
@@ -48,7 +49,7 @@ pub(super) fn simulate(
     };
     assembly.each_line(|line| match line {
         Line::Statement(statement) => thread.run(statement),
-        Line::Mark(mark) => thread.transfer(mark),
+        Line::Marker(mark) => thread.transfer(mark),
         Line::Sync(_) | Line::Nop => Ok(()),
         Line::Message(_) => Err("a `send` cannot be simulated".into()),
     })?;
@@ -56,17 +57,17 @@ pub(super) fn simulate(
 }
 
 impl Thread<'_> {
-    fn transfer(&mut self, mark: &Mark) -> Result<(), String> {
+    fn transfer(&mut self, mark: &Marker) -> Result<(), String> {
         let bytes = |first: u8, count: u8| {
             let [first, count] = [first, count].map(|n| usize::from(n) * REGISTER_BYTES as usize);
             first..first + count
         };
         match *mark {
             // Lane 0 comes last, so that it is the one a scalar keeps.
-            Mark::In(index, region) => (0..self.inputs.len()).rev().try_for_each(|lane| {
+            Marker::In(index, region) => (0..self.inputs.len()).rev().try_for_each(|lane| {
                 self.store(&region, lane, self.inputs[lane][index].int() as u64)
             })?,
-            Mark::Out(index, region) => {
+            Marker::Out(index, region) => {
                 let size = self.assembly.outputs[index].1.size;
                 for lane in 0..self.inputs.len() {
                     let bits = self.load(&region, lane)?;
@@ -78,16 +79,15 @@ impl Thread<'_> {
                     self.outputs[lane].push(Scalar::new(size, bits));
                 }
             }
-            Mark::Spill { slot, first, count } => {
+            Marker::Spill(Spilled { slot, first, count }) => {
                 let taken = self.bytes[bytes(first, count)].iter_mut().map(Option::take);
                 self.spilled.insert(slot, taken.collect());
             }
-            Mark::Fill { slot, first, count } => {
+            Marker::Fill(Spilled { slot, first, count }) => {
                 let place = &mut self.bytes[bytes(first, count)];
                 let kept = self.spilled.get(&slot).filter(|kept| kept.len() == place.len());
-                place.copy_from_slice(
-                    kept.ok_or("nothing of this size was spilled under this number")?,
-                );
+                let kept = kept.ok_or("nothing of this size was spilled under this number")?;
+                place.copy_from_slice(kept);
             }
         }
         Ok(())
@@ -110,14 +110,12 @@ impl Thread<'_> {
                 None => true,
             };
             if predicate || statement.opcode == Opcode::Sel {
-                let sources = statement.sources.iter().map(|source| self.datum(source, lane));
-                let sources = sources.collect::<Result<SmallVec<[Datum; 3]>, _>>()?;
+                let sources = statement.sources.iter().map(|source| self.read(source, lane));
+                let sources = sources.collect::<Result<SmallVec<[Reading; 3]>, _>>()?;
                 let flush = self.assembly.denormals == Denormals::Flush;
                 let accumulator = self.accumulator[lane];
-                results.push((
-                    lane,
-                    execute(&Step { statement, sources: &sources, predicate, accumulator, flush })?,
-                ));
+                let read = Lane { statement, sources: &sources, predicate, accumulator, flush };
+                results.push((lane, execute(&read)?));
             }
         }
         for (lane, outcome) in results {
@@ -136,11 +134,11 @@ impl Thread<'_> {
         Ok(())
     }
 
-    fn datum(&self, operand: &Operand, lane: usize) -> Result<Datum, String> {
+    fn read(&self, operand: &Operand, lane: usize) -> Result<Reading, String> {
         Ok(match *operand {
-            Operand::Immediate(bits, ty) => Datum { bits, ty, modifiers: Default::default() },
+            Operand::Immediate(bits, ty) => Reading { bits, ty, modifiers: Default::default() },
             Operand::Region(region, modifiers) => {
-                Datum { bits: self.load(&region, lane)?, ty: region.ty, modifiers }
+                Reading { bits: self.load(&region, lane)?, ty: region.ty, modifiers }
             }
         })
     }
@@ -158,10 +156,8 @@ impl Thread<'_> {
     fn load(&self, region: &Region, lane: usize) -> Result<u64, String> {
         let element = self.element(region, lane)?;
         let register = element.start / REGISTER_BYTES as usize;
-        let bits = self.bytes[element]
-            .iter()
-            .rev()
-            .try_fold(0, |bits, &byte| Some(bits << 8 | u64::from(byte?)));
+        let mut bytes = self.bytes[element].iter().rev();
+        let bits = bytes.try_fold(0, |bits, &byte| Some(bits << 8 | u64::from(byte?)));
         bits.ok_or_else(|| {
             format!("lane {lane} reads a part of r{register} that was never written")
         })
@@ -169,10 +165,7 @@ impl Thread<'_> {
 
     fn store(&mut self, region: &Region, lane: usize, bits: u64) -> Result<(), String> {
         let element = self.element(region, lane)?;
-        self.bytes[element]
-            .iter_mut()
-            .zip(bits.to_le_bytes())
-            .for_each(|(byte, new)| *byte = Some(new));
+        self.bytes[element].iter_mut().zip(bits.to_le_bytes()).for_each(|(b, new)| *b = Some(new));
         Ok(())
     }
 }

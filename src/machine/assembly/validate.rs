@@ -1,18 +1,16 @@
 //! The hardware's rules for single instructions, other than those on regions.
 //!
-//! They are written out again here, not asked of selection, so that a mistake there shows.
+//! This repeats `lowering/legality.rs` on purpose, so that a mistake in one of them shows.
 
 use super::{Assembly, regions, require};
 use crate::formats::source::Diagnostic;
 use crate::machine::description::{
-    Ability, Class, Hardware, Machine, Opcode, Scoreboard, Spec, Ty,
+    Ability, Hardware, Machine, Opcode, Scoreboard, Spec, Ty, TypeClass,
 };
 use crate::machine::emitter::scoreboard::{MAX_DISTANCE, TOKENS};
 use crate::machine::emitter::syntax::{
     Annotation, Line, Operand, Pipe, Register, Statement, TokenUse,
 };
-
-type Verdict = Result<(), String>;
 
 pub(super) fn validate(assembly: &Assembly) -> Result<(), Diagnostic> {
     let machine = &assembly.machine;
@@ -31,14 +29,14 @@ pub(super) fn validate(assembly: &Assembly) -> Result<(), Diagnostic> {
             }
             Line::Sync(annotation) => annotations(annotation, false, hardware)?,
             Line::Nop => after_pow = false,
-            Line::Mark(_) => {}
+            Line::Marker(_) => {}
             Line::Message(_) => return Err("a `send` cannot be validated".into()),
         }
         Ok(())
     })
 }
 
-fn check(statement: &Statement, machine: &Machine) -> Verdict {
+fn check(statement: &Statement, machine: &Machine) -> Result<(), String> {
     let (target, name) = (machine.target(), statement.opcode.name());
     let spec = target.spec(statement.opcode).ok_or_else(|| format!("{target} has no `{name}`"))?;
     lanes(statement, spec, machine.simd().lanes())?;
@@ -50,7 +48,7 @@ fn check(statement: &Statement, machine: &Machine) -> Verdict {
     annotations(&statement.annotation, statement.opcode.is_math(), target.hardware())
 }
 
-fn lanes(statement: &Statement, spec: &Spec, simd: u32) -> Verdict {
+fn lanes(statement: &Statement, spec: &Spec, simd: u32) -> Result<(), String> {
     let Statement { opcode, lanes, first_lane, destination, .. } = *statement;
     require!(first_lane % lanes.max(4) == 0, "{lanes} lanes cannot start at M{first_lane}");
     require!(
@@ -67,7 +65,7 @@ fn multiplies_integers(statement: &Statement) -> bool {
     matches!(statement.opcode, Opcode::Mul | Opcode::Mad) && !statement.destination.ty.is_float()
 }
 
-fn types(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdict {
+fn types(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Result<(), String> {
     let (opcode, result) = (statement.opcode, statement.destination.ty);
     let (name, three_source) = (opcode.name(), statement.sources.len() == 3);
     require!(spec.types.contains(&result), "`{name}` cannot write `{}`", result.name());
@@ -133,7 +131,7 @@ fn types(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdict {
     Ok(())
 }
 
-fn conditions(statement: &Statement, spec: &Spec) -> Verdict {
+fn conditions(statement: &Statement, spec: &Spec) -> Result<(), String> {
     let name = statement.opcode.name();
     let (condition, predicate) = (statement.condition.is_some(), statement.predicate.is_some());
     let wide_product =
@@ -152,7 +150,7 @@ fn conditions(statement: &Statement, spec: &Spec) -> Verdict {
         ),
     }
     let negates_unsigned = statement.sources.iter().any(|source| {
-        matches!(source, Operand::Region(region, modifiers) if modifiers.negate && region.ty.class() == Class::Unsigned)
+        matches!(source, Operand::Region(region, modifiers) if modifiers.negate && region.ty.class() == TypeClass::Unsigned)
     });
     require!(!(condition && negates_unsigned), "a negated unsigned source cannot be compared");
     require!(
@@ -162,7 +160,7 @@ fn conditions(statement: &Statement, spec: &Spec) -> Verdict {
     Ok(())
 }
 
-fn modifiers(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdict {
+fn modifiers(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Result<(), String> {
     let name = statement.opcode.name();
     let wide_product =
         multiplies_integers(statement) && statement.source_types().any(|ty| ty.bytes() == 4);
@@ -175,7 +173,7 @@ fn modifiers(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdict
     Ok(())
 }
 
-fn immediates(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdict {
+fn immediates(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Result<(), String> {
     let mut count = 0;
     for (slot, source) in statement.sources.iter().enumerate() {
         let Operand::Immediate(_, ty) = *source else { continue };
@@ -195,7 +193,11 @@ fn immediates(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Verdic
     Ok(())
 }
 
-fn annotations(annotation: &Annotation, out_of_order: bool, hardware: &Hardware) -> Verdict {
+fn annotations(
+    annotation: &Annotation,
+    out_of_order: bool,
+    hardware: &Hardware,
+) -> Result<(), String> {
     if hardware.scoreboard == Scoreboard::Hardware {
         require!(*annotation == Annotation::default(), "the target has no software scoreboard");
         return Ok(());

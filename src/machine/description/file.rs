@@ -74,7 +74,7 @@ struct Merged<'t> {
 }
 
 pub(super) fn read(text: &str) -> Result<Tables, Diagnostic> {
-    // The built-in files are sound, so the place of any fault is in `text`.
+    // The built-in files have no errors, so the span of any error refers to `text`.
     let Merged { table, recipes } = read_with_ancestors(text)?;
     let description = Description::deserialize(Deserializer::from(Spanned::new(0..0, table)));
     let Description { name, platform, hardware, timing, mut instructions } =
@@ -87,12 +87,9 @@ pub(super) fn read(text: &str) -> Result<Tables, Diagnostic> {
     if timing.len() != TimingClass::COUNT {
         return Err(Diagnostic::new(text, 0..0, "[timing] does not give every class"));
     }
-    if let Some((opcode, spec)) = instructions.iter().find(|(opcode, _)| opcode.is_mark()) {
-        return Err(Diagnostic::new(
-            text,
-            spec.span(),
-            format!("`{}` is no instruction", opcode.name()),
-        ));
+    if let Some((opcode, spec)) = instructions.iter().find(|(opcode, _)| opcode.is_pseudo()) {
+        let message = format!("`{}` is no instruction", opcode.name());
+        return Err(Diagnostic::new(text, spec.span(), message));
     }
     let specs =
         Opcode::ALL.iter().map(|opcode| instructions.remove(opcode).map(Spanned::into_inner));

@@ -7,8 +7,10 @@ mod target;
 mod traits;
 mod vocabulary;
 
-pub(super) use recipe::{Atom, Guard, MachineStep, Operand, Recipe, Step, TypeName};
+pub(super) use recipe::{Atom, MachineStep, Operand, Precondition, Recipe, RecipeStep, TypeName};
 pub(super) use schema::{Ability, Hardware, Scoreboard, Spec, Timing, TimingClass};
 pub use target::{Machine, Simd, Target};
 pub(crate) use traits::{Absorbs, Traits};
-pub(super) use vocabulary::{Class, Condition, Modifiers, Opcode, REGISTER_BYTES, REGISTERS, Ty};
+pub(super) use vocabulary::{
+    Condition, Modifiers, Opcode, REGISTER_BYTES, REGISTERS, Ty, TypeClass, keywords,
+};

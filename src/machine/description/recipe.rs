@@ -3,7 +3,7 @@
 //! A recipe is a list of steps, one a line or separated by `;`, on the operands `a`, `b`, `c` and
 //! `d`. The last step gives the result. `docs/backend.md` has the grammar.
 
-use super::vocabulary::{Class, Condition, Modifiers, Opcode, Ty};
+use super::vocabulary::{Condition, Modifiers, Opcode, Ty, TypeClass};
 use crate::ir::{Op, Scalar, Size};
 use crate::names::UnknownName;
 
@@ -15,15 +15,13 @@ const OPERANDS: [&str; 4] = ["a", "b", "c", "d"];
 pub(crate) enum Recipe {
     /// Convert the operands to this type, operate there, and convert the result back.
     Via(Ty),
-    Steps {
-        guards: Vec<Guard>,
-        steps: Vec<Step>,
-    },
+    /// Follow the steps, if the preconditions hold.
+    Steps(Vec<Precondition>, Vec<RecipeStep>),
 }
 
 /// What must hold for a recipe to be used.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Guard {
+pub(crate) enum Precondition {
     Constant(usize),
     /// The operand's value is one that this 16-bit type holds.
     Fits(usize, Ty),
@@ -32,7 +30,7 @@ pub(crate) enum Guard {
 
 /// A step defines the next variable.
 #[derive(Debug)]
-pub(crate) enum Step {
+pub(crate) enum RecipeStep {
     Operation { op: Op, size: Option<Size>, operands: Vec<Operand> },
     Machine(MachineStep),
 }
@@ -46,21 +44,20 @@ pub(crate) struct MachineStep {
     pub sources: Vec<Operand>,
     /// The variable that holds the boolean that a `sel` chooses by.
     pub predicate: Option<usize>,
-    /// The field of the result that it writes, if not all of it.
-    pub field: Option<u8>,
-    /// The variable that has the other fields.
-    pub amends: Option<usize>,
+    /// If it writes only one field of the result: its number, and the variable that has the others.
+    pub field: Option<(u8, Option<usize>)>,
     /// Whether a later step writes over a field of it, so that it cannot be shared.
-    pub amended: bool,
+    pub overwritten: bool,
 }
 
 /// A machine type, or a class at the size of the operation that is being lowered.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum TypeName {
     Fixed(Ty),
-    Sized(Class),
+    Sized(TypeClass),
 }
 
+/// A source in a recipe, such as `-a` or `b:uw[1]`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Operand {
     pub atom: Atom,
@@ -84,11 +81,7 @@ impl Atom {
         let bits = match self {
             Self::Variable(_) => return None,
             Self::Integer(number) => number as u64,
-            Self::Float(number) => {
-                let size =
-                    Size::from_bits(8 * u32::from(bytes)).filter(|size| size.holds_floats())?;
-                Scalar::from_float(size, number).bits()
-            }
+            Self::Float(x) => Scalar::from_float(TypeClass::Float.sized(bytes)?.size(), x).bits(),
             Self::Sized(of) => of(n),
         };
         Some(bits & Ty::raw(bytes).mask())
@@ -107,17 +100,16 @@ impl Recipe {
     /// Reads a recipe for `op`, or says what is wrong with it.
     pub fn parse(text: &str, op: Op) -> Result<Self, String> {
         if let Some(ty) = text.trim().strip_prefix("via ") {
-            let ty = Ty::from_name(ty.trim()).ok_or_else(|| format!("`{ty}` is not a type"))?;
-            return Ok(Self::Via(ty));
+            return Ty::parse(ty.trim()).map(Self::Via);
         }
         let names = OPERANDS[..op.operands().len()].to_vec();
         let mut reader = Reader { operands: names.len(), names, steps: Vec::new() };
-        let mut guards = Vec::new();
+        let mut preconditions = Vec::new();
         for line in text.split([';', '\n']) {
             match *line.split_whitespace().collect::<Vec<_>>() {
                 [] => {}
-                ["unless", "driver"] => guards.push(Guard::NotDriver),
-                ["if", name, test] => guards.push(reader.guard(name, test)?),
+                ["unless", "driver"] => preconditions.push(Precondition::NotDriver),
+                ["if", name, test] => preconditions.push(reader.precondition(name, test)?),
                 [name, "=", head, ref operands @ ..] => reader.step(name, head, operands)?,
                 [head, ref operands @ ..] => reader.step("", head, operands)?,
             }
@@ -125,7 +117,7 @@ impl Recipe {
         if reader.steps.is_empty() {
             return Err("the recipe has no step".into());
         }
-        Ok(Self::Steps { guards, steps: reader.steps })
+        Ok(Self::Steps(preconditions, reader.steps))
     }
 }
 
@@ -133,7 +125,7 @@ struct Reader<'t> {
     /// The name of each variable so far.
     names: Vec<&'t str>,
     operands: usize,
-    steps: Vec<Step>,
+    steps: Vec<RecipeStep>,
 }
 
 impl<'t> Reader<'t> {
@@ -142,13 +134,13 @@ impl<'t> Reader<'t> {
         found.ok_or_else(|| format!("`{name}` is neither an operand nor set by an earlier step"))
     }
 
-    fn guard(&self, name: &str, test: &str) -> Result<Guard, String> {
+    fn precondition(&self, name: &str, test: &str) -> Result<Precondition, String> {
         let operand = self.variable(name)?;
         match test {
             _ if operand >= self.operands => Err(format!("`{name}` is not an operand")),
-            "const" => Ok(Guard::Constant(operand)),
-            "w" => Ok(Guard::Fits(operand, Ty::W)),
-            "uw" => Ok(Guard::Fits(operand, Ty::Uw)),
+            "const" => Ok(Precondition::Constant(operand)),
+            "w" => Ok(Precondition::Fits(operand, Ty::W)),
+            "uw" => Ok(Precondition::Fits(operand, Ty::Uw)),
             _ => Err(format!("`{test}` is none of the tests `const`, `w` and `uw`")),
         }
     }
@@ -157,63 +149,51 @@ impl<'t> Reader<'t> {
         let (name, field) = indexed(target);
         let step = match head.split_once(':') {
             Some((head, ty)) => {
-                let mut step = self.machine_step(head, type_name(ty)?, words)?;
-                if let Some(field) = field {
-                    self.write_field(&mut step, name, field)?;
-                }
-                Step::Machine(step)
+                let step = self.machine(head, type_name(ty)?, words)?;
+                let field = field.map(|field| self.field(name, field)).transpose()?;
+                RecipeStep::Machine(MachineStep { field, ..step })
             }
             None if field.is_some() => return Err("only an instruction can write a field".into()),
-            None => self.operation_step(head, words)?,
+            None => self.operation(head, words)?,
         };
         self.steps.push(step);
         self.names.push(name);
         Ok(())
     }
 
-    fn write_field(
-        &mut self,
-        step: &mut MachineStep,
-        name: &str,
-        field: &str,
-    ) -> Result<(), String> {
+    /// Reads the destination `name[field]`.
+    fn field(&mut self, name: &str, field: &str) -> Result<(u8, Option<usize>), String> {
         let number = field.parse().ok().filter(|&number: &u8| number < 8);
-        step.field = Some(number.ok_or_else(|| format!("`{field}` is not the number of a field"))?);
-        let Ok(variable) = self.variable(name) else { return Ok(()) };
+        let number = number.ok_or_else(|| format!("`{field}` is not the number of a field"))?;
+        let Ok(variable) = self.variable(name) else { return Ok((number, None)) };
         let earlier = variable.checked_sub(self.operands).map(|index| &mut self.steps[index]);
-        let Some(Step::Machine(earlier)) = earlier else {
+        let Some(RecipeStep::Machine(earlier)) = earlier else {
             return Err(format!("`{name}` must come from an instruction to have a field written"));
         };
-        earlier.amended = true;
-        step.amends = Some(variable);
-        Ok(())
+        earlier.overwritten = true;
+        Ok((number, Some(variable)))
     }
 
-    fn operation_step(&self, head: &str, words: &[&str]) -> Result<Step, String> {
+    fn operation(&self, head: &str, words: &[&str]) -> Result<RecipeStep, String> {
         let (name, size) = match head.split_once('@') {
             Some((name, bits)) => (name, Some(size_named(bits)?)),
             None => (head, None),
         };
         let op = op_named(name)?;
-        Ok(Step::Operation { op, size, operands: self.operands(name, words, op.operands().len())? })
+        Ok(RecipeStep::Operation {
+            op,
+            size,
+            operands: self.operands(name, words, op.operands().len())?,
+        })
     }
 
-    fn machine_step(
-        &self,
-        head: &str,
-        ty: TypeName,
-        words: &[&str],
-    ) -> Result<MachineStep, String> {
+    fn machine(&self, head: &str, ty: TypeName, words: &[&str]) -> Result<MachineStep, String> {
         let (head, saturate) = head.strip_suffix(".sat").map_or((head, false), |rest| (rest, true));
         let (name, condition) = match head.rsplit_once('.') {
-            Some((name, last)) if name != "math" => {
-                (name, Some(Condition::from_name(last).ok_or(format!("`{last}` is no condition"))?))
-            }
+            Some((name, last)) if name != "math" => (name, Some(Condition::parse(last)?)),
             _ => (head, None),
         };
-        let opcode = Opcode::from_name(name).filter(|opcode| !opcode.is_mark());
-        let names = Opcode::ALL.iter().map(|opcode| opcode.name());
-        let opcode = opcode.ok_or_else(|| unknown("instruction", name, names))?;
+        let opcode = Opcode::parse_real(name)?;
         let (predicate, words) = match words.split_first() {
             Some((first, rest)) if let Some(name) = first.strip_suffix('?') => {
                 (Some(self.variable(name)?), rest)
@@ -230,18 +210,8 @@ impl<'t> Reader<'t> {
                 .into());
         }
         let sources = self.operands(name, words, opcode.arity())?;
-        let (field, amends, amended) = (None, None, false);
-        Ok(MachineStep {
-            opcode,
-            condition,
-            saturate,
-            ty,
-            sources,
-            predicate,
-            field,
-            amends,
-            amended,
-        })
+        let (field, overwritten) = (None, false);
+        Ok(MachineStep { opcode, condition, saturate, ty, sources, predicate, field, overwritten })
     }
 
     fn operands(&self, of: &str, words: &[&str], count: usize) -> Result<Vec<Operand>, String> {
@@ -300,10 +270,10 @@ fn indexed(word: &str) -> (&str, Option<&str>) {
 
 fn type_name(word: &str) -> Result<TypeName, String> {
     Ok(match word {
-        "F" => TypeName::Sized(Class::Float),
-        "I" => TypeName::Sized(Class::Signed),
-        "U" => TypeName::Sized(Class::Unsigned),
-        _ => TypeName::Fixed(Ty::from_name(word).ok_or_else(|| format!("`{word}` is not a type"))?),
+        "F" => TypeName::Sized(TypeClass::Float),
+        "I" => TypeName::Sized(TypeClass::Signed),
+        "U" => TypeName::Sized(TypeClass::Unsigned),
+        _ => TypeName::Fixed(Ty::parse(word)?),
     })
 }
 
@@ -313,9 +283,6 @@ pub(super) fn size_named(bits: &str) -> Result<Size, String> {
 }
 
 pub(super) fn op_named(name: &str) -> Result<Op, String> {
-    Op::from_name(name).ok_or_else(|| unknown("opcode", name, Op::ALL.iter().map(|op| op.name())))
-}
-
-fn unknown<'n>(what: &'static str, word: &str, known: impl Iterator<Item = &'n str>) -> String {
-    UnknownName::new(what, word, known).to_string()
+    let unknown = || UnknownName::new("opcode", name, Op::ALL.iter().map(|op| op.name()));
+    Op::from_name(name).ok_or_else(|| unknown().to_string())
 }

@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::vocabulary::{Opcode, Ty};
 
-/// A target file, less its lowerings.
+/// A target file, without its recipes.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Description {
@@ -18,7 +18,7 @@ pub(super) struct Description {
     pub instructions: BTreeMap<Opcode, Spanned<Spec>>,
 }
 
-/// The restrictions that are not one instruction's.
+/// The restrictions that apply to all instructions.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Hardware {
@@ -33,7 +33,7 @@ pub(crate) struct Hardware {
     pub late_bytes: bool,
     /// Whether three-source operands may be strided, of several types, or written to nothing.
     pub free_three_source: bool,
-    /// Whether the sources of a float result may lie otherwise than the result does.
+    /// Whether the sources of a float result may have another stride and offset than the result.
     pub unaligned_floats: bool,
     /// Whether one arithmetic instruction may have both `f` and `hf` registers.
     pub mixed_floats: bool,

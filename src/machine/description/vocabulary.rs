@@ -1,13 +1,16 @@
-//! The words of Gen assembly: opcodes, types, conditions and source modifiers.
+//! The vocabulary of Gen assembly: opcodes, types, conditions and source modifiers.
+
+use crate::ir::Size;
+use crate::names::UnknownName;
 
 /// The size of a general register in bytes.
 pub(crate) const REGISTER_BYTES: u32 = 32;
 /// How many general registers a thread has.
 pub(crate) const REGISTERS: u32 = 128;
 
-/// Defines an enum whose variants are spelt in assembly and in target files.
-macro_rules! spelt {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident $text:literal),* $(,)? }) => {
+/// Defines an enum whose variants have names in assembly and in target files.
+macro_rules! keywords {
+    ($(#[$doc:meta])* $name:ident $what:literal { $($(#[$variant_doc:meta])* $variant:ident $text:literal),* $(,)? }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
         pub(crate) enum $name { $($(#[$variant_doc])* #[serde(rename = $text)] $variant),* }
@@ -19,16 +22,19 @@ macro_rules! spelt {
                 match self { $(Self::$variant => $text),* }
             }
 
-            pub fn from_name(name: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|word| word.name() == name)
+            pub fn parse(name: &str) -> Result<Self, String> {
+                let found = Self::ALL.iter().copied().find(|word| word.name() == name);
+                found.ok_or_else(|| format!("`{name}` is not {}", $what))
             }
         }
     };
 }
 
-spelt! {
+pub(crate) use keywords;
+
+keywords! {
     /// A machine operation. What a target allows of each is in its file.
-    Opcode {
+    Opcode "an instruction" {
         Mov "mov", Not "not", Frc "frc", Rndd "rndd", Rndu "rndu", Rnde "rnde", Rndz "rndz",
         Bfrev "bfrev", Cbit "cbit", Fbh "fbh", Fbl "fbl", Lzd "lzd",
         Inv "math.inv", Sqt "math.sqt", Rsqt "math.rsqt", Exp "math.exp", Log "math.log",
@@ -39,23 +45,31 @@ spelt! {
         Bfi1 "bfi1",
         Mad "mad", Lrp "lrp", Csel "csel", Add3 "add3", Bfn "bfn", Bfe "bfe", Bfi2 "bfi2",
         Dp4a "dp4a",
-        /// No instruction: a value arrives in registers.
-        Arrive "in",
-        /// No instruction: a value leaves.
-        Leave "out",
+        /// A pseudo-instruction: an input arrives in registers.
+        Input "in",
+        /// A pseudo-instruction: an output leaves.
+        Output "out",
     }
 }
 
 impl Opcode {
-    /// How many sources it has. The variants are declared in that order.
+    /// How many sources it has. The variants are sorted by that.
     pub fn arity(self) -> usize {
         match self {
-            Self::Arrive => 0,
-            Self::Leave => 1,
+            Self::Input => 0,
+            Self::Output => 1,
             _ if self < Self::Pow => 1,
             _ if self < Self::Mad => 2,
             _ => 3,
         }
+    }
+
+    /// As [`Opcode::parse`], but without pseudo-instructions, and with a suggestion.
+    pub fn parse_real(name: &str) -> Result<Self, String> {
+        let real =
+            Self::ALL.iter().filter(|opcode| !opcode.is_pseudo()).map(|opcode| opcode.name());
+        let found = Self::parse(name).ok().filter(|opcode| !opcode.is_pseudo());
+        found.ok_or_else(|| UnknownName::new("instruction", name, real).to_string())
     }
 
     /// Whether it runs on the extended-math unit, out of order.
@@ -72,26 +86,26 @@ impl Opcode {
         matches!(self, Self::Sel | Self::Csel)
     }
 
-    /// Whether it is only a mark in the code.
-    pub fn is_mark(self) -> bool {
-        matches!(self, Self::Arrive | Self::Leave)
+    /// Whether it only marks an input or an output, and is never emitted.
+    pub fn is_pseudo(self) -> bool {
+        matches!(self, Self::Input | Self::Output)
     }
 }
 
-spelt! {
+keywords! {
     /// The type of an operand.
-    Ty { Hf "hf", F "f", Df "df", B "b", W "w", D "d", Q "q", Ub "ub", Uw "uw", Ud "ud", Uq "uq" }
+    Ty "a type" { Hf "hf", F "f", Df "df", B "b", W "w", D "d", Q "q", Ub "ub", Uw "uw", Ud "ud", Uq "uq" }
 }
 
 /// How the bits of a type are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Class {
+pub(crate) enum TypeClass {
     Float,
     Signed,
     Unsigned,
 }
 
-impl Class {
+impl TypeClass {
     /// The type of this class that has `bytes` bytes.
     pub fn sized(self, bytes: u8) -> Option<Ty> {
         Ty::ALL.iter().copied().find(|ty| ty.class() == self && ty.bytes() == bytes)
@@ -109,11 +123,11 @@ impl Ty {
         }
     }
 
-    pub fn class(self) -> Class {
+    pub fn class(self) -> TypeClass {
         match self {
-            Self::Hf | Self::F | Self::Df => Class::Float,
-            Self::B | Self::W | Self::D | Self::Q => Class::Signed,
-            Self::Ub | Self::Uw | Self::Ud | Self::Uq => Class::Unsigned,
+            Self::Hf | Self::F | Self::Df => TypeClass::Float,
+            Self::B | Self::W | Self::D | Self::Q => TypeClass::Signed,
+            Self::Ub | Self::Uw | Self::Ud | Self::Uq => TypeClass::Unsigned,
         }
     }
 
@@ -130,12 +144,16 @@ impl Ty {
         8 * u32::from(self.bytes())
     }
 
+    pub fn size(self) -> Size {
+        Size::from_bits(self.bits()).expect("every type has a size")
+    }
+
     pub fn is_float(self) -> bool {
-        self.class() == Class::Float
+        self.class() == TypeClass::Float
     }
 
     pub fn is_signed(self) -> bool {
-        self.class() == Class::Signed
+        self.class() == TypeClass::Signed
     }
 
     pub fn mask(self) -> u64 {
@@ -166,9 +184,9 @@ impl Ty {
     }
 }
 
-spelt! {
+keywords! {
     /// How two sources, or a result and zero, are compared.
-    Condition { Eq "eq", Ne "ne", Lt "lt", Le "le", Gt "gt", Ge "ge" }
+    Condition "a condition" { Eq "eq", Ne "ne", Lt "lt", Le "le", Gt "gt", Ge "ge" }
 }
 
 impl Condition {

@@ -1,7 +1,8 @@
 //! Register allocation for straight-line code of any width.
 //!
 //! An input arrives just before its first use. Registers are handed out in rotation, so that a
-//! write seldom waits for an old one. When none is free, the value that is needed last leaves.
+//! write seldom waits for an old one. When none is free, the value whose next use is furthest
+//! away is spilled.
 
 use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
@@ -9,7 +10,7 @@ use smallvec::SmallVec;
 use super::code::{Code, Origin};
 use super::emit::Emitter;
 use super::latency::bank;
-use super::syntax::{Line, Mark};
+use super::syntax::{Line, Marker, Spilled};
 use crate::machine::description::{Opcode, REGISTERS, Simd};
 use crate::machine::lowering::Id;
 
@@ -20,26 +21,26 @@ pub(super) struct Allocation {
     pub spills: u64,
 }
 
-/// Where the values that share a home are.
+/// Where a [virtual register](Code::vregs) is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Whereabouts {
-    Unborn,
+enum State {
+    Undefined,
     In(u8),
-    /// Spilled, under this number.
-    Away(u32),
+    /// Spilled to this slot.
+    Spilled(u32),
     Dead,
 }
 
 struct Allocator<'c> {
     code: &'c Code<'c>,
-    homes: IndexVec<Id, Id>,
-    whereabouts: IndexVec<Id, Whereabouts>,
-    /// For each home, the steps that will still read it, the next one last.
+    vregs: IndexVec<Id, Id>,
+    states: IndexVec<Id, State>,
+    /// For each vreg, the steps that will still read it, the next one last.
     reads: IndexVec<Id, SmallVec<[u32; 4]>>,
-    /// For each home, the one that it is first multiplied with by a three-source instruction.
-    rivals: IndexVec<Id, Option<Id>>,
-    /// The home that starts in each register.
-    tenants: [Option<Id>; REGISTERS as usize],
+    /// For each vreg, the other factor of a three-source instruction, which should be in another bank.
+    cofactors: IndexVec<Id, Option<Id>>,
+    /// The vreg that starts in each register.
+    owners: [Option<Id>; REGISTERS as usize],
     free: u128,
     cursor: u32,
     result: Allocation,
@@ -53,64 +54,64 @@ const EVERY_FOURTH: u128 = u128::MAX / 0b1111;
 pub(super) fn allocate(code: &Code, order: &[Id]) -> Allocation {
     let mut allocator = Allocator {
         code,
-        homes: code.homes(),
-        whereabouts: index_vec![Whereabouts::Unborn; code.len()],
+        vregs: code.vregs(),
+        states: index_vec![State::Undefined; code.len()],
         reads: index_vec![SmallVec::new(); code.len()],
-        rivals: index_vec![None; code.len()],
-        tenants: [None; REGISTERS as usize],
+        cofactors: index_vec![None; code.len()],
+        owners: [None; REGISTERS as usize],
         free: ALLOCATABLE,
         cursor: 0,
         result: Allocation { lines: Vec::with_capacity(order.len()), registers: 0, spills: 0 },
     };
     for (step, &id) in order.iter().enumerate().rev() {
-        allocator.survey(step as u32, id);
+        allocator.note_uses(step as u32, id);
     }
-    for &id in order.iter().filter(|&&id| code[id].opcode != Opcode::Arrive) {
+    for &id in order.iter().filter(|&&id| code[id].opcode != Opcode::Input) {
         allocator.step(id);
     }
     allocator.result
 }
 
 impl Allocator<'_> {
-    fn survey(&mut self, step: u32, id: Id) {
+    fn note_uses(&mut self, step: u32, id: Id) {
         for read in self.code[id].reads() {
-            self.reads[self.homes[read]].push(step);
+            self.reads[self.vregs[read]].push(step);
         }
         if let [_, left, right] = self.code[id].sources.as_slice()
             && let (Some(left), Some(right)) = (left.value(), right.value())
         {
-            let (left, right) = (self.homes[left], self.homes[right]);
-            (self.rivals[left], self.rivals[right]) = (Some(right), Some(left));
+            let (left, right) = (self.vregs[left], self.vregs[right]);
+            (self.cofactors[left], self.cofactors[right]) = (Some(right), Some(left));
         }
     }
 
     fn step(&mut self, id: Id) {
         let instruction = &self.code[id];
-        let read: SmallVec<[Id; 4]> = instruction.reads().map(|value| self.homes[value]).collect();
-        for &home in &read {
-            self.fetch(home, &read);
+        let read: SmallVec<[Id; 4]> = instruction.reads().map(|value| self.vregs[value]).collect();
+        for &vreg in &read {
+            self.ensure_loaded(vreg, &read);
         }
         self.note_pressure();
 
-        let home = self.homes[id];
+        let vreg = self.vregs[id];
         let three_source = instruction.sources.len() == 3;
         let writes =
-            instruction.opcode != Opcode::Leave && (three_source || !self.reads[home].is_empty());
-        if writes && instruction.amends.is_none() {
-            self.place(home, &read);
+            instruction.opcode != Opcode::Output && (three_source || !self.reads[vreg].is_empty());
+        if writes && instruction.tied.is_none() {
+            self.assign(vreg, &read);
         }
-        let register = |value: Id| match self.whereabouts[self.homes[value]] {
-            Whereabouts::In(register) => Some(register),
+        let register = |value: Id| match self.states[self.vregs[value]] {
+            State::In(register) => Some(register),
             _ => None,
         };
         Emitter { code: self.code, register: &register }.emit(id, &mut self.result.lines);
 
-        for &home in &read {
-            self.reads[home].pop();
+        for &vreg in &read {
+            self.reads[vreg].pop();
         }
-        for home in read.into_iter().chain([home]) {
-            if self.reads[home].is_empty() {
-                self.vacate(home, Whereabouts::Dead);
+        for vreg in read.into_iter().chain([vreg]) {
+            if self.reads[vreg].is_empty() {
+                self.release(vreg, State::Dead);
             }
         }
         self.note_pressure();
@@ -121,39 +122,39 @@ impl Allocator<'_> {
         self.result.registers = self.result.registers.max(live.into());
     }
 
-    /// Brings `home` into registers, without evicting any of `keep`.
-    fn fetch(&mut self, home: Id, keep: &[Id]) {
-        let line = match (self.whereabouts[home], self.code.origins[home]) {
-            (Whereabouts::Unborn, Origin::Input(input)) => {
-                let register = self.place(home, keep);
-                Emitter { code: self.code, register: &|_| Some(register) }.arrival(home, input)
+    /// Brings `vreg` into registers, without evicting any of `keep`.
+    fn ensure_loaded(&mut self, vreg: Id, keep: &[Id]) {
+        let line = match (self.states[vreg], self.code.origins[vreg]) {
+            (State::Undefined, Origin::Input(input)) => {
+                let register = self.assign(vreg, keep);
+                Emitter { code: self.code, register: &|_| Some(register) }.arrival(vreg, input)
             }
-            (Whereabouts::Away(slot), _) => {
-                let (first, count) = (self.place(home, keep), self.code.registers(home) as u8);
-                Line::Mark(Mark::Fill { slot, first, count })
+            (State::Spilled(slot), _) => {
+                let (first, count) = (self.assign(vreg, keep), self.code.registers(vreg) as u8);
+                Line::Marker(Marker::Fill(Spilled { slot, first, count }))
             }
             _ => return,
         };
         self.result.lines.push(line);
     }
 
-    fn place(&mut self, home: Id, keep: &[Id]) -> u8 {
-        let count = self.code.registers(home);
+    fn assign(&mut self, vreg: Id, keep: &[Id]) -> u8 {
+        let count = self.code.registers(vreg);
         let first = loop {
-            match self.choose(home, count) {
+            match self.choose(vreg, count) {
                 Some(first) => break first,
                 None => self.evict(count, keep),
             }
         };
         self.free &= !(span(count) << first);
         self.cursor = (first + count) % REGISTERS;
-        self.tenants[first as usize] = Some(home);
-        self.whereabouts[home] = Whereabouts::In(first as u8);
+        self.owners[first as usize] = Some(vreg);
+        self.states[vreg] = State::In(first as u8);
         first as u8
     }
 
     /// The next free run of `count` registers, aligned to its length so that runs do not fragment.
-    fn choose(&self, home: Id, count: u32) -> Option<u32> {
+    fn choose(&self, vreg: Id, count: u32) -> Option<u32> {
         let singles = self.free;
         let pairs = singles & singles >> 1 & EVERY_SECOND;
         let mut candidates = match count {
@@ -169,9 +170,9 @@ impl Allocator<'_> {
         if count == 1 && self.code.graph.machine.simd() == Simd::Sixteen {
             prefer(!(pairs | pairs << 1));
         }
-        let rival = self.rivals[home].map(|rival| self.whereabouts[rival]);
-        if let Some(Whereabouts::In(rival)) = rival {
-            prefer(!bank(rival));
+        let cofactor = self.cofactors[vreg].map(|cofactor| self.states[cofactor]);
+        if let Some(State::In(cofactor)) = cofactor {
+            prefer(!bank(cofactor));
         }
         let ahead = candidates.rotate_right(self.cursor);
         (ahead != 0).then(|| (self.cursor + ahead.trailing_zeros()) % REGISTERS)
@@ -179,24 +180,25 @@ impl Allocator<'_> {
 
     /// Spills the value that is read last, and if there is a choice one that frees `count` registers.
     fn evict(&mut self, count: u32, keep: &[Id]) {
-        let tenants = self.tenants.iter().flatten().filter(|home| !keep.contains(home));
-        let merit = |&&home: &&Id| (self.code.registers(home) >= count, self.reads[home].last());
-        let victim = *tenants.max_by_key(merit).expect("one instruction cannot fill the registers");
+        let owners = self.owners.iter().flatten().filter(|vreg| !keep.contains(vreg));
+        let priority = |&&vreg: &&Id| (self.code.registers(vreg) >= count, self.reads[vreg].last());
+        let victim =
+            *owners.max_by_key(priority).expect("one instruction cannot fill the registers");
         let slot = self.result.spills as u32;
         self.result.spills += 1;
-        if let Some(first) = self.vacate(victim, Whereabouts::Away(slot)) {
+        if let Some(first) = self.release(victim, State::Spilled(slot)) {
             let count = self.code.registers(victim) as u8;
-            self.result.lines.push(Line::Mark(Mark::Spill { slot, first, count }));
+            self.result.lines.push(Line::Marker(Marker::Spill(Spilled { slot, first, count })));
         }
     }
 
-    /// Frees the registers of `home`, and returns the first of them if it had any.
-    fn vacate(&mut self, home: Id, now: Whereabouts) -> Option<u8> {
-        let Whereabouts::In(first) = std::mem::replace(&mut self.whereabouts[home], now) else {
+    /// Frees the registers of `vreg`, and returns the first of them if it had any.
+    fn release(&mut self, vreg: Id, now: State) -> Option<u8> {
+        let State::In(first) = std::mem::replace(&mut self.states[vreg], now) else {
             return None;
         };
-        self.free |= span(self.code.registers(home)) << first;
-        self.tenants[usize::from(first)] = None;
+        self.free |= span(self.code.registers(vreg)) << first;
+        self.owners[usize::from(first)] = None;
         Some(first)
     }
 }

@@ -9,7 +9,7 @@ use crate::ir::Value;
 use crate::machine::description::REGISTER_BYTES;
 use crate::machine::lowering::{Graph, Id, Instruction};
 
-/// What an instruction is there for.
+/// What in the program an instruction comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
     /// It computes this value, or a step towards it.
@@ -19,7 +19,7 @@ pub(super) enum Origin {
     Constant,
 }
 
-/// All the instructions of a program. Values have no registers yet, but flags are allotted.
+/// All the instructions of a program. Values have no registers yet, but flags are allocated.
 pub(super) struct Code<'m> {
     pub graph: Graph<'m>,
     pub origins: IndexVec<Id, Origin>,
@@ -27,8 +27,8 @@ pub(super) struct Code<'m> {
     pub order: Vec<Id>,
     /// The flag that each setter writes, from 0 to 3.
     pub flags: Map<Id, u8>,
-    /// For an input that follows outputs, the marks at which those leave.
-    pub follows: Map<Id, Vec<Id>>,
+    /// For an input that depends on outputs, the pseudo-instructions of those outputs.
+    pub depends: Map<Id, Vec<Id>>,
 }
 
 impl Index<Id> for Code<'_> {
@@ -51,17 +51,18 @@ impl Code<'_> {
 
     /// The number of instructions and their busy cycles.
     pub fn weight(&self) -> (u64, u64) {
-        let weights = self.order.iter().map(|&id| self.graph.machine.weigh(&self[id]));
+        let weights = self.order.iter().map(|&id| self.graph.machine.cost_of(&self[id]));
         weights.fold((0, 0), |sum, each| (sum.0 + u64::from(each.0), sum.1 + u64::from(each.1)))
     }
 
-    /// For each instruction, the first of those that write into the same registers.
-    pub fn homes(&self) -> IndexVec<Id, Id> {
-        let mut homes: IndexVec<Id, Id> = self.origins.indices().collect();
+    /// The virtual register of each instruction. Tied instructions share one, which is named after
+    /// the first of them.
+    pub fn vregs(&self) -> IndexVec<Id, Id> {
+        let mut vregs: IndexVec<Id, Id> = self.origins.indices().collect();
         for &id in &self.order {
-            homes[id] = self[id].amends.map_or(id, |base| homes[base]);
+            vregs[id] = self[id].tied.map_or(id, |base| vregs[base]);
         }
-        homes
+        vregs
     }
 
     /// How many registers a value takes.

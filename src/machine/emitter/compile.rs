@@ -33,18 +33,14 @@ impl Machine {
     pub(crate) fn compile(&self, program: &Program) -> Result<Compiled, Unsupported> {
         let code = select(program, self)?;
         let dependences = schedule::Dependences::new(&code);
-        let mut best: Option<allocate::Allocation> = None;
-        for limit in PRESSURE_LIMITS {
-            let allocation = allocate::allocate(&code, &dependences.schedule(limit));
-            if best.as_ref().is_none_or(|best| allocation.spills < best.spills) {
-                best = Some(allocation);
-            }
-            if best.as_ref().is_some_and(|best| best.spills == 0) {
-                break;
+        let attempt = |limit| allocate::allocate(&code, &dependences.schedule(limit));
+        let mut best = attempt(PRESSURE_LIMITS[0]);
+        for &limit in &PRESSURE_LIMITS[1..] {
+            if best.spills > 0 {
+                best = std::cmp::min_by_key(best, attempt(limit), |allocation| allocation.spills);
             }
         }
-        let allocate::Allocation { lines, registers, spills } =
-            best.expect("there is a limit to try");
+        let allocate::Allocation { lines, registers, spills } = best;
         let lines = scoreboard::annotate(lines, self.target());
         let (instructions, cycles) = code.weight();
         let latency = latency::latency(&lines, self.target());

@@ -13,20 +13,16 @@ pub(super) fn load(code: &mut Code) {
     let order = std::mem::take(&mut code.order);
     let loads: Vec<SmallVec<[(usize, Load); 2]>> =
         order.iter().map(|&id| machine.loads(&code[id]).collect()).collect();
-    let as_they_are: Set<(u8, u64)> = loads
-        .iter()
-        .flatten()
-        .filter(|(_, load)| !load.negatable)
-        .map(|(_, load)| load.key())
-        .collect();
+    // A constant that some user cannot negate is loaded with its own sign.
+    let fixed = loads.iter().flatten().filter(|(_, load)| !load.negatable);
+    let fixed: Set<(u8, u64)> = fixed.map(|(_, load)| load.key()).collect();
 
     let mut pool = Pool::default();
     for (id, loads) in order.into_iter().zip(loads) {
         for (slot, load) in loads {
             let bytes = load.ty.bytes();
             let signs = [load.bits, load.ty.negate(load.bits)];
-            let needed_anyway =
-                signs.into_iter().find(|&bits| as_they_are.contains(&(bytes, bits)));
+            let needed_anyway = signs.into_iter().find(|&bits| fixed.contains(&(bytes, bits)));
             let bits = needed_anyway.unwrap_or(load.key().1);
             let value = pool.find_or_load(code, bits, load.ty);
             let offset = code[value].layout.offset;
@@ -55,8 +51,8 @@ impl Pool {
             let raw = Ty::raw(ty.bytes().max(2));
             let offset = room.map_or(0, |room| room.1);
             let load = Instruction {
-                layout: Layout { width: raw.bytes(), stride: raw.bytes(), offset, pinned: true },
-                amends: room.map(|room| room.0),
+                layout: Layout { width: raw.bytes(), stride: raw.bytes(), offset, fixed: true },
+                tied: room.map(|room| room.0),
                 ..Instruction::new(Opcode::Mov, raw, [Source::new(Place::Immediate(bits), raw)])
             };
             let id = code.push(load, Origin::Constant);

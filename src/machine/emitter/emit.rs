@@ -1,7 +1,7 @@
 //! Writes an instruction whose values have registers as lines of assembly.
 
 use super::code::{Code, Origin};
-use super::syntax::{Annotation, Line, Mark, Operand, Region, Register, Statement};
+use super::syntax::{Annotation, Line, Marker, Operand, Region, Register, Statement};
 use crate::machine::description::{Opcode, REGISTER_BYTES, Ty};
 use crate::machine::lowering::{Id, Place, Source};
 
@@ -15,7 +15,7 @@ impl Emitter<'_> {
     pub fn arrival(&self, id: Id, input: usize) -> Line {
         let instruction = &self.code[id];
         let stride = if instruction.uniform { 0 } else { instruction.layout.stride };
-        Line::Mark(Mark::In(input, self.region(id, 0, stride, instruction.ty, 0)))
+        Line::Marker(Marker::In(input, self.region(id, 0, stride, instruction.ty, 0)))
     }
 
     pub fn emit(&self, id: Id, lines: &mut Vec<Line>) {
@@ -23,7 +23,7 @@ impl Emitter<'_> {
         if let Origin::Output(output) = self.code.origins[id] {
             let operand = self.operand(&instruction.sources[0], 0);
             let region = *operand.region().expect("an output is in a register");
-            return lines.push(Line::Mark(Mark::Out(output, region)));
+            return lines.push(Line::Marker(Marker::Out(output, region)));
         }
         let (lanes, each) = self.code.graph.machine.lanes(instruction);
         for first_lane in (0..lanes).step_by(each as usize) {
@@ -38,6 +38,7 @@ impl Emitter<'_> {
     fn statement(&self, id: Id, first_lane: u32, lanes: u32) -> Statement {
         let (code, instruction) = (self.code, &self.code[id]);
         let layout = instruction.layout;
+        let sources = instruction.sources.iter().map(|source| self.operand(source, first_lane));
         let flag = |setter: Id| code.flags.get(&setter).copied().unwrap_or(0);
         Statement {
             opcode: instruction.opcode,
@@ -45,17 +46,11 @@ impl Emitter<'_> {
             no_mask: instruction.uniform,
             lanes: lanes as u8,
             first_lane: first_lane as u8,
-            predicate: instruction
-                .predicate
-                .map(|predicate| (flag(predicate.test), predicate.inverted)),
+            predicate: instruction.predicate.map(|p| (flag(p.test), p.inverted)),
             condition: instruction.condition.map(|condition| (condition, flag(id))),
             saturate: instruction.saturate,
             destination: self.region(id, layout.offset, layout.stride, instruction.ty, first_lane),
-            sources: instruction
-                .sources
-                .iter()
-                .map(|source| self.operand(source, first_lane))
-                .collect(),
+            sources: sources.collect(),
             annotation: Annotation::default(),
             purpose: match code.origins[id] {
                 Origin::Value(value) => Some(value),
@@ -66,10 +61,10 @@ impl Emitter<'_> {
 
     fn operand(&self, source: &Source, first_lane: u32) -> Operand {
         match source.place {
-            Place::Register { value, offset, stride } => Operand::Region(
-                self.region(value, offset, stride, source.ty, first_lane),
-                source.modifiers,
-            ),
+            Place::Register { value, offset, stride } => {
+                let region = self.region(value, offset, stride, source.ty, first_lane);
+                Operand::Region(region, source.modifiers)
+            }
             Place::Immediate(bits) => Operand::Immediate(bits, source.ty),
             Place::Pooled(_) => unreachable!("constants are loaded before registers are allocated"),
         }
@@ -81,12 +76,8 @@ impl Emitter<'_> {
         };
         let byte = u32::from(offset) + first_lane * u32::from(stride);
         let register = Register::General(first + (byte / REGISTER_BYTES) as u8);
-        Region::strided(
-            register,
-            (byte % REGISTER_BYTES) as u8 / ty.bytes(),
-            stride / ty.bytes(),
-            ty,
-        )
+        let start = (byte % REGISTER_BYTES) as u8 / ty.bytes();
+        Region::strided(register, start, stride / ty.bytes(), ty)
     }
 }
 

@@ -1,20 +1,19 @@
-//! Puts the instructions in order and allots the four flags.
+//! Puts the instructions in order and allocates the four flags.
 //!
-//! A comparison with zero becomes a condition on the producer of its operand. Whatever sets a flag
-//! is put off until it is first needed, and if the flag is lost before its last use, the comparison
-//! is made again. That is decided here, before scheduling, so that no later pass adds instructions.
+//! A comparison with zero becomes a condition modifier on the producer of its operand. An
+//! instruction that sets a flag is delayed until the flag is needed. If the flag is overwritten
+//! before its last use, the comparison is rematerialized. All this happens before scheduling, so
+//! that no later pass adds instructions.
 
 use index_vec::{IndexVec, index_vec};
 
 use super::code::Code;
+use super::syntax::FLAGS;
 use crate::hash::Map;
 use crate::machine::description::Opcode;
 use crate::machine::lowering::Id;
 
-/// `f0.0`, `f0.1`, `f1.0` and `f1.1`.
-pub(crate) const FLAGS: usize = 4;
-
-pub(super) fn order_and_allot(code: &mut Code) {
+pub(super) fn order_and_allocate(code: &mut Code) {
     let uses = code.graph.uses();
     let needed: Vec<Id> = uses.indices().filter(|&id| uses[id] > 0).collect();
 
@@ -56,7 +55,7 @@ pub(super) fn order_and_allot(code: &mut Code) {
 struct Test {
     /// The instruction that last set, or will first set, its flag.
     setter: Id,
-    /// Those still to come, the next one last.
+    /// The users that are not yet placed, the next one last.
     users: Vec<Id>,
 }
 
@@ -84,7 +83,7 @@ impl Orderer<'_, '_> {
     fn place(&mut self, id: Id) {
         if let Some(predicate) = self.code[id].predicate {
             if !self.holders.contains(&Some(predicate.test)) {
-                self.repeat(predicate.test);
+                self.rematerialize(predicate.test);
             }
             let test = self.tests.get_mut(&predicate.test).expect("every predicate has a test");
             test.users.pop();
@@ -92,23 +91,23 @@ impl Orderer<'_, '_> {
             instruction.predicate.iter_mut().for_each(|predicate| predicate.test = test.setter);
         }
         if self.code[id].sets_flag() {
-            self.allot(id, self.serves.get(&id).copied());
+            self.allocate(id, self.serves.get(&id).copied());
         }
         self.done[id] = true;
         self.code.order.push(id);
     }
 
-    fn repeat(&mut self, test: Id) {
+    fn rematerialize(&mut self, test: Id) {
         debug_assert_eq!(self.code[test].opcode, Opcode::Cmp);
         let again = self.code.push(self.code[test].clone(), self.code.origins[test]);
         self.tests.entry(test).and_modify(|test| test.setter = again);
-        self.allot(again, Some(test));
+        self.allocate(again, Some(test));
         self.code.order.push(again);
     }
 
-    /// Gives `setter` the flag that is needed again last. Free flags take turns, which leaves the
-    /// scheduler most room.
-    fn allot(&mut self, setter: Id, test: Option<Id>) {
+    /// Gives `setter` the flag whose next use is furthest away. Free flags are used in rotation,
+    /// which leaves the scheduler the most freedom.
+    fn allocate(&mut self, setter: Id, test: Option<Id>) {
         let next_use = |&flag: &usize| {
             let user = self.holders[flag].and_then(|held| self.tests[&held].users.last());
             user.map_or(u32::MAX, |user| user.raw())

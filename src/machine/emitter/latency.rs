@@ -1,21 +1,17 @@
 //! Mesa's cycle model: one thread that issues in order and stalls on operands and busy units.
 
-use super::flags::FLAGS;
-use super::syntax::{ACCUMULATOR, Line, Message, Operand, Register, Service, Statement};
+use super::syntax::{ACCUMULATOR, FLAGS, Line, Message, Operand, Register, Service, Statement};
 use crate::machine::description::{REGISTER_BYTES, Target, TimingClass};
 
 /// What can be waited for: registers, the accumulator, and flags in groups of eight lanes.
 const RESOURCES: usize = FIRST_FLAG as usize + 2 * FLAGS;
 const FIRST_FLAG: u32 = ACCUMULATOR + 1;
 
-#[derive(Clone, Copy)]
-enum Unit {
-    Alu,
-    Math,
-    Shared(Service),
-}
-
-const UNITS: usize = 3 + Service::RenderTarget as usize;
+/// The execution units: the ALU, extended math, and then one for each [`Service`].
+const ALU: usize = 0;
+const MATH: usize = 1;
+const FIRST_SERVICE: usize = 2;
+const UNITS: usize = FIRST_SERVICE + Service::RenderTarget as usize + 1;
 
 struct Clock {
     now: u64,
@@ -29,11 +25,9 @@ pub(crate) fn latency(lines: &[Line], target: &Target) -> u64 {
     for line in lines {
         match line {
             Line::Statement(statement) => clock.run(statement, target),
-            Line::Sync(_) | Line::Nop => {
-                clock.issue(Unit::Alu, simple.issue.at(1), simple.busy.at(1))
-            }
+            Line::Sync(_) | Line::Nop => clock.issue(ALU, simple.issue.at(1), simple.busy.at(1)),
             Line::Message(message) => clock.send(message),
-            Line::Mark(_) => {}
+            Line::Marker(_) => {}
         }
     }
     clock.now
@@ -49,9 +43,8 @@ impl Clock {
         };
         let written_flags = || statement.written_flag().into_iter().flat_map(flag_groups);
         let read_flags = statement.predicate.into_iter().flat_map(|(flag, _)| flag_groups(flag));
-        self.wait(
-            statement.reads().chain(statement.writes()).chain(read_flags).chain(written_flags()),
-        );
+        self.wait(statement.reads().chain(statement.writes()));
+        self.wait(read_flags.chain(written_flags()));
 
         let (timing, busy) =
             target.timing(opcode, destination.ty, statement.source_types(), lanes.into());
@@ -59,7 +52,7 @@ impl Clock {
             u32::from(lanes) * u32::from(destination.vertical) * u32::from(destination.ty.bytes());
         let size = bytes.div_ceil(REGISTER_BYTES);
         let conflict = if timing.bank_conflicts && has_bank_conflict(statement) { size } else { 0 };
-        let unit = if opcode.is_math() { Unit::Math } else { Unit::Alu };
+        let unit = if opcode.is_math() { MATH } else { ALU };
         self.issue(unit, timing.issue.at(size) + conflict, busy);
 
         let [register, accumulator, flag] = timing.latency.map(u64::from);
@@ -67,7 +60,7 @@ impl Clock {
             self.ready[written as usize] =
                 self.now + if written == ACCUMULATOR { accumulator } else { register };
         }
-        written_flags().for_each(|group| self.ready[group as usize] = self.now + flag);
+        self.delay(written_flags(), flag);
     }
 
     fn send(&mut self, message: &Message) {
@@ -82,24 +75,22 @@ impl Clock {
             Service::Urb => (6, 200, 32),
             Service::RenderTarget => (450, 300, 10),
         };
-        self.issue(Unit::Shared(message.service), 2, busy * u32::from(message.lanes).div_ceil(8));
-        payload().for_each(|register| self.ready[register as usize] = self.now + sent);
-        message
-            .response
-            .clone()
-            .for_each(|register| self.ready[register as usize] = self.now + answered);
+        let unit = FIRST_SERVICE + message.service as usize;
+        self.issue(unit, 2, busy * u32::from(message.lanes).div_ceil(8));
+        self.delay(payload(), sent);
+        self.delay(message.response.clone(), answered);
+    }
+
+    fn delay(&mut self, resources: impl Iterator<Item = u32>, cycles: u64) {
+        resources.for_each(|resource| self.ready[resource as usize] = self.now + cycles);
     }
 
     fn wait(&mut self, resources: impl Iterator<Item = u32>) {
         self.now = resources.map(|resource| self.ready[resource as usize]).fold(self.now, u64::max);
     }
 
-    fn issue(&mut self, unit: Unit, issue: u32, busy: u32) {
-        let free = &mut self.free[match unit {
-            Unit::Alu => 0,
-            Unit::Math => 1,
-            Unit::Shared(service) => 2 + service as usize,
-        }];
+    fn issue(&mut self, unit: usize, issue: u32, busy: u32) {
+        let free = &mut self.free[unit];
         self.now = (self.now + u64::from(issue)).max(*free);
         *free = self.now + u64::from(busy);
     }

@@ -5,7 +5,7 @@ mod code;
 mod compile;
 mod constants;
 mod emit;
-pub(super) mod flags;
+mod flags;
 mod latency;
 mod print;
 mod schedule;

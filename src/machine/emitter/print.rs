@@ -2,9 +2,11 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::syntax::{Annotation, Line, Mark, Operand, Pipe, Region, Register, Statement, TokenUse};
+use super::syntax::{
+    Annotation, FLAG_NAMES, Line, Marker, Operand, Region, Register, Spilled, Statement,
+};
 use crate::ir::{Kind, Program, Scalar, Size, Value};
-use crate::machine::description::{Class, Machine, Opcode, Ty};
+use crate::machine::description::{Machine, Opcode, Ty, TypeClass};
 
 /// The column at which the comment on an instruction starts.
 const COMMENT_COLUMN: usize = 84;
@@ -18,12 +20,8 @@ pub(super) struct Listing<'l> {
 impl Display for Listing<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (target, program) = (self.machine.target(), self.program);
-        writeln!(
-            f,
-            "// {target} at SIMD{}; assemble with iga64 -a -p={}",
-            self.machine.simd(),
-            target.platform()
-        )?;
+        let (simd, platform) = (self.machine.simd(), target.platform());
+        writeln!(f, "// {target} at SIMD{simd}; assemble with iga64 -a -p={platform}")?;
         writeln!(f, "// denormals: {}", program.denormals)?;
         let prefix = program.value_prefix();
         let mut text = String::new();
@@ -37,7 +35,7 @@ impl Display for Listing<'_> {
                 }
                 Line::Sync(annotation) => write!(f, "sync.nop null {{{annotation}}}")?,
                 Line::Nop => f.write_str("nop")?,
-                Line::Mark(mark) => self.mark(mark, f)?,
+                Line::Marker(mark) => self.mark(mark, f)?,
                 Line::Message(_) => unreachable!("no message is emitted"),
             }
             f.write_char('\n')?;
@@ -47,32 +45,28 @@ impl Display for Listing<'_> {
 }
 
 impl Listing<'_> {
-    fn mark(&self, mark: &Mark, f: &mut Formatter<'_>) -> fmt::Result {
+    fn mark(&self, mark: &Marker, f: &mut Formatter<'_>) -> fmt::Result {
         let typed = |region: Region, kind: Kind| {
             let class = match kind {
-                Kind::Float => Class::Float,
-                Kind::Uint => Class::Unsigned,
-                Kind::Int | Kind::Bool => Class::Signed,
+                Kind::Float => TypeClass::Float,
+                Kind::Uint => TypeClass::Unsigned,
+                Kind::Int | Kind::Bool => TypeClass::Signed,
             };
             let ty = class.sized(region.ty.bytes()).unwrap_or(region.ty);
             let note = if kind == Kind::Bool { " bool" } else { "" };
-            format!("{}{note}", Spelt(Region { ty, ..region }, Form::Source))
+            format!("{}{note}", Printed(Region { ty, ..region }, Form::Source))
         };
         match *mark {
-            Mark::In(index, region) => {
+            Marker::In(index, region) => {
                 let input = &self.program.inputs[index];
                 write!(f, "// in {} {}", input.name, typed(region, input.ty.kind))
             }
-            Mark::Out(index, region) => {
+            Marker::Out(index, region) => {
                 let output = &self.program.outputs[index];
                 write!(f, "// out {} {}", output.name, typed(region, output.kind))
             }
-            Mark::Spill { slot, first, count } => {
-                write!(f, "// spill {slot} r{first}..r{}", first + (count - 1))
-            }
-            Mark::Fill { slot, first, count } => {
-                write!(f, "// fill {slot} r{first}..r{}", first + (count - 1))
-            }
+            Marker::Spill(spilled) => write!(f, "// spill {spilled}"),
+            Marker::Fill(spilled) => write!(f, "// fill {spilled}"),
         }
     }
 
@@ -91,6 +85,12 @@ impl Listing<'_> {
     }
 }
 
+impl Display for Spilled {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} r{}..r{}", self.slot, self.first, self.first + (self.count - 1))
+    }
+}
+
 impl Display for Statement {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match (self.no_mask, self.predicate) {
@@ -99,7 +99,7 @@ impl Display for Statement {
             (no_mask, Some((flag, inverted))) => {
                 let (mask, not) =
                     (if no_mask { "W&" } else { "" }, if inverted { "~" } else { "" });
-                write!(f, "({mask}{not}{}) ", Flag(flag))?;
+                write!(f, "({mask}{not}{}) ", FLAG_NAMES[usize::from(flag)])?;
             }
         }
         f.write_str(self.opcode.name())?;
@@ -108,14 +108,10 @@ impl Display for Statement {
         }
         write!(f, " ({}|M{}) ", self.lanes, self.first_lane)?;
         if let Some((condition, flag)) = self.condition {
-            write!(f, "({}){} ", condition.name(), Flag(flag))?;
+            write!(f, "({}){} ", condition.name(), FLAG_NAMES[usize::from(flag)])?;
         }
-        write!(
-            f,
-            "{}{}",
-            if self.saturate { "(sat)" } else { "" },
-            Spelt(self.destination, Form::Stride)
-        )?;
+        f.write_str(if self.saturate { "(sat)" } else { "" })?;
+        Printed(self.destination, Form::Stride).fmt(f)?;
         for (slot, source) in self.sources.iter().enumerate() {
             let form = match (self.sources.len(), slot) {
                 (3, 2) => Form::Stride,
@@ -145,7 +141,7 @@ fn operand(operand: &Operand, form: Form, f: &mut Formatter<'_>) -> fmt::Result 
                 [(modifiers.invert, "~"), (modifiers.negate, "-"), (modifiers.abs, "(abs)")];
             f.write_char(' ')?;
             marks.iter().filter(|mark| mark.0).try_for_each(|mark| f.write_str(mark.1))?;
-            Spelt(region, form).fmt(f)
+            Printed(region, form).fmt(f)
         }
     }
 }
@@ -162,9 +158,9 @@ enum Form {
 }
 
 /// A region whose lanes are evenly spaced, in one of the forms.
-struct Spelt(Region, Form);
+struct Printed(Region, Form);
 
-impl Display for Spelt {
+impl Display for Printed {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Region { register, start, vertical: stride, ty, .. } = self.0;
         match register {
@@ -183,30 +179,12 @@ impl Display for Spelt {
     }
 }
 
-struct Flag(u8);
-
-impl Display for Flag {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "f{}.{}", self.0 / 2, self.0 % 2)
-    }
-}
-
 impl Display for Annotation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some((pipe, distance)) = self.distance {
-            let pipe = match pipe {
-                Pipe::Implied => "",
-                Pipe::Float => "F",
-                Pipe::Integer => "I",
-                Pipe::All => "A",
-            };
-            write!(f, "{pipe}@{distance}{}", if self.token.is_some() { "," } else { "" })?;
+            let separator = if self.token.is_some() { "," } else { "" };
+            write!(f, "{}@{distance}{separator}", pipe.name())?;
         }
-        match self.token {
-            None => Ok(()),
-            Some((token, TokenUse::Take)) => write!(f, "${token}"),
-            Some((token, TokenUse::Written)) => write!(f, "${token}.dst"),
-            Some((token, TokenUse::Read)) => write!(f, "${token}.src"),
-        }
+        self.token.map_or(Ok(()), |(token, usage)| write!(f, "${token}{}", usage.name()))
     }
 }

@@ -1,4 +1,4 @@
-//! A list scheduler that hides latency, and gives that up by degrees as registers fill.
+//! A list scheduler that hides latency, and gradually stops doing so as register pressure rises.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,7 +7,7 @@ use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
 use super::code::Code;
-use super::flags::FLAGS;
+use super::syntax::FLAGS;
 use crate::machine::description::{Opcode, REGISTER_BYTES};
 use crate::machine::lowering::Id;
 
@@ -36,10 +36,10 @@ struct Node {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Policy {
     /// Of those that would not stall, the one with the longest path after it.
-    Urgent,
-    /// Of those that would not stall, the first in the order of selection, which finishes what
-    /// has been begun.
-    Thrifty,
+    CriticalPath,
+    /// Of those that would not stall, the first in the order of selection, which tends to
+    /// end live ranges.
+    LowPressure,
     /// The first in the order of selection.
     InOrder,
 }
@@ -47,15 +47,15 @@ enum Policy {
 pub(super) struct Dependences<'c> {
     code: &'c Code<'c>,
     nodes: IndexVec<Position, Node>,
-    homes: IndexVec<Id, Id>,
-    /// For each home, how many reads and writes it has.
+    vregs: IndexVec<Id, Id>,
+    /// For each vreg, how many reads and writes it has.
     touches: IndexVec<Id, u32>,
 }
 
 impl<'c> Dependences<'c> {
     pub fn new(code: &'c Code<'c>) -> Self {
         let touches = index_vec![0; code.len()];
-        let mut this = Self { code, nodes: IndexVec::new(), homes: code.homes(), touches };
+        let mut this = Self { code, nodes: IndexVec::new(), vregs: code.vregs(), touches };
         let mut positions: IndexVec<Id, Position> = index_vec![Position::new(0); code.len()];
         // For each flag: its last setter, then those that read it since.
         let mut flag_users: [Vec<Position>; FLAGS] = Default::default();
@@ -63,15 +63,15 @@ impl<'c> Dependences<'c> {
         for &id in &code.order {
             let position = this.nodes.push(Node::of(code, id));
             positions[id] = position;
-            for home in this.touched(id) {
-                this.touches[home] += 1;
+            for vreg in this.touched(id) {
+                this.touches[vreg] += 1;
             }
             for read in code[id].reads() {
                 let from = positions[read];
-                let waits = code[id].opcode != Opcode::Leave;
+                let waits = code[id].opcode != Opcode::Output;
                 this.link(from, position, if waits { this.nodes[from].latency } else { 0 });
             }
-            for &exit in code.follows.get(&id).into_iter().flatten() {
+            for &exit in code.depends.get(&id).into_iter().flatten() {
                 this.link(positions[exit], position, 0);
             }
             if let Some(predicate) = code[id].predicate {
@@ -100,10 +100,10 @@ impl<'c> Dependences<'c> {
         self.nodes[to].predecessors += 1;
     }
 
-    /// The homes that `id` reads or writes. An input takes no register before it is first read.
+    /// The vregs that `id` reads or writes. An input takes no register before it is first read.
     fn touched(&self, id: Id) -> SmallVec<[Id; 5]> {
-        let written = (!self.code[id].opcode.is_mark()).then_some(id);
-        self.code[id].reads().chain(written).map(|value| self.homes[value]).collect()
+        let written = (!self.code[id].opcode.is_pseudo()).then_some(id);
+        self.code[id].reads().chain(written).map(|value| self.vregs[value]).collect()
     }
 
     /// An order that hides latency while fewer than `limit` registers are live.
@@ -113,19 +113,19 @@ impl<'c> Dependences<'c> {
         let mut order = Vec::with_capacity(self.nodes.len());
         let policy = |live: u32| match live {
             _ if live >= limit => Policy::InOrder,
-            _ if live >= limit / 2 => Policy::Thrifty,
-            _ => Policy::Urgent,
+            _ if live >= limit / 2 => Policy::LowPressure,
+            _ => Policy::CriticalPath,
         };
         while let Some(position) = queue.next(policy(live)) {
             let id = self.code.order[position.index()];
-            for home in self.touched(id) {
-                let left = &mut touches[home];
-                if *left == self.touches[home] {
-                    live += self.code.registers(home);
+            for vreg in self.touched(id) {
+                let left = &mut touches[vreg];
+                if *left == self.touches[vreg] {
+                    live += self.code.registers(vreg);
                 }
                 *left -= 1;
                 if *left == 0 {
-                    live -= self.code.registers(home);
+                    live -= self.code.registers(vreg);
                 }
             }
             order.push(id);
@@ -137,10 +137,10 @@ impl<'c> Dependences<'c> {
 impl Node {
     fn of(code: &Code, id: Id) -> Node {
         let (instruction, machine) = (&code[id], code.graph.machine);
-        if instruction.opcode.is_mark() {
+        if instruction.opcode.is_pseudo() {
             return Node::default();
         }
-        let (lines, busy) = machine.weigh(instruction);
+        let (lines, busy) = machine.cost_of(instruction);
         let lanes = machine.lanes(instruction).1;
         let types = instruction.sources.iter().map(|source| source.ty);
         let timing = machine.target().timing(instruction.opcode, instruction.ty, types, lanes).0;
@@ -166,11 +166,11 @@ struct Queue<'n> {
     oldest: Position,
     /// Inputs and outputs, which take no time.
     marks: Vec<Position>,
-    /// Those whose operands are still on their way, by when they can start.
+    /// Those whose operands are not ready yet, by the time at which they can start.
     waiting: BinaryHeap<Reverse<(u64, Position)>>,
     /// Those that can start now, by height: ordinary instructions, and extended math.
     ready: [BinaryHeap<(u64, Reverse<Position>)>; 2],
-    /// The same, by position. What is taken from one heap stays in the other until it is met.
+    /// The same, by position. An entry that is taken from one heap is removed lazily from the other.
     ready_by_age: BinaryHeap<Reverse<Position>>,
     clock: u64,
     math_free: u64,
@@ -211,7 +211,7 @@ impl<'n> Queue<'n> {
         let position = match (self.marks.pop(), policy) {
             (Some(mark), _) => mark,
             (None, Policy::InOrder) => self.oldest,
-            (None, _) => self.without_stall(policy),
+            (None, _) => self.pick(policy),
         };
         let node = &self.nodes[position];
         self.done[position] = true;
@@ -233,7 +233,7 @@ impl<'n> Queue<'n> {
     }
 
     /// Takes an instruction that can start now, or else one of those that can start first.
-    fn without_stall(&mut self, policy: Policy) -> Position {
+    fn pick(&mut self, policy: Policy) -> Position {
         loop {
             while let Some(&Reverse((start, position))) = self.waiting.peek()
                 && start <= self.clock
@@ -245,18 +245,18 @@ impl<'n> Queue<'n> {
                 self.ready_by_age.push(Reverse(position));
             }
             let taken = match policy {
-                Policy::Urgent => self.most_urgent(),
+                Policy::CriticalPath => self.most_critical(),
                 _ => self.ready_by_age.pop(),
             };
             match taken {
                 Some(Reverse(position)) if !self.done[position] => return position,
                 Some(_) => {}
-                None => self.clock = self.waiting.peek().expect("the oldest is on offer").0.0,
+                None => self.clock = self.waiting.peek().expect("the oldest is waiting").0.0,
             }
         }
     }
 
-    fn most_urgent(&mut self) -> Option<Reverse<Position>> {
+    fn most_critical(&mut self) -> Option<Reverse<Position>> {
         let [plain, math] = &mut self.ready;
         let stalls = |&(_, Reverse(position)): &(u64, Reverse<Position>)| {
             self.math_free > self.clock + u64::from(self.nodes[position].issue)

@@ -1,5 +1,5 @@
 //! Adds what the hardware needs between instructions: scoreboard annotations from Gen12 on, and
-//! Gen9's `nop` after `math.pow`. Marks are not looked at: whoever moves a value in or out waits.
+//! Gen9's `nop` after `math.pow`. Code that stands in for a marker must do its own waits.
 
 use smallvec::SmallVec;
 
@@ -14,6 +14,8 @@ pub(crate) const MAX_DISTANCE: u32 = 7;
 pub(crate) const PIPE_DEPTH: u32 = 10;
 
 const TRACKED: usize = ACCUMULATOR as usize + 1;
+
+type TokenWaits = SmallVec<[(u8, TokenUse); 4]>;
 
 pub(super) fn annotate(lines: Vec<Line>, target: &Target) -> Vec<Line> {
     let hardware = target.hardware();
@@ -52,16 +54,8 @@ struct Board {
 
 impl Board {
     fn new(two_pipes: bool) -> Self {
-        let (written, read) = ([[0; TRACKED]; 2], [[0; TRACKED]; 2]);
-        Self {
-            two_pipes,
-            issued: [0; 2],
-            complete: [0; 2],
-            written,
-            read,
-            tokens: [None; TOKENS],
-            next_token: 0,
-        }
+        let (written, read, tokens) = ([[0; TRACKED]; 2], [[0; TRACKED]; 2], [None; TOKENS]);
+        Self { two_pipes, issued: [0; 2], complete: [0; 2], written, read, tokens, next_token: 0 }
     }
 
     /// Annotates `statement`, and returns the waits that do not fit on it and must come first.
@@ -84,10 +78,8 @@ impl Board {
             Some(token) => Some((token as u8, TokenUse::Take)),
             None => waits.iter().position(fits).map(|index| waits.remove(index)),
         };
-        let mut before: SmallVec<[Annotation; 2]> = waits
-            .into_iter()
-            .map(|wait| Annotation { distance: None, token: Some(wait) })
-            .collect();
+        let alone = |wait| Annotation { distance: None, token: Some(wait) };
+        let mut before: SmallVec<[Annotation; 2]> = waits.into_iter().map(alone).collect();
         if token.is_some() && !combines {
             before.push(Annotation { distance: distance.take(), token: None });
         } else if token.is_some() {
@@ -100,12 +92,9 @@ impl Board {
         }
         if let Some(pipe) = pipe {
             self.issued[pipe] += 1;
-            statement
-                .reads()
-                .for_each(|register| self.read[pipe][register as usize] = self.issued[pipe]);
-            statement
-                .writes()
-                .for_each(|register| self.written[pipe][register as usize] = self.issued[pipe]);
+            let issued = self.issued[pipe];
+            statement.reads().for_each(|register| self.read[pipe][register as usize] = issued);
+            statement.writes().for_each(|register| self.written[pipe][register as usize] = issued);
         }
         before
     }
@@ -117,12 +106,7 @@ impl Board {
         token
     }
 
-    fn token_waits(
-        &mut self,
-        reads: u128,
-        writes: u128,
-        taken: Option<usize>,
-    ) -> SmallVec<[(u8, TokenUse); 4]> {
+    fn token_waits(&mut self, reads: u128, writes: u128, taken: Option<usize>) -> TokenWaits {
         let mut waits = SmallVec::new();
         for (token, state) in self.tokens.iter_mut().enumerate() {
             let Some((unwritten, unread)) = state else { continue };
@@ -142,9 +126,8 @@ impl Board {
             let touched = statement.reads().chain(statement.writes());
             let writers = touched.map(|register| self.written[pipe][register as usize]);
             let overwritten = statement.writes().filter(|_| own != Some(pipe));
-            let latest = writers
-                .chain(overwritten.map(|register| self.read[pipe][register as usize]))
-                .max()?;
+            let readers = overwritten.map(|register| self.read[pipe][register as usize]);
+            let latest = writers.chain(readers).max()?;
             let distance = self.issued[pipe] + 1 - latest;
             (latest > self.complete[pipe] && distance <= PIPE_DEPTH)
                 .then_some(distance.min(MAX_DISTANCE))

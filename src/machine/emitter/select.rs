@@ -9,12 +9,12 @@ use super::{constants, flags};
 use crate::hash::Map;
 use crate::ir::{Node, Op, Program, Size, Value};
 use crate::machine::description::{Machine, Opcode, Ty};
-use crate::machine::lowering::{Id, Instruction, Lowering, Term, stored_bytes};
+use crate::machine::lowering::{Id, Instruction, Lowered, Lowering, stored_bytes};
 
 pub(super) fn select<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupported> {
     let mut code = lower(program, machine)?;
     code.graph.fuse();
-    flags::order_and_allot(&mut code);
+    flags::order_and_allocate(&mut code);
     constants::load(&mut code);
     Ok(code)
 }
@@ -23,8 +23,8 @@ fn lower<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupp
     let target = || machine.target().name().to_owned();
     let capacity = program.len() + program.outputs.len();
     let mut lowering = Lowering::new(machine, capacity);
-    let (mut origins, mut follows) = (IndexVec::with_capacity(capacity), Map::default());
-    let mut terms: Vec<Term> = Vec::with_capacity(program.len());
+    let (mut origins, mut depends) = (IndexVec::with_capacity(capacity), Map::default());
+    let mut terms: Vec<Lowered> = Vec::with_capacity(program.len());
     let narrow = narrow_factors(program);
 
     let mut outputs: Vec<usize> = (0..program.outputs.len()).collect();
@@ -39,19 +39,19 @@ fn lower<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupp
         }
         let raw = Ty::raw(stored_bytes(size));
         let term = match node {
-            Node::Const(bits) => Term::constant(*bits, size),
+            Node::Const(bits) => Lowered::constant(*bits, size),
             Node::Input(index) => {
                 let input = &program.inputs[*index];
-                let id = lowering.graph.arrive(raw, input.uniform);
+                let id = lowering.graph.input(raw, input.uniform);
                 origins.push(Origin::Input(*index));
                 if !input.depends.is_empty() {
-                    follows.insert(id, input.depends.iter().map(|&output| exits[output]).collect());
+                    depends.insert(id, input.depends.iter().map(|&output| exits[output]).collect());
                 }
-                Term::Computed(id)
+                Lowered::Computed(id)
             }
             Node::Op(operation) => {
                 let (op, size) = (operation.op, program.shared_size(operation));
-                let operands: SmallVec<[Term; 4]> =
+                let operands: SmallVec<[Lowered; 4]> =
                     operation.args().iter().map(|arg| terms[arg.index()]).collect();
                 let term = lowering.lower(op, size, &operands);
                 origins.resize(lowering.graph.instructions.len(), Origin::Value(value));
@@ -61,17 +61,17 @@ fn lower<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupp
                 })?
             }
         };
-        if let (Term::Computed(id), Some(types)) = (term, narrow.get(&value)) {
+        if let (Lowered::Computed(id), Some(types)) = (term, narrow.get(&value)) {
             lowering.narrow.extend(types.iter().map(|&ty| (id, ty)));
         }
         while let Some(output) = outputs.next_if(|&output| program.outputs[output].value == value) {
             let source = lowering.graph.read(term, raw, 0);
-            exits[output] = lowering.graph.push(Instruction::new(Opcode::Leave, raw, [source]));
+            exits[output] = lowering.graph.push(Instruction::new(Opcode::Output, raw, [source]));
             origins.push(Origin::Output(output));
         }
         terms.push(term);
     }
-    Ok(Code { graph: lowering.graph, origins, order: Vec::new(), flags: Map::default(), follows })
+    Ok(Code { graph: lowering.graph, origins, order: Vec::new(), flags: Map::default(), depends })
 }
 
 /// The 16-bit types that are known to hold each factor of a 32-bit product.

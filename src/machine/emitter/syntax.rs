@@ -5,10 +5,15 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::ir::Value;
-use crate::machine::description::{Condition, Modifiers, Opcode, REGISTER_BYTES, REGISTERS, Ty};
+use crate::machine::description::{
+    Condition, Modifiers, Opcode, REGISTER_BYTES, REGISTERS, Ty, keywords,
+};
 
 /// The accumulator, where registers are tracked by number.
 pub(crate) const ACCUMULATOR: u32 = REGISTERS;
+/// The names of the flags, by number.
+pub(crate) const FLAG_NAMES: [&str; 4] = ["f0.0", "f0.1", "f1.0", "f1.1"];
+pub(crate) const FLAGS: usize = FLAG_NAMES.len();
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Line {
@@ -16,7 +21,7 @@ pub(crate) enum Line {
     /// `sync.nop`, which only waits.
     Sync(Annotation),
     Nop,
-    Mark(Mark),
+    Marker(Marker),
     /// A `send`. None is ever emitted, but a driver's code can be timed.
     Message(Message),
 }
@@ -41,20 +46,20 @@ pub(crate) enum Service {
 
 /// A comment that says where something outside the code reads or writes registers.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Mark {
+pub(crate) enum Marker {
     /// The input or output of this number.
     In(usize, Region),
     Out(usize, Region),
-    Spill {
-        slot: u32,
-        first: u8,
-        count: u8,
-    },
-    Fill {
-        slot: u32,
-        first: u8,
-        count: u8,
-    },
+    Spill(Spilled),
+    Fill(Spilled),
+}
+
+/// A spill slot, and the registers that are saved to it or restored from it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Spilled {
+    pub slot: u32,
+    pub first: u8,
+    pub count: u8,
 }
 
 /// One instruction.
@@ -74,7 +79,7 @@ pub(crate) struct Statement {
     pub destination: Region,
     pub sources: SmallVec<[Operand; 3]>,
     pub annotation: Annotation,
-    /// The value that it works towards.
+    /// The value of the program that it helps to compute.
     pub purpose: Option<Value>,
 }
 
@@ -110,23 +115,14 @@ pub(crate) struct Annotation {
     pub token: Option<(u8, TokenUse)>,
 }
 
-/// Where a distance is counted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pipe {
-    /// In the only pipe, or in the one that the types of the sources suggest.
-    Implied,
-    Float,
-    Integer,
-    All,
+keywords! {
+    /// Where a distance is counted. `Implied` is the only pipe, or the one of the sources' type.
+    Pipe "a pipe" { Implied "", Float "F", Integer "I", All "A" }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum TokenUse {
-    Take,
-    /// Wait until the token's holder has written its result.
-    Written,
-    /// Wait until it has read its sources.
-    Read,
+keywords! {
+    /// An instruction takes a token, or waits until its holder has written or has read.
+    TokenUse "`.dst` or `.src`" { Take "", Written ".dst", Read ".src" }
 }
 
 impl Region {

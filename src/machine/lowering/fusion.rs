@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::graph::Graph;
 use super::instruction::{Id, Instruction, Place, Source};
-use crate::machine::description::{Ability, Class, Condition, Machine, Modifiers, Opcode, Ty};
+use crate::machine::description::{Ability, Condition, Machine, Modifiers, Opcode, Ty, TypeClass};
 
 struct Fusion {
     /// Whether an instruction can be the user, and whether it can be the producer.
@@ -65,9 +65,9 @@ impl Graph<'_> {
             let mut rows = FUSIONS.iter().filter(|row| (row.user)(self.machine, user));
             let fused =
                 rows.find_map(|row| (row.merge)(&Fuser { graph: self, uses: &uses, row }, user));
-            // Other instructions already rely on how the user's result lies in its registers.
+            // Other instructions already rely on the layout of the user's result.
             let fits = |new: &Instruction| new.uniform == user.uniform && new.layout == user.layout;
-            if let Some(fused) = fused.filter(|fused| !user.layout.pinned && fits(fused)) {
+            if let Some(fused) = fused.filter(|fused| !user.layout.fixed && fits(fused)) {
                 self.instructions[id] = fused;
             }
         }
@@ -114,7 +114,7 @@ impl Machine {
     pub(crate) fn saturated(&self, instruction: &Instruction) -> Option<Instruction> {
         let mut clamped = match instruction.predicate {
             Some(_) if instruction.copies_bits() => {
-                instruction.retyped(Class::Float.sized(instruction.ty.bytes())?)
+                instruction.retyped(TypeClass::Float.sized(instruction.ty.bytes())?)
             }
             _ => instruction.clone(),
         };
@@ -130,7 +130,7 @@ impl Machine {
         let alike = |source: &Source| {
             source.ty.is_float() == ty.is_float()
                 && source.ty.bytes() <= ty.bytes()
-                && (source.ty.class() != Class::Unsigned || !source.modifiers.negate)
+                && (source.ty.class() != TypeClass::Unsigned || !source.modifiers.negate)
         };
         self.target().spec(opcode).is_some_and(|spec| spec.can(Ability::Flag))
             && !instruction.multiplies_integers()
@@ -192,7 +192,7 @@ fn integer_mad(fuser: &Fuser, sum: &Instruction) -> Option<Instruction> {
             addend.place = Place::Pooled(bits);
         }
         let mad = Instruction::new(Opcode::Mad, sum.ty, [addend, wide, short]);
-        fuser.graph.folded(mad).filter(|mad| fuser.graph.machine.weigh(mad).0 == 1)
+        fuser.graph.folded(mad).filter(|mad| fuser.graph.machine.cost_of(mad).0 == 1)
     })
 }
 

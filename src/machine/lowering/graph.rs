@@ -1,4 +1,5 @@
-//! A graph of machine instructions that stays legal, shares equal work and folds operands.
+//! A graph of machine instructions in which all are legal, common subexpressions are shared and
+//! source modifiers are folded.
 //!
 //! A negation, an extract or a `not` is first built as an instruction of its own. Each user then
 //! looks through it and reads the original if the machine allows, so it survives only where some
@@ -13,9 +14,9 @@ use super::instruction::{Id, Instruction, Layout, Place, Predicate, Source};
 use crate::hash::Map;
 use crate::machine::description::{Ability, Condition, Machine, Modifiers, Opcode, Ty};
 
-/// A value that instructions can read.
+/// The result of lowering an operation: a value that instructions can read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Term {
+pub(crate) enum Lowered {
     Computed(Id),
     Constant { bits: u64, bytes: u8 },
 }
@@ -46,7 +47,7 @@ impl<'m> Graph<'m> {
         self.instructions.push(instruction)
     }
 
-    /// Appends an instruction, unless its twin is there.
+    /// Appends an instruction, unless an equal one is there.
     pub(super) fn share(&mut self, instruction: Instruction) -> Id {
         let entry = self.known.entry(instruction);
         *entry.or_insert_with_key(|instruction| self.instructions.push(instruction.clone()))
@@ -57,7 +58,7 @@ impl<'m> Graph<'m> {
     pub fn uses(&self) -> IndexVec<Id, u32> {
         let mut uses = index_vec![0; self.instructions.len()];
         for (id, instruction) in self.instructions.iter_enumerated().rev() {
-            uses[id] += u32::from(instruction.opcode == Opcode::Leave);
+            uses[id] += u32::from(instruction.opcode == Opcode::Output);
             if uses[id] > 0 {
                 instruction.needs().for_each(|needed| uses[needed] += 1);
             }
@@ -66,22 +67,22 @@ impl<'m> Graph<'m> {
     }
 
     /// A value that comes from outside.
-    pub fn arrive(&mut self, ty: Ty, uniform: bool) -> Id {
-        self.push(Instruction { uniform, ..Instruction::new(Opcode::Arrive, ty, []) })
+    pub fn input(&mut self, ty: Ty, uniform: bool) -> Id {
+        self.push(Instruction { uniform, ..Instruction::new(Opcode::Input, ty, []) })
     }
 
-    pub fn width(&self, term: Term) -> u8 {
+    pub fn width(&self, term: Lowered) -> u8 {
         match term {
-            Term::Computed(id) => self[id].layout.width,
-            Term::Constant { bytes, .. } => bytes,
+            Lowered::Computed(id) => self[id].layout.width,
+            Lowered::Constant { bytes, .. } => bytes,
         }
     }
 
     /// The field of `term` that starts `offset` bytes in, read as `ty`.
-    pub fn read(&self, term: Term, ty: Ty, offset: u8) -> Source {
+    pub fn read(&self, term: Lowered, ty: Ty, offset: u8) -> Source {
         let place = match term {
-            Term::Constant { bits, .. } => Place::Pooled(bits >> (8 * offset) & ty.mask()),
-            Term::Computed(value) => {
+            Lowered::Constant { bits, .. } => Place::Pooled(bits >> (8 * offset) & ty.mask()),
+            Lowered::Computed(value) => {
                 let stride = if self[value].uniform { 0 } else { self[value].layout.stride };
                 Place::Register { value, offset, stride }
             }
@@ -90,10 +91,10 @@ impl<'m> Graph<'m> {
     }
 
     /// What `source` reads, as a value of its own.
-    pub(super) fn modified(&mut self, source: Source, modifiers: Modifiers) -> Option<Term> {
+    pub(super) fn modified(&mut self, source: Source, modifiers: Modifiers) -> Option<Lowered> {
         let ty = source.ty;
         if let Place::Pooled(bits) = source.place {
-            return Some(Term::Constant { bits: modifiers.apply(bits, ty), bytes: ty.bytes() });
+            return Some(Lowered::Constant { bits: modifiers.apply(bits, ty), bytes: ty.bytes() });
         }
         self.compute(if modifiers.invert {
             Instruction::new(Opcode::Not, ty, [source])
@@ -103,29 +104,31 @@ impl<'m> Graph<'m> {
     }
 
     /// The value of `instruction`, which is added only if no value is known to equal it.
-    pub(super) fn compute(&mut self, instruction: Instruction) -> Option<Term> {
+    pub(super) fn compute(&mut self, instruction: Instruction) -> Option<Lowered> {
         if let Some(original) = self.copied(&instruction) {
             return Some(original);
         }
-        let instruction = self.settle(instruction)?;
+        let instruction = self.legalize(instruction)?;
         // Two modifiers may have cancelled.
-        Some(self.copied(&instruction).unwrap_or_else(|| Term::Computed(self.share(instruction))))
+        Some(
+            self.copied(&instruction).unwrap_or_else(|| Lowered::Computed(self.share(instruction))),
+        )
     }
 
     /// The value that `instruction` only copies, all of it.
-    fn copied(&self, instruction: &Instruction) -> Option<Term> {
+    fn copied(&self, instruction: &Instruction) -> Option<Lowered> {
         let bytes = instruction.ty.bytes();
         match instruction.sources[0].place {
             _ if instruction.opcode != Opcode::Mov || !instruction.copies_bits() => None,
             Place::Register { value, .. } => {
-                (self[value].layout.width == bytes).then_some(Term::Computed(value))
+                (self[value].layout.width == bytes).then_some(Lowered::Computed(value))
             }
-            Place::Immediate(bits) | Place::Pooled(bits) => Some(Term::Constant { bits, bytes }),
+            Place::Immediate(bits) | Place::Pooled(bits) => Some(Lowered::Constant { bits, bytes }),
         }
     }
 
     /// Makes `instruction` legal and lets it absorb what it can, if the machine has it at all.
-    pub fn settle(&mut self, mut instruction: Instruction) -> Option<Instruction> {
+    pub fn legalize(&mut self, mut instruction: Instruction) -> Option<Instruction> {
         if instruction.sources.len() == 3 && instruction.ty.bytes() == 8 {
             // These cannot read scalars, so they run in every lane.
             instruction.uniform = false;
@@ -155,9 +158,9 @@ impl<'m> Graph<'m> {
         let raw = Ty::raw(source.ty.bytes());
         let mut copy = Instruction::new(Opcode::Mov, raw, [Source::new(source.place, raw)]);
         copy.uniform = false;
-        copy.layout = Layout { width: raw.bytes(), stride, offset: 0, pinned: true };
-        let copy = self.settle(copy)?;
-        let copy = Term::Computed(self.share(copy));
+        copy.layout = Layout { width: raw.bytes(), stride, offset: 0, fixed: true };
+        let copy = self.legalize(copy)?;
+        let copy = Lowered::Computed(self.share(copy));
         Some(Source { modifiers: source.modifiers, ..self.read(copy, source.ty, 0) })
     }
 
@@ -244,10 +247,10 @@ impl<'m> Graph<'m> {
         let mut test = self[value].clone();
         if test.opcode != Opcode::Cmp {
             let zero = Source::new(Place::Immediate(0), Ty::D);
-            let boolean = self.read(Term::Computed(value), Ty::D, 0);
+            let boolean = self.read(Lowered::Computed(value), Ty::D, 0);
             test = Instruction::new(Opcode::Cmp, Ty::D, [boolean, zero]);
             test.condition = Some(Condition::Ne);
-            test = self.settle(test)?;
+            test = self.legalize(test)?;
         }
         // A comparison in one lane sets the flag of that lane alone.
         test.uniform = uniform;

@@ -62,7 +62,7 @@ pub(crate) struct Predicate {
     pub inverted: bool,
 }
 
-/// How a value lies in its registers, and which field of it an instruction writes.
+/// The layout of a value in its registers, and which field of it an instruction writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     /// The size of the whole value in bytes.
@@ -71,8 +71,8 @@ pub(crate) struct Layout {
     pub stride: u8,
     /// Where in each lane the written field starts.
     pub offset: u8,
-    /// Whether something relies on this layout, which otherwise follows from the source types.
-    pub pinned: bool,
+    /// Whether it must stay as it is. Otherwise it follows from the types.
+    pub fixed: bool,
 }
 
 /// One machine operation over all lanes. Printing splits it if it is too wide.
@@ -90,8 +90,8 @@ pub(crate) struct Instruction {
     /// Whether it is computed once, not once per lane.
     pub uniform: bool,
     pub layout: Layout,
-    /// The value whose other fields the result keeps, and whose registers it takes over.
-    pub amends: Option<Id>,
+    /// A tied operand: the result takes over its registers, and keeps the fields that it does not write.
+    pub tied: Option<Id>,
 }
 
 impl Instruction {
@@ -107,18 +107,18 @@ impl Instruction {
             predicate: None,
             table: 0,
             layout: Layout::default(),
-            amends: None,
+            tied: None,
         };
         instruction.lay_out();
         instruction
     }
 
-    /// Gives the result the tightest layout that the types allow, unless it is pinned.
+    /// Gives the result the tightest layout that the types allow, unless it is fixed.
     pub fn lay_out(&mut self) {
-        if !self.layout.pinned {
+        if !self.layout.fixed {
             let width = self.ty.bytes();
             let stride = if self.copies_bytes() { 1 } else { width.max(self.execution_bytes()) };
-            self.layout = Layout { width, stride, offset: 0, pinned: false };
+            self.layout = Layout { width, stride, offset: 0, fixed: false };
         }
     }
 
@@ -149,9 +149,9 @@ impl Instruction {
 
     /// Whether the low bits of the result depend only on the low bits of the sources.
     pub fn wraps(&self) -> bool {
-        use Opcode::{Add, Add3, And, Bfn, Mad, Mov, Mul, Not, Or, Shl, Xor};
-        let modular = matches!(self.opcode, Mov | Add | Add3 | Mul | Mad | Shl)
-            || matches!(self.opcode, And | Or | Xor | Not | Bfn)
+        use Opcode::{Add, Add3, Bfn, Mad, Mov, Mul, Shl};
+        let modular = matches!(self.opcode, Mov | Add | Add3 | Mul | Mad | Shl | Bfn)
+            || self.opcode.is_logic()
             || self.predicate.is_some();
         modular && !self.saturate && !self.ty.is_float()
     }
@@ -160,7 +160,7 @@ impl Instruction {
         matches!(self.opcode, Opcode::Mul | Opcode::Mad) && !self.ty.is_float()
     }
 
-    /// The same computation with two sources exchanged, in every way that there is.
+    /// The same computation with two sources exchanged, in each way that is possible.
     pub fn commuted(&self) -> impl Iterator<Item = Self> {
         use Opcode::{Add, Add3, And, Avg, Cmp, Mad, Mul, Or, Sel, Xor};
         let pairs: &[(usize, usize)] = match self.opcode {
@@ -182,7 +182,7 @@ impl Instruction {
 
     /// The values that must be in registers for this to run.
     pub fn reads(&self) -> impl Iterator<Item = Id> {
-        self.sources.iter().filter_map(Source::value).chain(self.amends)
+        self.sources.iter().filter_map(Source::value).chain(self.tied)
     }
 
     /// The values and the flag that this needs.

@@ -101,8 +101,8 @@ impl Machine {
             && (ty.is_float() || wraps && !barred && (ty.is_signed() || !modifiers.abs))
     }
 
-    /// Whether `source` lies where `instruction` can read it. A copy that lies as the result does
-    /// always can be.
+    /// Whether `instruction` can read a source with this stride and offset. It can always read
+    /// one with those of its own result.
     pub(super) fn allows_region(&self, instruction: &Instruction, source: &Source) -> bool {
         let hardware = self.target().hardware();
         let (three_source, bytes) = (instruction.sources.len() == 3, source.ty.bytes());
@@ -132,9 +132,9 @@ impl Machine {
     }
 
     /// The lines of assembly that `instruction` becomes, and the sum of their busy cycles.
-    pub(crate) fn weigh(&self, instruction: &Instruction) -> (u32, u32) {
+    pub(crate) fn cost_of(&self, instruction: &Instruction) -> (u32, u32) {
         let Instruction { opcode, ty, ref sources, .. } = *instruction;
-        if opcode.is_mark() {
+        if opcode.is_pseudo() {
             return (0, 0);
         }
         let (lanes, each) = self.lanes(instruction);

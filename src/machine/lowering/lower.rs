@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::graph::{Graph, Term};
-use super::instruction::{Id, Instruction, Layout, Place, Source};
+use super::graph::{Graph, Lowered};
+use super::instruction::{Id, Instruction, Layout, Source};
 use crate::hash::Set;
 use crate::ir::{Kind, Op, Size, Slot};
 use crate::machine::description::{
-    Atom, Class, Guard, Machine, MachineStep, Modifiers, Opcode, Operand, Recipe, Step, Ty,
-    TypeName,
+    Atom, Machine, MachineStep, Modifiers, Opcode, Operand, Precondition, Recipe, RecipeStep, Ty,
+    TypeClass, TypeName,
 };
 
 /// How deep recipes may call each other. It stops a target file whose recipes form a loop.
@@ -21,7 +21,7 @@ pub(crate) fn stored_bytes(size: Size) -> u8 {
     if size == Size::B1 { 4 } else { (size.bits() / 8) as u8 }
 }
 
-impl Term {
+impl Lowered {
     pub fn constant(bits: u64, size: Size) -> Self {
         let bits = if size == Size::B1 && bits != 0 { u32::MAX.into() } else { bits };
         Self::Constant { bits, bytes: stored_bytes(size) }
@@ -33,7 +33,7 @@ pub(crate) struct Lowering<'m> {
     pub graph: Graph<'m>,
     /// Values that are known to fit a 16-bit type, with that type.
     pub narrow: Set<(Id, Ty)>,
-    /// Whether a recipe for the last operation was given up as too deep or too long.
+    /// Whether a recipe for the last operation was abandoned for passing `MAX_DEPTH` or `MAX_STEPS`.
     pub met_a_limit: bool,
     depth: u32,
     steps: u32,
@@ -45,7 +45,7 @@ struct Frame {
     bytes: u8,
     result_bytes: u8,
     n: Size,
-    variables: SmallVec<[Term; 8]>,
+    variables: SmallVec<[Lowered; 8]>,
 }
 
 impl Frame {
@@ -56,11 +56,11 @@ impl Frame {
         }
     }
 
-    fn term(&self, atom: Atom, bytes: u8) -> Option<Term> {
+    fn term(&self, atom: Atom, bytes: u8) -> Option<Lowered> {
         if let Atom::Variable(index) = atom {
             return Some(self.variables[index]);
         }
-        Some(Term::Constant { bits: atom.literal(bytes, 8 * u32::from(self.bytes))?, bytes })
+        Some(Lowered::Constant { bits: atom.literal(bytes, 8 * u32::from(self.bytes))?, bytes })
     }
 }
 
@@ -71,7 +71,7 @@ impl<'m> Lowering<'m> {
     }
 
     /// The value of `op` at size `n`, or nothing if the machine cannot compute it.
-    pub fn lower(&mut self, op: Op, n: Size, operands: &[Term]) -> Option<Term> {
+    pub fn lower(&mut self, op: Op, n: Size, operands: &[Lowered]) -> Option<Lowered> {
         let target = self.graph.machine.target();
         let mut sizes =
             op.operands().iter().copied().chain([op.result()]).map(|s| s.size.unwrap_or(n));
@@ -93,25 +93,32 @@ impl<'m> Lowering<'m> {
         result
     }
 
-    fn follow(&mut self, recipe: &Recipe, op: Op, n: Size, operands: &[Term]) -> Option<Term> {
-        let (guards, steps) = match recipe {
+    fn follow(
+        &mut self,
+        recipe: &Recipe,
+        op: Op,
+        n: Size,
+        operands: &[Lowered],
+    ) -> Option<Lowered> {
+        let (preconditions, steps) = match recipe {
             Recipe::Via(ty) => return self.via(*ty, op, n, operands),
-            Recipe::Steps { guards, steps } => (guards, steps),
+            Recipe::Steps(preconditions, steps) => (preconditions, steps),
         };
         let result_bytes = stored_bytes(op.result().size.unwrap_or(n));
         let mut frame =
             Frame { bytes: stored_bytes(n), result_bytes, n, variables: operands.into() };
-        if !guards.iter().all(|&guard| self.holds(guard, &frame.variables)) {
+        let hold = |operands: &[Lowered]| preconditions.iter().all(|&p| self.holds(p, operands));
+        if !hold(&frame.variables) {
             op.commutes().then(|| frame.variables.swap(0, 1))?;
-            guards.iter().all(|&guard| self.holds(guard, &frame.variables)).then_some(())?;
+            hold(&frame.variables).then_some(())?;
         }
         for step in steps {
             self.spend()?;
             let value = match step {
-                Step::Operation { op, size, operands } => {
-                    self.operation(*op, *size, operands, &frame)
+                RecipeStep::Operation { op, size, operands } => {
+                    self.call(*op, *size, operands, &frame)
                 }
-                Step::Machine(step) => self.instruction(step, &frame),
+                RecipeStep::Machine(step) => self.instruction(step, &frame),
             };
             frame.variables.push(value?);
         }
@@ -124,69 +131,66 @@ impl<'m> Lowering<'m> {
         (self.steps <= MAX_STEPS).then_some(())
     }
 
-    fn holds(&self, guard: Guard, operands: &[Term]) -> bool {
-        match guard {
-            Guard::NotDriver => !self.graph.machine.is_driver(),
-            Guard::Constant(index) => matches!(operands[index], Term::Constant { .. }),
-            Guard::Fits(index, short) => match operands[index] {
-                Term::Computed(value) => self.narrow.contains(&(value, short)),
-                Term::Constant { bits, bytes } => {
+    fn holds(&self, precondition: Precondition, operands: &[Lowered]) -> bool {
+        match precondition {
+            Precondition::NotDriver => !self.graph.machine.is_driver(),
+            Precondition::Constant(index) => matches!(operands[index], Lowered::Constant { .. }),
+            Precondition::Fits(index, short) => match operands[index] {
+                Lowered::Computed(value) => self.narrow.contains(&(value, short)),
+                Lowered::Constant { bits, bytes } => {
                     short.integer(bits & short.mask()) as u64 & Ty::raw(bytes).mask() == bits
                 }
             },
         }
     }
 
-    /// Does `op` in the type `ty`.
-    fn via(&mut self, ty: Ty, op: Op, n: Size, operands: &[Term]) -> Option<Term> {
+    /// Converts the operands to `ty`, applies `op` there, and converts the result back.
+    fn via(&mut self, ty: Ty, op: Op, n: Size, operands: &[Lowered]) -> Option<Lowered> {
         self.spend()?;
-        let there = Size::from_bits(ty.bits()).filter(|&there| there != n)?;
+        let there = Some(ty.size()).filter(|&there| there != n)?;
         let conversion = |to: Size| {
             let family = match ty.class() {
-                Class::Float => "f2f",
-                Class::Signed => "i2i",
-                Class::Unsigned => "u2u",
+                TypeClass::Float => "f2f",
+                TypeClass::Signed => "i2i",
+                TypeClass::Unsigned => "u2u",
             };
             Op::from_name(&format!("{family}{}", to.bits()))
         };
-        let mut converted = SmallVec::<[Term; 4]>::from(operands);
+        let mut converted = SmallVec::<[Lowered; 4]>::from(operands);
         for (operand, slot) in converted.iter_mut().zip(op.operands()) {
             if slot.size.is_none() {
                 *operand = self.lower(conversion(there)?, n, &[*operand])?;
             }
         }
         let result = self.lower(op, there, &converted)?;
-        if op.result().size.is_some() {
-            Some(result)
-        } else {
-            self.lower(conversion(n)?, there, &[result])
+        match op.result().size {
+            Some(_) => Some(result),
+            None => self.lower(conversion(n)?, there, &[result]),
         }
     }
 
-    fn operation(
+    fn call(
         &mut self,
         op: Op,
         size: Option<Size>,
-        operands: &[Operand],
+        args: &[Operand],
         frame: &Frame,
-    ) -> Option<Term> {
-        let pairs = || operands.iter().zip(op.operands());
+    ) -> Option<Lowered> {
+        let pairs = || args.iter().zip(op.operands());
         let inferred = pairs().find_map(|(operand, slot)| match (operand.atom, operand.view) {
             _ if slot.size.is_some() => None,
-            (_, Some((ty, _))) => Size::from_bits(frame.ty(ty)?.bits()),
-            (Atom::Variable(index), None) => {
-                Size::from_bits(8 * u32::from(self.graph.width(frame.variables[index])))
-            }
+            (_, Some((ty, _))) => Some(frame.ty(ty)?.size()),
+            (Atom::Variable(i), None) => Some(Ty::raw(self.graph.width(frame.variables[i])).size()),
             _ => None,
         });
         let n = match op.sizes() {
             [only] => *only,
             _ => size.or(inferred).unwrap_or(frame.n),
         };
-        let mut terms = SmallVec::<[Term; 4]>::new();
+        let mut terms = SmallVec::<[Lowered; 4]>::new();
         for (operand, slot) in pairs() {
             let float = slot.kind == Kind::Float || matches!(operand.atom, Atom::Float(_));
-            let class = if float { Class::Float } else { Class::Signed };
+            let class = if float { TypeClass::Float } else { TypeClass::Signed };
             let ty = class.sized(stored_bytes(slot.size.unwrap_or(n)))?;
             let source = self.source(operand, ty, frame).filter(|s| s.ty.bytes() == ty.bytes())?;
             terms.push(self.graph.modified(source, Modifiers::NONE)?);
@@ -199,7 +203,7 @@ impl<'m> Lowering<'m> {
         let (ty, offset) = match operand.view {
             None => (ty, 0),
             Some((name, field)) => {
-                let Term::Constant { bits: field @ ..8, .. } = frame.term(field, 4)? else {
+                let Lowered::Constant { bits: field @ ..8, .. } = frame.term(field, 4)? else {
                     return None;
                 };
                 let ty = frame.ty(name)?;
@@ -218,7 +222,7 @@ impl<'m> Lowering<'m> {
         Some(self.graph.read(modified, ty, 0))
     }
 
-    fn instruction(&mut self, step: &MachineStep, frame: &Frame) -> Option<Term> {
+    fn instruction(&mut self, step: &MachineStep, frame: &Frame) -> Option<Lowered> {
         let ty = frame.ty(step.ty)?;
         self.graph.machine.target().spec(step.opcode).filter(|spec| spec.types.contains(&ty))?;
         let sources = step.sources.iter().map(|operand| self.source(operand, ty, frame));
@@ -227,64 +231,60 @@ impl<'m> Lowering<'m> {
         instruction.condition = step.condition;
         instruction.saturate = step.saturate;
         match step.predicate.map(|index| frame.variables[index]) {
-            Some(Term::Constant { bits, .. }) => {
+            Some(Lowered::Constant { bits, .. }) => {
                 instruction.opcode = Opcode::Mov;
                 instruction.sources.remove(usize::from(bits != 0));
             }
-            Some(Term::Computed(boolean)) => {
+            Some(Lowered::Computed(boolean)) => {
                 instruction.uniform &= self.graph[boolean].uniform;
                 instruction.predicate = Some(self.graph.predicate(boolean, instruction.uniform)?);
             }
             None => {}
         }
-        if let Some(field) = step.field {
-            self.write_field(&mut instruction, field, step.amends, frame)?;
+        if let Some((field, base)) = step.field {
+            let base = base.map(|variable| frame.variables[variable]);
+            self.tie(&mut instruction, field, base, frame.result_bytes)?;
         }
-        if step.amended {
+        if step.overwritten {
             // The steps that follow write into the same registers, so it must have all their lanes.
-            instruction.uniform &= frame.variables.iter().all(|&term| self.is_uniform(term));
+            let is_uniform = |&term: &Lowered| self.graph.read(term, Ty::Ub, 0).stride() == 0;
+            instruction.uniform &= frame.variables.iter().all(is_uniform);
         }
-        if step.amended || step.field.is_some() {
-            let instruction = self.graph.settle(instruction)?;
-            return Some(Term::Computed(self.graph.push(instruction)));
+        if step.overwritten || step.field.is_some() {
+            let instruction = self.graph.legalize(instruction)?;
+            return Some(Lowered::Computed(self.graph.push(instruction)));
         }
         self.graph.compute(instruction)
     }
 
-    fn is_uniform(&self, term: Term) -> bool {
-        matches!(
-            self.graph.read(term, Ty::Ub, 0).place,
-            Place::Pooled(_) | Place::Register { stride: 0, .. }
-        )
-    }
-
-    fn write_field(
+    /// Makes `instruction` write one field of a value of `width` bytes, and keep the rest of `base`.
+    fn tie(
         &self,
         instruction: &mut Instruction,
         field: u8,
-        amends: Option<usize>,
-        frame: &Frame,
+        base: Option<Lowered>,
+        width: u8,
     ) -> Option<()> {
-        let (width, offset) = (frame.result_bytes, field * instruction.ty.bytes());
-        if let Some(Term::Computed(base)) = amends.map(|index| frame.variables[index]) {
+        let offset = field * instruction.ty.bytes();
+        if let Some(Lowered::Computed(base)) = base {
             let Instruction { layout, uniform, .. } = self.graph[base];
             (layout.width == width && layout.stride == width).then_some(())?;
             (instruction.uniform || !uniform).then_some(())?;
-            instruction.amends = Some(base);
+            instruction.tied = Some(base);
             instruction.uniform = uniform;
         }
-        instruction.layout = Layout { width, stride: width, offset, pinned: true };
+        instruction.layout = Layout { width, stride: width, offset, fixed: true };
         (offset < width && width <= 4 * instruction.ty.bytes()).then_some(())
     }
 }
 
 /// `op` on constants, unless it is float arithmetic, whose result depends on the denormal mode.
-fn folded(op: Op, n: Size, operands: &[Term]) -> Option<Term> {
+fn folded(op: Op, n: Size, operands: &[Lowered]) -> Option<Lowered> {
     let mut bits = SmallVec::<[u64; 4]>::new();
     for (operand, Slot { kind, size }) in operands.iter().zip(op.operands()) {
-        let Term::Constant { bits: constant, .. } = *operand else { return None };
+        let Lowered::Constant { bits: constant, .. } = *operand else { return None };
         (*kind != Kind::Float || op.is_sign_modifier()).then_some(())?;
         bits.push(if size.unwrap_or(n) == Size::B1 { constant & 1 } else { constant });
     }
-    Some(Term::constant(op.eval(n, &bits), op.result().size.unwrap_or(n)))
+    Some(Lowered::constant(op.eval(n, &bits), op.result().size.unwrap_or(n)))
 }

@@ -10,7 +10,7 @@ mod legality;
 mod lower;
 mod price;
 
-pub(super) use graph::{Graph, Term};
+pub(super) use graph::{Graph, Lowered};
 pub(super) use instruction::{Id, Instruction, Layout, Place, Source};
 pub(super) use lower::{Lowering, MAX_DEPTH, MAX_STEPS, stored_bytes};
 pub(super) use price::Load;

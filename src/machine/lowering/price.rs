@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::graph::{Graph, Term};
+use super::graph::{Graph, Lowered};
 use super::instruction::{Id, Instruction, Place};
 use super::lower::{Lowering, stored_bytes};
 use crate::ir::{Kind, Op, Size};
@@ -58,7 +58,7 @@ impl Machine {
         for instruction in
             live.iter().filter(|id| id.index() >= probe.given).map(|&id| &probe.lowering.graph[id])
         {
-            let (instructions, cycles) = self.weigh(instruction);
+            let (instructions, cycles) = self.cost_of(instruction);
             price.instructions += instructions;
             price.cycles += cycles;
             for (_, load) in self.loads(instruction) {
@@ -101,7 +101,7 @@ impl Machine {
         let mut plain = Probe::new(self, op, n, args);
         let result = plain.run()?.0;
         let mut traits = Traits::default();
-        if let Term::Computed(result) = result {
+        if let Lowered::Computed(result) = result {
             let result = &plain.lowering.graph[result];
             traits.saturates = self.saturated(result).is_some();
             traits.sets_flag = result.opcode == Opcode::Cmp
@@ -142,7 +142,7 @@ struct Probe<'m> {
     lowering: Lowering<'m>,
     op: Op,
     n: Size,
-    operands: SmallVec<[Term; 4]>,
+    operands: SmallVec<[Lowered; 4]>,
     /// How many instructions it took to make the operands.
     given: usize,
 }
@@ -154,26 +154,26 @@ impl<'m> Probe<'m> {
         let operands = args.iter().zip(op.operands()).map(|(&arg, slot)| {
             let size = slot.size.unwrap_or(n);
             if let Arg::Constant(bits) = arg {
-                return Term::constant(bits, size);
+                return Lowered::constant(bits, size);
             }
             let value =
-                Term::Computed(graph.arrive(Ty::raw(stored_bytes(size)), arg == Arg::Uniform));
+                Lowered::Computed(graph.input(Ty::raw(stored_bytes(size)), arg == Arg::Uniform));
             if arg != Arg::Flag {
                 return value;
             }
             let mut test = Instruction::new(Opcode::Cmp, Ty::D, [graph.read(value, Ty::D, 0); 2]);
             test.condition = Some(Condition::Eq);
-            Term::Computed(graph.share(test))
+            Lowered::Computed(graph.share(test))
         });
         let operands = operands.collect();
         Self { given: lowering.graph.instructions.len(), lowering, op, n, operands }
     }
 
     /// The result, and the instructions that it needs.
-    fn run(&mut self) -> Option<(Term, SmallVec<[Id; 8]>)> {
+    fn run(&mut self) -> Option<(Lowered, SmallVec<[Id; 8]>)> {
         let result = self.lowering.lower(self.op, self.n, &self.operands)?;
         let mut live = SmallVec::<[Id; 8]>::new();
-        if let Term::Computed(result) = result {
+        if let Lowered::Computed(result) = result {
             live.push(result);
         }
         let mut next = 0;
@@ -190,16 +190,16 @@ impl<'m> Probe<'m> {
 
     /// Puts `wrap` on the operands in `slots` and counts how many of those vanish.
     fn absorbed(mut self, slots: &[usize], wrap: Op, field: u64) -> Option<u8> {
-        let mut wrapped = SmallVec::<[Term; 4]>::new();
+        let mut wrapped = SmallVec::<[Lowered; 4]>::new();
         for &slot in slots {
             let size = self.op.operands()[slot].size.unwrap_or(self.n);
             let reads_float = self.op.operands()[slot].kind == Kind::Float;
-            let computed = matches!(self.operands[slot], Term::Computed(_));
+            let computed = matches!(self.operands[slot], Lowered::Computed(_));
             if computed
                 && wrap.sizes().contains(&size)
                 && (wrap.result().kind == Kind::Float || !reads_float)
             {
-                let args = [self.operands[slot], Term::constant(field, size)];
+                let args = [self.operands[slot], Lowered::constant(field, size)];
                 self.operands[slot] =
                     self.lowering.lower(wrap, size, &args[..wrap.operands().len()])?;
                 wrapped.push(self.operands[slot]);
@@ -209,7 +209,7 @@ impl<'m> Probe<'m> {
         Some(
             wrapped
                 .iter()
-                .filter(|&&term| live.iter().all(|&id| Term::Computed(id) != term))
+                .filter(|&&term| live.iter().all(|&id| Lowered::Computed(id) != term))
                 .count() as u8,
         )
     }

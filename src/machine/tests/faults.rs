@@ -1,16 +1,16 @@
 //! Code that is broken on purpose is caught.
 
-use super::judge::judge;
-use super::machine;
+use super::oracle::check_text;
+use super::{machine, rows};
 use crate::ir::{Program, Scalar};
 use crate::machine::Assembly;
 
-/// What the judge says of the code for `source` once `damage` has been done to it.
+/// What the checks say of the code for `source` once `damage` has been done to it.
 fn verdict(source: &str, target: &str, damage: impl Fn(&str) -> String) -> String {
     let (program, machine): (Program, _) = (source.parse().unwrap(), machine(target, 8));
     let text = Assembly::compile(&program, &machine).unwrap().to_string();
-    judge(&program, &text, &machine, 2).expect("the code is right to begin with");
-    judge(&program, &damage(&text), &machine, 2).expect_err(&text)
+    check_text(&program, &text, &machine, 2).expect("the code is right to begin with");
+    check_text(&program, &damage(&text), &machine, 2).expect_err(&text)
 }
 
 #[test]
@@ -107,19 +107,11 @@ fn an_illegal_region_is_caught() {
 /// Most of these `iga64` accepts, or silently changes.
 #[test]
 fn the_validator_names_each_broken_rule() {
-    let cases = include_str!("illegal.txt")
-        .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    for case in cases {
-        let [target, code, cause] = case.split(" | ").collect::<Vec<_>>()[..] else {
-            panic!("{case}")
-        };
+    for [target, code, cause] in rows(include_str!("illegal.txt")) {
         let verdict = Assembly::parse(&code.replace("; ", "\n"), &machine(target, 16))
             .and_then(|code| code.validate());
-        assert!(
-            verdict.as_ref().is_err_and(|fault| fault.message().contains(cause)),
-            "{case}: {verdict:?}"
-        );
+        let fault = verdict.expect_err(code);
+        assert!(fault.message().contains(cause), "{code}: {fault}");
     }
 }
 

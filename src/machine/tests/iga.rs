@@ -4,9 +4,11 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::judge::judge;
+use walkdir::WalkDir;
+
 use super::machines;
-use super::programs::{Grower, operations, wide};
+use super::oracle::check_text;
+use super::programs::{Generator, operations, wide};
 use crate::ir::Program;
 use crate::machine::Machine;
 
@@ -21,16 +23,14 @@ fn iga64(machine: &Machine, arguments: &[&str], folder: &Path) -> String {
 
 /// Sends `programs` through `iga64` together, and returns how many results were compared.
 fn round_trip(programs: &[Program], machine: &Machine) -> usize {
-    let texts: Vec<String> = programs
-        .iter()
-        .map(|program| machine.compile(program).unwrap().assembly(program))
-        .collect();
+    let compile = |program| machine.compile(program).unwrap().assembly(program);
+    let texts: Vec<String> = programs.iter().map(compile).collect();
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("code.asm"), texts.concat()).unwrap();
     assert_eq!(iga64(machine, &["-a", "-Wall", "code.asm", "-o", "code.krn"], folder.path()), "");
     let disassembly = iga64(machine, &["-d", "-Xprint-hex-floats", "code.krn"], folder.path());
 
-    // The binary has lost the marks, so each instruction is put back between them.
+    // The binary has lost the markers, so each instruction is put back between them.
     let mut instructions = disassembly.lines().filter(|line| !line.ends_with(':'));
     let mut compared = 0;
     for (program, text) in programs.iter().zip(&texts) {
@@ -38,7 +38,7 @@ fn round_trip(programs: &[Program], machine: &Machine) -> usize {
             .lines()
             .map(|line| if line.starts_with("//") { line } else { instructions.next().unwrap() });
         let again = lines.collect::<Vec<_>>().join("\n");
-        compared += judge(program, &again, machine, 1)
+        compared += check_text(program, &again, machine, 1)
             .unwrap_or_else(|fault| panic!("{fault}\n{machine:?}\n{program}\n{again}"));
     }
     assert_eq!(instructions.next(), None);
@@ -50,30 +50,11 @@ fn round_trip(programs: &[Program], machine: &Machine) -> usize {
 fn every_opcode_and_random_programs_survive_iga64() {
     for machine in machines() {
         let operations = operations(&machine);
-        let single = operations.iter().map(|&(op, n)| Grower::new(1).every_form(op, n));
-        let tangled = (0..150).map(|seed| Grower::new(seed).tangle(&operations, 40));
-        let programs: Vec<Program> = single.chain(tangled).chain([wide(150)]).collect();
+        let single = operations.iter().map(|&(op, n)| Generator::new(1).every_form(op, n));
+        let random = (0..150).map(|seed| Generator::new(seed).random(&operations, 40));
+        let programs: Vec<Program> = single.chain(random).chain([wide(150)]).collect();
         assert!(round_trip(&programs, &machine) > programs.len());
     }
-}
-
-/// The shaders and programs in `folder` and below, in order.
-fn files(folder: &Path) -> Vec<PathBuf> {
-    let mut entries: Vec<_> =
-        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
-    entries.sort();
-    let readable =
-        |path: &PathBuf| path.extension().is_some_and(|end| end == "nir" || end == "sexp");
-    entries
-        .into_iter()
-        .flat_map(|path| {
-            if path.is_dir() {
-                files(&path)
-            } else {
-                Some(path).into_iter().filter(readable).collect()
-            }
-        })
-        .collect()
 }
 
 /// Set `EGGSHADE_SHADERS` to try another folder than the project's samples.
@@ -82,18 +63,15 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 fn every_region_of_real_shaders_survives_iga64() {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/shaders");
     let folder = std::env::var_os("EGGSHADE_SHADERS").map_or(samples, PathBuf::from);
-    let files: Vec<Vec<u8>> =
-        files(&folder).iter().map(|path| std::fs::read(path).unwrap()).collect();
+    let paths =
+        WalkDir::new(folder).sort_by_file_name().into_iter().map(|e| e.unwrap().into_path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|e| e == "nir" || e == "sexp"));
+    let files: Vec<Vec<u8>> = paths.map(|path| std::fs::read(path).unwrap()).collect();
     for machine in machines() {
         let shaders = files.iter().flat_map(|bytes| crate::read_shaders(bytes, &machine).unwrap());
         let regions: Vec<Program> = shaders.flat_map(|shader| shader.regions().to_vec()).collect();
         let compared = round_trip(&regions, &machine);
-        println!(
-            "{} SIMD{}: {} regions, {compared} results",
-            machine.target(),
-            machine.simd(),
-            regions.len()
-        );
+        println!("{machine:?}: {} regions, {compared} results", regions.len());
         assert!(compared > 0);
     }
 }

@@ -1,8 +1,8 @@
-//! The back end, judged by the validator, the simulator and `iga64`.
+//! The back end, checked by the validator, the simulator and `iga64`.
 
 mod faults;
 mod iga;
-mod judge;
+mod oracle;
 mod programs;
 mod random;
 mod selection;
@@ -20,4 +20,10 @@ fn machines() -> impl Iterator<Item = Machine> {
 
 fn machine(target: &str, simd: u32) -> Machine {
     Machine::new(target.parse().unwrap(), simd.to_string().parse().unwrap())
+}
+
+/// The rows of a table whose three columns are separated by ` | `.
+fn rows(table: &str) -> impl Iterator<Item = [&str; 3]> {
+    let lines = table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.map(|line| line.split(" | ").collect::<Vec<_>>().try_into().expect(line))
 }

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::judge::{approximates, sample};
-use crate::ir::{Builder, Denormals, Input, Kind, Op, Program, Scalar, Size, Stage, Type, Value};
+use super::oracle::{approximates, sample};
+use crate::ir::{Builder, Denormals, Input, Op, Program, Scalar, Size, Stage, Type, Value};
 use crate::machine::Machine;
 
 /// Every opcode at every size that `machine` has.
@@ -12,8 +12,8 @@ pub fn operations(machine: &Machine) -> Vec<(Op, Size)> {
     all.filter(|&(op, n)| machine.supports(op, n)).collect()
 }
 
-/// Grows a program at random.
-pub struct Grower {
+/// Generates programs from a seed.
+pub struct Generator {
     builder: Builder,
     rng: Rng,
     values: Vec<(Value, Size)>,
@@ -21,30 +21,20 @@ pub struct Grower {
     outputs: usize,
 }
 
-impl Grower {
+impl Generator {
     pub fn new(seed: u64) -> Self {
         let denormals = if seed % 4 == 3 { Denormals::Flush } else { Denormals::Keep };
-        Self {
-            builder: Builder::for_shader(Stage::Fragment, denormals),
-            rng: Rng::with_seed(seed),
-            values: Vec::new(),
-            inputs: 0,
-            outputs: 0,
-        }
+        let builder = Builder::for_shader(Stage::Fragment, denormals);
+        Self { builder, rng: Rng::with_seed(seed), values: Vec::new(), inputs: 0, outputs: 0 }
     }
 
     fn input(&mut self, ty: Type, uniform: bool) -> Value {
         self.inputs += 1;
-        let depends = if self.outputs > 0 && self.rng.u8(..4) == 0 {
-            vec![self.rng.usize(..self.outputs)]
-        } else {
-            vec![]
-        };
-        self.builder.declare(Input {
-            uniform,
-            depends,
-            ..Input::new(format!("i{}", self.inputs), ty)
-        })
+        let mut input = Input { uniform, ..Input::new(format!("i{}", self.inputs), ty) };
+        if self.outputs > 0 && self.rng.u8(..4) == 0 {
+            input.depends.push(self.rng.usize(..self.outputs));
+        }
+        self.builder.declare(input)
     }
 
     /// An operand: mostly a recent value, else a constant or a new input.
@@ -101,7 +91,7 @@ impl Grower {
     }
 
     /// `length` operations drawn from a few of `choices`, so that they often meet.
-    pub fn tangle(mut self, choices: &[(Op, Size)], length: usize) -> Program {
+    pub fn random(mut self, choices: &[(Op, Size)], length: usize) -> Program {
         use Op::*;
         const FOLDING: [Op; 22] = [
             Fneg, Fabs, Fsat, Fadd, Fmul, Ffma, Flt, Feq, Bcsel, Bcsel, Ineg, Iabs, Iadd, Imul,
@@ -122,11 +112,7 @@ impl Grower {
                 (Ishl | Imul, 1) if this.rng.bool() => {
                     this.builder.constant(Scalar::new(ty.size, this.rng.u64(..18)))
                 }
-                _ => this.operand(if ty.kind == Kind::Uint && ty.size == Size::B1 {
-                    Type::BOOL
-                } else {
-                    ty
-                }),
+                _ => this.operand(if ty.size == Size::B1 { Type::BOOL } else { ty }),
             });
             if !approximates(op, n) {
                 self.values.push((value, op.result().size_at(n)));
@@ -141,24 +127,12 @@ impl Grower {
 
 /// `width` products that are all needed twice, far apart, so that all are live at once.
 pub fn wide(width: usize) -> Program {
-    let lets: String = (0..width).map(|i| format!("(let p{i} (fmul x{i} {i}.5))\n")).collect();
-    let up: String = (1..width)
-        .map(|i| {
-            format!(
-                "(let s{i} (fadd {} p{i}))\n",
-                if i == 1 { "p0".into() } else { format!("s{}", i - 1) }
-            )
-        })
-        .collect();
-    let top = width - 1;
-    let down: String = (0..width)
-        .map(|i| {
-            format!(
-                "(let t{i} (ffma {} {i}.3 p{}))\n",
-                if i == 0 { format!("s{top}") } else { format!("t{}", i - 1) },
-                top - i
-            )
-        })
-        .collect();
-    format!("{lets}{up}{down}(output result t{top})").parse().unwrap()
+    let mut text = String::from("(let s0 x)");
+    for i in 0..width {
+        text += &format!("(let p{i} (fmul x{i} {i}.5)) (let s{} (fadd s{i} p{i}))\n", i + 1);
+    }
+    for i in width..2 * width {
+        text += &format!("(let s{} (ffma s{i} {i}.3 p{}))\n", i + 1, 2 * width - 1 - i);
+    }
+    format!("{text}(output result s{})", 2 * width).parse().unwrap()
 }

@@ -3,15 +3,15 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::judge::check;
-use super::programs::{Grower, operations, wide};
+use super::oracle::check;
+use super::programs::{Generator, operations, wide};
 use super::{machine, machines};
 
 #[test]
 fn every_opcode_computes_what_the_interpreter_does() {
     for (seed, machine) in (0..).zip(machines()) {
         for (op, n) in operations(&machine) {
-            let compared = check(&Grower::new(seed).every_form(op, n), &machine, 6);
+            let compared = check(&Generator::new(seed).every_form(op, n), &machine, 6);
             assert!(compared > 0, "nothing of {op}@{n:?} was compared");
         }
     }
@@ -23,7 +23,7 @@ proptest! {
     #[test]
     fn random_programs_compute_what_the_interpreter_does(length in 1..60usize, seed: u64) {
         for machine in machines().chain([machine("tgl", 8).as_driver()]) {
-            check(&Grower::new(seed).tangle(&operations(&machine), length), &machine, 2);
+            check(&Generator::new(seed).random(&operations(&machine), length), &machine, 2);
         }
     }
 }
@@ -43,6 +43,6 @@ fn values_that_do_not_fit_leave_and_arrive_again() {
 #[test]
 fn long_random_programs_survive_register_and_flag_pressure() {
     for (seed, machine) in (0..).zip(machines()) {
-        assert!(check(&Grower::new(seed).tangle(&operations(&machine), 1500), &machine, 1) > 0);
+        assert!(check(&Generator::new(seed).random(&operations(&machine), 1500), &machine, 1) > 0);
     }
 }

@@ -1,10 +1,10 @@
 //! Selection uses what each machine offers, and the figures follow the model.
 
-use super::judge::check;
+use super::oracle::check;
 use super::programs::operations;
-use super::{machine, machines};
+use super::{machine, machines, rows};
 use crate::cost::Cost;
-use crate::ir::{Builder, Input, Program, Scalar, Size, Type};
+use crate::ir::{Builder, Input, Op, Program, Scalar, Size, Type};
 use crate::machine::{Arg, Assembly, Machine, Unsupported};
 
 fn cost(source: &str, machine: &Machine) -> Cost {
@@ -13,18 +13,12 @@ fn cost(source: &str, machine: &Machine) -> Cost {
 
 #[test]
 fn each_case_gets_the_expected_instructions() {
-    let cases = include_str!("selection.txt")
-        .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    for case in cases {
-        let [targets, source, expected] = case.split(" | ").collect::<Vec<_>>()[..] else {
-            panic!("{case}")
-        };
+    for [targets, source, expected] in rows(include_str!("selection.txt")) {
         let program: Program = source.parse().unwrap();
         for target in targets.replace("all", "skl icl tgl dg2").split(' ') {
             let machine =
                 if target == "driver" { machine("dg2", 8).as_driver() } else { machine(target, 8) };
-            assert!(check(&program, &machine, 4) > 0, "{case}");
+            assert!(check(&program, &machine, 4) > 0, "{source}");
             let text = machine.compile(&program).unwrap().assembly(&program);
             let lines =
                 text.lines().filter(|line| !line.starts_with("//") && !line.starts_with("sync"));
@@ -127,10 +121,10 @@ fn the_scheduler_interleaves_chains_but_not_into_spilling() {
 fn an_input_arrives_after_the_outputs_that_it_depends_on() {
     let mut builder = Builder::new();
     let x = builder.input("x", Type::F32);
-    let coordinate = builder.op(crate::ir::Op::Fsat, &[x]).unwrap();
+    let coordinate = builder.op(Op::Fsat, &[x]).unwrap();
     let texel = builder.declare(Input { depends: vec![1], ..Input::new("texel", Type::F32) });
     // The longer path is the texel's, so the scheduler would start there if it could.
-    let colour = (0..5).fold(texel, |value, _| builder.op(crate::ir::Op::Fsin, &[value]).unwrap());
+    let colour = (0..5).fold(texel, |value, _| builder.op(Op::Fsin, &[value]).unwrap());
     builder.output("colour", colour);
     builder.output("coordinate", coordinate);
     let text =
@@ -151,16 +145,12 @@ fn a_deep_program_needs_no_deep_stack() {
     let mut builder = Builder::new();
     let (x, y) = (builder.input("x", Type::F32), builder.input("y", Type::F32));
     let last = (0..20_000).fold(x, |value, _| {
-        let test = builder.op(crate::ir::Op::Flt, &[value, y]).unwrap();
-        builder.op(crate::ir::Op::Bcsel, &[test, value, x]).unwrap()
+        let test = builder.op(Op::Flt, &[value, y]).unwrap();
+        builder.op(Op::Bcsel, &[test, value, x]).unwrap()
     });
     builder.output("out", last);
     let program = builder.finish().unwrap();
     let small = std::thread::Builder::new().stack_size(256 << 10);
-    let cost = small
-        .spawn(move || Machine::default().compile(&program).unwrap().cost())
-        .unwrap()
-        .join()
-        .unwrap();
-    assert_eq!(cost.instructions, 40_000);
+    let thread = small.spawn(move || Machine::default().compile(&program).unwrap().cost());
+    assert_eq!(thread.unwrap().join().unwrap().instructions, 40_000);
 }

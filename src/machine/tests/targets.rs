@@ -1,6 +1,6 @@
 //! Users' own target files.
 
-use super::judge::check;
+use super::oracle::check;
 use crate::machine::{Machine, Simd, Target};
 
 const HEAD: &str = "format = 1\nname = \"mine\"\ninherits = \"tgl\"\n";

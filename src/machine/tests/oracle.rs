@@ -15,22 +15,10 @@ pub fn approximates(op: Op, n: Size) -> bool {
 /// An edge case or a random value of a type.
 pub fn sample(kind: Kind, size: Size, rng: &mut Rng) -> Scalar {
     if kind == Kind::Float && size.holds_floats() && rng.u8(..4) > 0 {
-        let (tiny, huge) = (size.min_normal(), size.float_max());
-        let edges = [
-            0.0,
-            1.0,
-            0.5,
-            1.5,
-            2.5,
-            255.0,
-            65519.0,
-            3e9,
-            tiny,
-            tiny / 8.0,
-            huge,
-            f64::INFINITY,
-            f64::NAN,
-        ];
+        let ordinary = [0.0, 1.0, 0.5, 1.5, 2.5, 255.0, 65519.0, 3e9];
+        let tiny = size.min_normal();
+        let edges = [&ordinary[..], &[tiny, tiny / 8.0, size.float_max(), f64::INFINITY, f64::NAN]]
+            .concat();
         let magnitude =
             if rng.u8(..3) == 0 { edges[rng.usize(..edges.len())] } else { 4.0 * rng.f64() };
         return Scalar::from_float(size, if rng.bool() { magnitude } else { -magnitude });
@@ -165,34 +153,23 @@ fn expectations(program: &Program, inputs: &[Scalar]) -> Vec<Expected> {
     program.outputs.iter().map(|output| expected[output.value.index()]).collect()
 }
 
-/// Runs `assembly` and returns how many results could be compared with those of `program`, or the
-/// first that is wrong.
-pub fn compare(
-    program: &Program,
-    assembly: &Assembly,
-    lanes: &[Vec<Scalar>],
-) -> Result<usize, String> {
-    let find = |names: &mut dyn Iterator<Item = &str>, name: &str| {
-        names.take_while(|&known| known != name).count()
-    };
-    let arrivals: Vec<usize> = assembly
-        .inputs()
-        .map(|(name, _)| find(&mut program.inputs().map(|input| input.0), name))
-        .collect();
-    let exits: Vec<usize> = program
-        .outputs()
-        .map(|(name, _)| find(&mut assembly.outputs().map(|output| output.0), name))
-        .collect();
+/// How many results could be compared, or the first that is wrong.
+type Outcome = Result<usize, String>;
+
+/// Runs `assembly`, and compares its results with those of `program`.
+fn compare(program: &Program, assembly: &Assembly, lanes: &[Vec<Scalar>]) -> Outcome {
+    let arrival = |(name, _)| program.inputs().position(|input| input.0 == name).unwrap();
+    let arrivals: Vec<usize> = assembly.inputs().map(arrival).collect();
     let ordered: Vec<Vec<Scalar>> =
         lanes.iter().map(|lane| arrivals.iter().map(|&index| lane[index]).collect()).collect();
     let results = assembly.simulate(&ordered).map_err(|fault| fault.to_string())?;
 
     let mut compared = 0;
     for (inputs, results) in lanes.iter().zip(results) {
-        for ((expected, &exit), (name, _)) in
-            expectations(program, inputs).into_iter().zip(&exits).zip(program.outputs())
+        for (expected, (name, _)) in
+            expectations(program, inputs).into_iter().zip(program.outputs())
         {
-            let got = results[exit];
+            let got = results[assembly.outputs().position(|output| output.0 == name).unwrap()];
             let right = match expected {
                 Expected::Bits(bits) => got == bits,
                 Expected::Nan => got.float().is_nan(),
@@ -209,12 +186,7 @@ pub fn compare(
 }
 
 /// Validates `text` and runs it for `threads` threads, of which the last is not full.
-pub fn judge(
-    program: &Program,
-    text: &str,
-    machine: &Machine,
-    threads: usize,
-) -> Result<usize, String> {
+pub fn check_text(program: &Program, text: &str, machine: &Machine, threads: usize) -> Outcome {
     let assembly = Assembly::parse(text, machine).map_err(|fault| fault.to_string())?;
     assembly.validate().map_err(|fault| fault.to_string())?;
     let (mut rng, width) = (Rng::with_seed(text.len() as u64), machine.simd().lanes() as usize);
@@ -230,12 +202,9 @@ pub fn check(program: &Program, machine: &Machine, threads: usize) -> usize {
     let (text, cost) = (compiled.assembly(program), compiled.cost());
     let context = || format!("{machine:?}\n{program}\n{text}");
     let uncounted = |line: &&str| ["//", "sync", "nop"].iter().any(|start| line.starts_with(start));
-    assert_eq!(
-        text.lines().count() - text.lines().filter(uncounted).count(),
-        cost.instructions as usize,
-        "{}",
-        context()
-    );
+    let counted = text.lines().filter(|line| !uncounted(line)).count();
+    assert_eq!(counted, cost.instructions as usize, "{}", context());
     assert_eq!(machine.cycles(program), Ok(cost.cycles));
-    judge(program, &text, machine, threads).unwrap_or_else(|fault| panic!("{fault}\n{}", context()))
+    check_text(program, &text, machine, threads)
+        .unwrap_or_else(|fault| panic!("{fault}\n{}", context()))
 }
