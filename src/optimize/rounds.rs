@@ -27,7 +27,7 @@ pub(crate) struct Search<'a> {
     pub model: &'a dyn CostModel,
     pub matcher: &'a Matcher,
     pub deadline: Option<Instant>,
-    /// Is shown each round in turn, with a graph that keeps a journal.
+    /// Is shown each round in turn, with a graph that keeps a proof log.
     pub observer: Option<&'a (dyn Fn(Round) + Sync)>,
     /// While a window is searched, the values of the region that its inputs stand for.
     pub window: Option<&'a [Value]>,
@@ -151,7 +151,7 @@ impl Rounds<'_> {
     /// Grows an e-graph from the current program, and extracts from it unless it is poisoned.
     fn propose(&mut self) -> (Option<Extracted>, Progress) {
         let Search { options, matcher, observer, window, .. } = *self.search;
-        let load = if observer.is_some() { Saturation::with_journal } else { Saturation::new };
+        let load = if observer.is_some() { Saturation::with_proof_log } else { Saturation::new };
         let mut graph = load(&self.current, matcher, options.float);
         let (iterations, progress) = self.plan.grow(&mut graph, options.node_limit, &mut self.rng);
         let is_unsound =

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use egg::{Analysis, DidMerge, Id, Justification, Language};
 use smallvec::SmallVec;
 
-use super::{EGraph, Journal, Term};
+use super::{EGraph, ProofLog, Term};
 use crate::analysis;
 use crate::ir::{Denormals, Facts, Kind, MAX_OPERANDS, Op, Program, Scalar, Size};
 
@@ -15,7 +15,7 @@ pub(crate) struct ValueAnalysis {
     inputs: Vec<(Facts, bool)>,
     pub denormals: Denormals,
     pub poisoned: Cell<bool>,
-    pub journal: Option<Box<Journal>>,
+    pub proof_log: Option<Box<ProofLog>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +34,7 @@ impl ValueAnalysis {
             inputs,
             denormals: program.denormals,
             poisoned: Cell::new(false),
-            journal: None,
+            proof_log: None,
         }
     }
 }
@@ -66,8 +66,8 @@ impl Analysis<Term> for ValueAnalysis {
                 (facts, data.iter().all(|data| data.uniform), data[0].pinned)
             }
         };
-        if egraph.analysis.journal.is_some() {
-            Journal::note_node(egraph, term, witness, &facts);
+        if egraph.analysis.proof_log.is_some() {
+            ProofLog::note_node(egraph, term, witness, &facts);
         }
         ClassData { facts, uniform, pinned, witness }
     }
@@ -81,8 +81,8 @@ impl Analysis<Term> for ValueAnalysis {
         let other =
             if rank(&theirs) < rank(ours) { std::mem::replace(ours, theirs) } else { theirs };
         let new_bits = other.facts.known & !ours.facts.known;
-        if let Some(journal) = self.journal.as_mut().filter(|_| new_bits != 0) {
-            journal.note_bits(ours, &other.facts);
+        if let Some(log) = self.proof_log.as_mut().filter(|_| new_bits != 0) {
+            log.note_bits(ours, &other.facts);
         }
         ours.facts.known |= new_bits;
         ours.facts.ones |= other.facts.ones & new_bits;

@@ -1,4 +1,4 @@
-//! What extraction chooses from: the e-graph's classes as plain data.
+//! [`Forms`], the e-graph's classes as plain data, which is what extraction chooses from.
 
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ pub(crate) struct Forms<'a> {
     nodes: Vec<Node>,
     /// The class of each value of the program.
     class_of: Vec<Value>,
-    /// Those classes come first, and are so many.
+    /// How many classes the program itself computes. They come first.
     originals: usize,
 }
 
@@ -68,7 +68,8 @@ impl Forms<'_> {
     }
 }
 
-/// The products of one class that are fused into a sum, which keeps the forms linear in the graph.
+/// The most products of one class that are fused into a sum. The limit keeps the number of
+/// `ffma` nodes linear in the size of the graph.
 const MOST_FACTORINGS: usize = 16;
 
 /// What a class of [`Forms`] is made from.
@@ -92,16 +93,8 @@ impl<'a> Saturation<'a> {
             originals: 0,
         };
         let fuses = self.mode != FloatMode::Exact && self.program.denormals != Denormals::Flush;
-        let by_id = vec![None; self.nodes()];
-        Collector {
-            saturation: self,
-            fuses,
-            forms,
-            sources: Vec::new(),
-            by_id,
-            by_source: Map::default(),
-        }
-        .collect()
+        let (sources, by_id, by_source) = (Vec::new(), vec![None; self.nodes()], Map::default());
+        Collector { saturation: self, fuses, forms, sources, by_id, by_source }.collect()
     }
 }
 
@@ -124,10 +117,8 @@ impl<'a> Collector<'_, 'a> {
             let class = self.number(self.saturation.classes[value.index()]);
             self.forms.class_of.push(class);
             if class.index() == originals.len() {
-                originals.push(
-                    node.operation()
-                        .map(|operation| operation.map_args(|arg| self.forms.class_of(arg))),
-                );
+                let class_of = |arg| self.forms.class_of(arg);
+                originals.push(node.operation().map(|operation| operation.map_args(class_of)));
             }
         }
         self.forms.originals = originals.len();
@@ -148,11 +139,8 @@ impl<'a> Collector<'_, 'a> {
                     (egraph[id].data.facts.size, egraph[id].data.uniform)
                 }
             };
-            self.forms.classes.push(Class {
-                size,
-                uniform,
-                nodes: start..self.forms.nodes.len() as u32,
-            });
+            let nodes = start..self.forms.nodes.len() as u32;
+            self.forms.classes.push(Class { size, uniform, nodes });
         }
         self.forms
     }
@@ -212,12 +200,12 @@ impl<'a> Collector<'_, 'a> {
 
     fn negation(&mut self, id: Id) -> Value {
         let egraph = &self.saturation.egraph;
-        match (
-            egraph[id].data.facts.as_constant(),
-            egraph.lookup(Term::operation(Op::Fneg, false, [id])),
-        ) {
-            (Some(k), _) => self
-                .intern(Source::Leaf(Node::Const(Op::Fneg.eval(k.size(), &[k.bits()])), k.size())),
+        let negation = egraph.lookup(Term::operation(Op::Fneg, false, [id]));
+        match (egraph[id].data.facts.as_constant(), negation) {
+            (Some(k), _) => {
+                let negated = Node::Const(Op::Fneg.eval(k.size(), &[k.bits()]));
+                self.intern(Source::Leaf(negated, k.size()))
+            }
             (None, Some(negation)) => self.number(negation),
             (None, None) => self.intern(Source::Negation(id)),
         }

@@ -1,16 +1,17 @@
 //! E-matching. Each ordering of each rule is compiled to a short program, and the programs are
-//! filed under their root opcode behind a filter on what its operands must hold.
+//! filed under their root opcode with a filter on the opcodes of its operands.
 
 use std::sync::OnceLock;
 
 use egg::Id;
+use index_vec::IndexVec;
 use smallvec::SmallVec;
 
 use super::view::{Heads, View, ViewNode};
 use crate::ir::{Kind, MAX_OPERANDS, Op, Size};
 use crate::rules::{Condition, Instance, Part, Pattern, Property, RuleSet};
 
-/// A rule set, compiled as its opcodes are met.
+/// A rule set. The rules for an opcode are compiled when they are first needed.
 pub(crate) struct Matcher {
     rules: RuleSet,
     /// By root opcode and shared size.
@@ -23,7 +24,8 @@ pub(crate) struct Matcher {
 
 /// The searches that start at one opcode.
 pub(super) struct Searches {
-    /// For each, what the classes of the root's first operands must hold. Apart, to be scanned quickly.
+    /// For each search, the opcodes that the classes of the root's first operands must contain.
+    /// They have a vector of their own, so that they can be scanned quickly.
     needs: Vec<[Heads; 3]>,
     searches: Vec<Search>,
 }
@@ -35,48 +37,46 @@ impl Searches {
         let fits = move |needs: &[Heads; 3]| {
             (0..3).fold(true, |fits, slot| fits & heads[slot].includes(needs[slot]))
         };
-        self.needs
-            .iter()
-            .zip(&self.searches)
-            .filter(move |(needs, _)| fits(needs))
-            .map(|(_, search)| search)
+        let all = self.needs.iter().zip(&self.searches);
+        all.filter_map(move |(needs, search)| fits(needs).then_some(search))
     }
 }
 
-/// One ordering of one instance.
+/// The program that matches one instance of a rule, with one order of its commuting operands.
 pub(super) struct Search {
     /// An index into the instances of the root opcode.
     pub instance: usize,
     /// The registers start with the root's operands.
-    steps: Vec<Step>,
+    checks: Vec<Check>,
     registers: usize,
     /// The register of each variable.
-    variables: SmallVec<[usize; 8]>,
-    /// Whether it says what its root means for all operands.
+    variables: SmallVec<[Register; 8]>,
+    /// Whether it matches its root opcode on any operands, as `(fsub a b) => ...` does.
     pub is_definition: bool,
     /// Whether the right side has fewer operations than the left.
     pub is_shrinking: bool,
 }
 
+index_vec::define_index_type! { struct Register = u32; }
+
+/// An instruction of a backtracking matcher, as in egg. Its operands are registers.
 #[derive(Clone, Copy, Debug)]
-enum Step {
+enum Check {
     /// For each such node of the class, its operands go to the registers from `into`.
-    Open {
-        class: usize,
-        op: Op,
-        n: Size,
-        into: usize,
-    },
-    Same(usize, usize),
-    Literal(usize, u64),
-    IsConstant(usize, bool),
+    Open { class: Register, op: Op, n: Size, into: Register },
+    /// The two registers hold one class.
+    Same(Register, Register),
+    /// The class is the constant with these bits.
+    Literal(Register, u64),
+    /// The class is a constant, or is not.
+    IsConstant(Register, bool),
 }
 
-/// The most exacting mark among the operations that a match covers.
+/// The strictest exact mark among the operations that a match covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Marks {
     None,
-    /// An exact comparison protects its answer, not its operands.
+    /// An exact comparison must keep its result for NaN, but its operands may still round differently.
     Comparison,
     Arithmetic,
 }
@@ -87,7 +87,7 @@ impl Marks {
             false => Marks::None,
             true if node.op.is_comparison() => Marks::Comparison,
             true if node.op == Op::Bcsel => Marks::Arithmetic,
-            // No liberty could change an integer or a converted truth, so those hold nothing back.
+            // Integer operations and `b2f` never round, so an exact mark on them blocks no rule.
             true if !node.op.is_float() || node.op.operands()[0].kind == Kind::Bool => Marks::None,
             true => Marks::Arithmetic,
         }
@@ -140,54 +140,48 @@ impl Search {
             unreachable!("the root of a left side is an operation")
         };
         let mut needs = [Heads::default(); 3];
-        let mut steps = Vec::new();
-        let mut variables: SmallVec<[Option<usize>; 8]> =
+        let mut checks = Vec::new();
+        let mut variables: SmallVec<[Option<Register>; 8]> =
             smallvec::smallvec![None; instance.variables.len()];
-        // The node of the pattern that each register stands for. Checks on the registers that a
-        // step fills come before the next step that opens a class.
-        let mut registers: Vec<usize> = operands.to_vec();
+        // The node of the pattern that each register stands for. The registers that an `Open` fills
+        // are tested before the next `Open`, so that a match fails early.
+        let mut registers: IndexVec<Register, usize> = operands.iter().copied().collect();
         let (mut checked, mut opened) = (0, 0);
         while opened < registers.len() {
-            let is_check = checked < registers.len();
-            let register = if is_check { checked } else { opened };
-            *(if is_check { &mut checked } else { &mut opened }) += 1;
-            let need = match (&left.nodes[registers[register]].part, is_check) {
+            let is_test = checked < registers.len();
+            let register = Register::new(if is_test { checked } else { opened });
+            *(if is_test { &mut checked } else { &mut opened }) += 1;
+            let need = match (&left.nodes[registers[register]].part, is_test) {
                 (&Part::Constant(bits), true) => {
-                    steps.push(Step::Literal(register, bits));
+                    checks.push(Check::Literal(register, bits));
                     Heads::literal(bits)
                 }
                 (&Part::Variable(variable), true) => {
                     let first = *variables[variable].get_or_insert(register);
                     let constant = demanded_constness(instance, variable);
-                    let check = constant.map(|constant| Step::IsConstant(register, constant));
-                    steps.extend(if first == register {
-                        check
-                    } else {
-                        Some(Step::Same(first, register))
-                    });
+                    let constness = constant.map(|constant| Check::IsConstant(register, constant));
+                    let same = (first != register).then_some(Check::Same(first, register));
+                    checks.extend(same.or(constness));
                     if constant == Some(true) { Heads::CONSTANT } else { continue }
                 }
                 (&Part::Operation { op, n, ref operands }, false) => {
-                    steps.push(Step::Open { class: register, op, n, into: registers.len() });
+                    checks.push(Check::Open { class: register, op, n, into: registers.next_idx() });
                     registers.extend(operands);
                     Heads::of(op)
                 }
                 _ => continue,
             };
             if register < operands.len().min(needs.len()) {
-                needs[register] = need;
+                needs[register.index()] = need;
             }
         }
         let search = Search {
             instance: index,
             is_shrinking: operations(instance, &instance.right) < operations(instance, left),
-            is_definition: steps.is_empty() && instance.conditions.is_empty(),
-            steps,
+            is_definition: checks.is_empty() && instance.conditions.is_empty(),
+            checks,
             registers: registers.len(),
-            variables: variables
-                .iter()
-                .map(|register| register.expect("the left side binds every variable"))
-                .collect(),
+            variables: variables.iter().map(|at| at.expect("the left side binds it")).collect(),
         };
         (needs, search)
     }
@@ -197,7 +191,7 @@ impl Search {
         if scratch.registers.len() < self.registers + MAX_OPERANDS {
             scratch.registers.resize(self.registers + MAX_OPERANDS, root.class);
         }
-        scratch.registers[..MAX_OPERANDS].copy_from_slice(&root.operands);
+        scratch.registers.raw[..MAX_OPERANDS].copy_from_slice(&root.operands);
         Run { search: self, view, scratch }.from(0, Marks::of(root));
     }
 }
@@ -205,13 +199,13 @@ impl Search {
 /// What the searches of one iteration share.
 #[derive(Default)]
 pub(super) struct Scratch {
-    registers: Vec<Id>,
+    registers: IndexVec<Register, Id>,
     /// How many more nodes they may look at.
     pub work: i64,
     pub found: Vec<Match>,
 }
 
-/// The operations of a side that are not free and do not fold.
+/// How many operations of a side are neither sign modifiers nor constant.
 fn operations(instance: &Instance, side: &Pattern) -> usize {
     let mut is_constant: Vec<bool> = Vec::with_capacity(side.nodes.len());
     let mut count = 0;
@@ -251,16 +245,16 @@ impl Run<'_> {
     fn from(&mut self, first: usize, marks: Marks) {
         /// More matches of one rule at one node would only crowd out the others.
         const MOST_MATCHES: usize = 64;
-        for (index, step) in self.search.steps.iter().enumerate().skip(first) {
-            let holds = match *step {
-                Step::Same(a, b) => self.scratch.registers[a] == self.scratch.registers[b],
-                Step::Literal(class, bits) => {
+        for (index, check) in self.search.checks.iter().enumerate().skip(first) {
+            let holds = match *check {
+                Check::Same(a, b) => self.scratch.registers[a] == self.scratch.registers[b],
+                Check::Literal(class, bits) => {
                     self.view.constant(self.scratch.registers[class]) == Some(bits)
                 }
-                Step::IsConstant(class, constant) => {
+                Check::IsConstant(class, constant) => {
                     self.view.constant(self.scratch.registers[class]).is_some() == constant
                 }
-                Step::Open { class, op, n, into } => {
+                Check::Open { class, op, n, into } => {
                     if !self.view.heads(self.scratch.registers[class]).includes(Heads::of(op)) {
                         return;
                     }
@@ -273,9 +267,9 @@ impl Run<'_> {
                             break;
                         }
                         if (node.op, node.n) == (op, n) {
-                            // Whatever follows these registers is filled by a later step.
-                            self.scratch.registers[into..into + MAX_OPERANDS]
-                                .copy_from_slice(&node.operands);
+                            // Whatever follows these registers is filled by a later check.
+                            let registers = &mut self.scratch.registers.raw[into.index()..];
+                            registers[..MAX_OPERANDS].copy_from_slice(&node.operands);
                             self.from(index + 1, marks.max(Marks::of(node)));
                         }
                     }
@@ -286,12 +280,8 @@ impl Run<'_> {
                 return;
             }
         }
-        let variables = self
-            .search
-            .variables
-            .iter()
-            .map(|&register| self.scratch.registers[register])
-            .collect();
+        let variables =
+            self.search.variables.iter().map(|&at| self.scratch.registers[at]).collect();
         self.scratch.found.push(Match { variables, marks });
     }
 }

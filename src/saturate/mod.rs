@@ -12,11 +12,11 @@
 mod analysis;
 mod forms;
 mod gates;
-mod journal;
 mod language;
 mod matcher;
 mod observe;
 mod plain;
+mod proof_log;
 mod rewrite;
 mod view;
 
@@ -27,10 +27,10 @@ use analysis::ValueAnalysis;
 pub(crate) use analysis::derive_facts;
 pub(crate) use forms::Forms;
 pub use gates::FloatMode;
-pub(crate) use journal::{Journal, Lemma, instantiate};
 use language::Term;
 pub(crate) use matcher::Matcher;
 pub(crate) use plain::PlainRules;
+pub(crate) use proof_log::{Lemma, ProofLog, instantiate};
 pub(crate) use rewrite::{Budget, Progress, Scope};
 
 type EGraph = egg::EGraph<Term, ValueAnalysis>;
@@ -63,10 +63,10 @@ impl<'a> Saturation<'a> {
         Self::load(program, matcher, mode, ValueAnalysis::new(program))
     }
 
-    /// A graph that also keeps a [`Journal`] of its unions.
-    pub fn with_journal(program: &'a Program, matcher: &'a Matcher, mode: FloatMode) -> Self {
+    /// A graph that also keeps a [`ProofLog`] of its unions.
+    pub fn with_proof_log(program: &'a Program, matcher: &'a Matcher, mode: FloatMode) -> Self {
         let mut analysis = ValueAnalysis::new(program);
-        analysis.journal = Some(Box::new(Journal::new(program)));
+        analysis.proof_log = Some(Box::new(ProofLog::new(program)));
         Self::load(program, matcher, mode, analysis)
     }
 

@@ -14,7 +14,7 @@ use crate::rules::{Instance, Part};
 /// Which matches an iteration applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scope {
-    /// Those of rules that spell out an opcode, such as `fsub` or `ffma`, for the others to work on.
+    /// Those of rules that expand an opcode, such as `fsub` or `ffma`, into simpler ones.
     Definitions,
     All,
     /// Those that shrink an expression, or build it from values that the graph already has. They
@@ -32,7 +32,7 @@ pub(crate) struct Budget {
 /// How an iteration ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Progress {
-    /// It tried every match, and none was news.
+    /// It tried every match, and none merged two classes.
     Saturated,
     Grew,
     OutOfBudget,
@@ -89,7 +89,7 @@ impl Saturation<'_> {
         progress
     }
 
-    /// Adds the right side to the class of `root`. Returns whether that was news.
+    /// Adds the right side to the class of `root`. Returns whether that merged two classes.
     fn apply(
         &mut self,
         instance: &Instance,
@@ -192,11 +192,12 @@ fn leaves_range(op: Op, n: Size, operands: &[u64]) -> bool {
         && is_left(op.eval(n, operands))
 }
 
-/// Whether a new operation is exact, so that later rules respect what the matched ones were promised.
+/// Whether a new operation is exact, so that later rules respect the marks of the matched ones.
 fn inherits_mark(op: Op, marks: Marks) -> bool {
     match marks {
         Marks::None => false,
-        // These decide on NaN in the comparison's stead.
+        // A rule may replace a comparison with `fmin`, `fsat` or `fcsel`. Their result for NaN then
+        // stands for the comparison's, so it must be kept too.
         Marks::Comparison => {
             (op.is_comparison() && op.operands()[0].kind == Kind::Float)
                 || matches!(

@@ -63,7 +63,7 @@ impl View {
             view.constant = class.data.facts.as_constant().map(|constant| constant.bits());
             view.heads = view.constant.map_or(Heads::default(), Heads::literal);
             let start = nodes.len() as u32;
-            // Nothing beats a leaf, so the other forms of one are only noise.
+            // Leaves sort first. No form is cheaper than a leaf, so a class that has one is skipped.
             for term in &class.nodes {
                 let &Term::Op { op, exact, operands } = term else { break };
                 let n = op.shared_size(|index| sizes[usize::from(operands[index])]);

@@ -1,5 +1,5 @@
 //! Congruence closure that remembers its reasons, after Nieuwenhuis and Oliveras. It picks out of a
-//! journal the few lemmas that an equality rests on.
+//! proof log the few lemmas that an equality rests on.
 
 use crate::hash::{Map, Set};
 use crate::ir::{Operation, Program, Value};

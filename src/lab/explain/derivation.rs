@@ -4,7 +4,7 @@ use super::closure::{Closure, Use};
 use crate::hash::Map;
 use crate::ir::{Builder, Node, Program, Value};
 use crate::rules::RuleSet;
-use crate::saturate::{Journal, Lemma};
+use crate::saturate::{Lemma, ProofLog};
 
 /// Pairs of terms to be shown equal.
 pub(super) type Goals = Vec<(Value, Value)>;
@@ -54,25 +54,25 @@ impl Derivation {
         own.zip(self.terms.include(other)).collect()
     }
 
-    /// Keeps what a journal says of the way from one program to another. If those are a window,
+    /// Keeps what a proof log says of the way from one program to another. If those are a window,
     /// `window` has the values of the region that their inputs stand for.
     pub fn learn(
         &mut self,
-        mut journal: Journal,
+        mut log: ProofLog,
         rules: &RuleSet,
         [before, after]: [&Program; 2],
         window: Option<&[Value]>,
     ) {
-        let goals = journal.outputs(before).into_iter().zip(journal.outputs(after)).collect();
-        let (uses, _) = prove(&journal.terms.draft, &journal.lemmas, rules, &goals);
+        let goals = log.outputs(before).into_iter().zip(log.outputs(after)).collect();
+        let (uses, _) = prove(&log.terms.draft, &log.lemmas, rules, &goals);
         let input = |index: usize| match window {
             Some(values) => self.values[values[index].index()],
             None => Value::new(index),
         };
-        let mut copier = Copier::new(&journal.terms.draft, (0..before.inputs.len()).map(input));
+        let mut copier = Copier::new(&log.terms.draft, (0..before.inputs.len()).map(input));
         let mut copy = |term: &mut Value| *term = copier.copy(*term, &mut self.terms);
         for used in uses {
-            let mut lemma = journal.lemmas[used.lemma].clone();
+            let mut lemma = log.lemmas[used.lemma].clone();
             [&mut lemma.from, &mut lemma.to].into_iter().for_each(&mut copy);
             lemma.premises.iter_mut().for_each(|(term, _)| copy(term));
             self.lemmas.push(lemma);

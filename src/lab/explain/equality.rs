@@ -87,17 +87,17 @@ impl Optimizer {
 
     fn find_proof(&self, both: &Program, mode: FloatMode) -> Option<Proof> {
         let options = self.options();
-        let mut graph = Saturation::with_journal(both, self.search().matcher, mode);
+        let mut graph = Saturation::with_proof_log(both, self.search().matcher, mode);
         let budget = Budget { nodes: (NODES + 8 * both.len()).min(options.node_limit) };
         let mut rng = Rng::with_seed(options.seed);
         let mut progress = Progress::Grew;
         for _ in 0..ITERATIONS {
-            let mut journal = graph.journal().filter(|_| !graph.is_poisoned())?.clone();
-            let goals: Goals = journal.outputs(both).chunks(2).map(|p| (p[0], p[1])).collect();
-            let (uses, open) = prove(&journal.terms.draft, &journal.lemmas, &options.rules, &goals);
+            let mut log = graph.proof_log().filter(|_| !graph.is_poisoned())?.clone();
+            let goals: Goals = log.outputs(both).chunks(2).map(|p| (p[0], p[1])).collect();
+            let (uses, open) = prove(&log.terms.draft, &log.lemmas, &options.rules, &goals);
             if open.is_empty() {
-                let mut narrator = Narrator::new(journal.terms, &options.rules);
-                return Some(narrator.proof(&journal.lemmas, &uses));
+                let mut narrator = Narrator::new(log.terms, &options.rules);
+                return Some(narrator.proof(&log.lemmas, &uses));
             }
             if progress != Progress::Grew {
                 break;

@@ -15,7 +15,7 @@ use crate::ir::{Builder, Facts, Input, Kind, Output, Program, Scalar, Value};
 use crate::lab::grow::Grower;
 use crate::optimize::{Optimized, Optimizer, Style, draw};
 use crate::rules::{Condition, Property, RuleSet};
-use crate::saturate::{Journal, Lemma, Saturation, instantiate};
+use crate::saturate::{Lemma, ProofLog, Saturation, instantiate};
 
 /// Up to this many values, a program is optimized again with each rewrite made. Beyond that, the
 /// luck of the search would drown one rewrite's effect, so the result is priced as it stands.
@@ -53,14 +53,14 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
     let repinned = crate::lab::prepared(&result.program, optimizer.options());
     let mut missed: Vec<MissedRule> = Vec::new();
     for program in [region, &repinned].into_iter().skip(usize::from(!is_small)) {
-        let Some(mut journal) = explore(optimizer, program) else { continue };
-        let roots = journal.outputs(program);
-        let refusals = plausible_refusals(&mut journal, rules);
-        let mut anchors = Anchors::new(&journal, &roots, is_small);
+        let Some(mut log) = explore(optimizer, program) else { continue };
+        let roots = log.outputs(program);
+        let refusals = plausible_refusals(&mut log, rules);
+        let mut anchors = Anchors::new(&log, &roots, is_small);
         let rewritten = |refusal| Some((anchors.rewrite(program, &roots, &refusal)?, refusal));
         for (program, refusal) in refusals.into_iter().filter_map(rewritten).take(MOST_TRIED) {
             if let Some(cycles) = cycles(program).filter(|&cycles| cycles < result.after.cycles) {
-                let step = Narrator::new(journal.terms.clone(), rules).step(&refusal, false);
+                let step = Narrator::new(log.terms.clone(), rules).step(&refusal, false);
                 missed.push(MissedRule { step, cycles: result.after.cycles - cycles });
             }
         }
@@ -73,28 +73,28 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
     missed
 }
 
-fn explore(optimizer: &Optimizer, program: &Program) -> Option<Journal> {
+fn explore(optimizer: &Optimizer, program: &Program) -> Option<ProofLog> {
     let (search, options) = (optimizer.search(), optimizer.options());
-    let mut graph = Saturation::with_journal(program, search.matcher, options.float);
+    let mut graph = Saturation::with_proof_log(program, search.matcher, options.float);
     graph.note_refusals();
     let graph = Grower::briefly(graph, &search);
-    graph.journal().filter(|_| !graph.is_poisoned()).cloned()
+    graph.proof_log().filter(|_| !graph.is_poisoned()).cloned()
 }
 
 /// The refusals whose missing facts may well be true. Without this filter, every `fmin` would be
 /// said to be free if only one operand were the smaller.
-fn plausible_refusals(journal: &mut Journal, rules: &RuleSet) -> Vec<Lemma> {
-    let (mut refusals, mut seen) = (journal.refusals.take().unwrap_or_default(), Set::default());
+fn plausible_refusals(log: &mut ProofLog, rules: &RuleSet) -> Vec<Lemma> {
+    let (mut refusals, mut seen) = (log.refusals.take().unwrap_or_default(), Set::default());
     refusals.retain(|refusal| seen.insert((refusal.from, refusal.to)));
     let mut wanted = |refusal: &Lemma| -> Vec<(&Condition, Value)> {
         let conditions = &refusal.rule.expect("only rules are refused").of(rules).conditions;
         let unmet = refusal.unmet.iter().map(|&index| &conditions[index]);
-        let terms = &mut journal.terms;
+        let terms = &mut log.terms;
         unmet.map(|c| (c, instantiate(terms, c.subject(), &refusal.variables(), false))).collect()
     };
     let wanted: Vec<_> = refusals.iter().map(&mut wanted).collect();
 
-    let (terms, mut rng) = (&journal.terms.draft, Rng::with_seed(0));
+    let (terms, mut rng) = (&log.terms.draft, Rng::with_seed(0));
     let sample = |_| {
         let draw = |input: &Input| {
             // An integer may well not be negative, but is not taken to be small.
@@ -124,7 +124,7 @@ fn plausible_refusals(journal: &mut Journal, rules: &RuleSet) -> Vec<Lemma> {
     plausible.map(|(refusal, _)| refusal).collect()
 }
 
-/// Where in a program a term of its journal can be put.
+/// Where in a program a term of its proof log can be put.
 struct Anchors {
     terms: Builder,
     /// By term.
@@ -143,10 +143,10 @@ enum Anchor {
 
 impl Anchors {
     /// `roots` are the outputs of the program. Unless `is_deep`, only its own values have anchors.
-    fn new(journal: &Journal, roots: &[Value], is_deep: bool) -> Anchors {
-        let terms = &journal.terms.draft;
+    fn new(log: &ProofLog, roots: &[Value], is_deep: bool) -> Anchors {
+        let terms = &log.terms.draft;
         let mut closure = Closure::new(terms);
-        journal.lemmas.iter().for_each(|lemma| closure.assume(0, lemma.from, lemma.to));
+        log.lemmas.iter().for_each(|lemma| closure.assume(0, lemma.from, lemma.to));
         let (mut anchors, mut reached, mut seen) = (Map::default(), Vec::new(), Set::default());
         let mut pending = roots.to_vec();
         while let Some(value) = pending.pop() {
@@ -168,7 +168,7 @@ impl Anchors {
             }
         }
         let classes = terms.nodes().map(|(term, _)| closure.class(term)).collect();
-        Anchors { terms: journal.terms.clone(), classes, anchors }
+        Anchors { terms: log.terms.clone(), classes, anchors }
     }
 
     /// The program with a rewrite made.

@@ -1,6 +1,6 @@
 //! Why a result equals its input.
 //!
-//! The optimizer runs as it always does, but each round's e-graph keeps a journal. Of that, only
+//! The optimizer runs as it always does, but each round's e-graph keeps a proof log. Of that, only
 //! what leads to the round's candidate is kept, and of all that, only what leads to the result.
 
 mod closure;
@@ -69,9 +69,9 @@ impl Optimizer {
         let rules = &self.options().rules;
         let derivation = Mutex::new(Derivation::new(region));
         let observer = |round: Round| {
-            let journal = round.graph.journal_for(round.after).expect("an observed graph has one");
+            let log = round.graph.proof_log_for(round.after).expect("an observed graph has one");
             let mut derivation = derivation.lock().expect("no observer panics");
-            derivation.learn(journal, rules, [round.before, round.after], round.window);
+            derivation.learn(log, rules, [round.before, round.after], round.window);
         };
         let result = Search { observer: Some(&observer), ..search }.optimize(region.clone())?;
 

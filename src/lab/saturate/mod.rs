@@ -199,7 +199,7 @@ impl Setting {
         Ok(run)
     }
 
-    /// The rules that a proof of the result uses. Keeping a journal would distort the timings, so
+    /// The rules that a proof of the result uses. Keeping a proof log would distort the timings, so
     /// the graph is grown again.
     fn contributors(
         &self,
@@ -207,17 +207,15 @@ impl Setting {
         [region, result]: [&Program; 2],
         iterations: usize,
     ) -> Set<usize> {
-        let graph = Saturation::with_journal(region, search.matcher, search.options.float);
+        let graph = Saturation::with_proof_log(region, search.matcher, search.options.float);
         let schedule = Schedule { iterations, ..self.schedule.clone() };
         let mut grower = Grower::of(graph, &Search { deadline: None, ..*search }, &schedule);
         grower.finish();
-        let mut journal = grower.graph.journal_for(result).expect("the graph keeps a journal");
-        let goals = journal.outputs(region).into_iter().zip(journal.outputs(result)).collect();
+        let mut log = grower.graph.proof_log_for(result).expect("the graph keeps a proof log");
+        let goals = log.outputs(region).into_iter().zip(log.outputs(result)).collect();
         let rules = search.matcher.rules();
-        let (uses, _) = prove(&journal.terms.draft, &journal.lemmas, rules, &goals);
-        uses.iter()
-            .filter_map(|used| Some(journal.lemmas[used.lemma].rule?.of(rules).rule))
-            .collect()
+        let (uses, _) = prove(&log.terms.draft, &log.lemmas, rules, &goals);
+        uses.iter().filter_map(|used| Some(log.lemmas[used.lemma].rule?.of(rules).rule)).collect()
     }
 
     fn extract(&self, search: &Search, graph: &Saturation, tiler: &mut Tiler) -> Option<Program> {

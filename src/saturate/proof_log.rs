@@ -1,7 +1,7 @@
-//! A record of why classes were joined, from which a proof can be made.
+//! The proof log: a record of why classes were merged, from which a proof can be built.
 //!
-//! egg's own explanations pair operands by position, which sorting them defeats, and they know
-//! nothing of the analysis. So each union is written down as a [`Lemma`] between two concrete
+//! egg's own explanations pair operands by position, which fails once operands are sorted. They
+//! also omit what the analysis proves. So each union is logged as a [`Lemma`] between two concrete
 //! terms. Together with congruence, the lemmas imply every equality of the e-graph.
 
 use egg::{Id, Language};
@@ -44,20 +44,20 @@ impl InstanceId {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Journal {
+pub(crate) struct ProofLog {
     /// Every term that is mentioned. Its inputs are those of the program.
     pub terms: Builder,
     pub lemmas: Vec<Lemma>,
-    /// What rules would have said but for their conditions, if that is wanted.
+    /// The lemmas of the matches that failed their conditions, if those are logged.
     pub refusals: Option<Vec<Lemma>>,
     /// The term of each e-node, with each operand in the oldest form that it had at the time.
     of_node: Vec<Value>,
 }
 
-impl Journal {
-    pub(super) fn new(program: &Program) -> Journal {
+impl ProofLog {
+    pub(super) fn new(program: &Program) -> ProofLog {
         let terms = Builder::like(program);
-        Journal { terms, lemmas: Vec::new(), refusals: None, of_node: Vec::new() }
+        ProofLog { terms, lemmas: Vec::new(), refusals: None, of_node: Vec::new() }
     }
 
     fn premise(&mut self, class: &ClassData) -> (Value, Facts) {
@@ -65,28 +65,28 @@ impl Journal {
         (constant.unwrap_or(self.of_node[usize::from(class.witness)]), class.facts)
     }
 
-    /// The analysis has found the facts of an e-node, for the first time or again.
+    /// Called whenever the analysis computes the facts of an e-node.
     pub(super) fn note_node(egraph: &mut EGraph, node: &Term, id: Id, facts: &Facts) {
-        let Some(mut journal) = egraph.analysis.journal.take() else { return };
-        let premise = |&child: &Id| journal.premise(&egraph[child].data);
+        let Some(mut log) = egraph.analysis.proof_log.take() else { return };
+        let premise = |&child: &Id| log.premise(&egraph[child].data);
         let premises: Vec<_> = node.children().iter().map(premise).collect();
         let operands: Vec<Value> = premises.iter().map(|&(term, _)| term).collect();
         let term = match *node {
-            Term::Const { size, bits, .. } => journal.terms.constant(Scalar::new(size, bits)),
+            Term::Const { size, bits, .. } => log.terms.constant(Scalar::new(size, bits)),
             Term::Input { index, .. } => Value::new(index as usize),
             Term::Barrier(_) => operands[0],
             Term::Op { op, exact, .. } => {
-                journal.terms.push(Operation::new(op, &operands).marked(exact, false))
+                log.terms.push(Operation::new(op, &operands).marked(exact, false))
             }
         };
-        if usize::from(id) == journal.of_node.len() {
-            journal.of_node.push(term);
+        if usize::from(id) == log.of_node.len() {
+            log.of_node.push(term);
         }
-        journal.decide(term, facts, premises);
-        egraph.analysis.journal = Some(journal);
+        log.decide(term, facts, premises);
+        egraph.analysis.proof_log = Some(log);
     }
 
-    /// A class learns bits from another of its forms, which may make it a constant.
+    /// Called when a merge adds known bits to a class, which may make it a constant.
     pub(super) fn note_bits(&mut self, class: &ClassData, other: &Facts) {
         let term = self.of_node[usize::from(class.witness)];
         if let Some(both) = class.facts.meet(other) {
@@ -152,53 +152,50 @@ impl Saturation<'_> {
         root: &ViewNode,
         fires: bool,
     ) {
-        let Some(mut journal) = self.egraph.analysis.journal.take() else { return };
+        let Some(mut log) = self.egraph.analysis.proof_log.take() else { return };
         let rules = self.matcher.rules();
         let instances = rules.instances(root.op, root.n).iter();
         let index = instances.take_while(|&other| !std::ptr::eq(other, instance)).count();
-        let is_wanted =
-            journal.refusals.is_some() && self.has_liberties(instance, found, root.pinned);
+        let is_wanted = log.refusals.is_some() && self.has_liberties(instance, found, root.pinned);
         if fires || is_wanted {
-            let premise = |&class: &Id| journal.premise(&self.egraph[class].data);
+            let premise = |&class: &Id| log.premise(&self.egraph[class].data);
             let premises = found.variables.iter().map(premise).collect();
-            let lemma = journal.rewrite(rules, InstanceId(root.op, root.n, index), premises);
+            let lemma = log.rewrite(rules, InstanceId(root.op, root.n, index), premises);
             let lemma = Lemma { unmet: self.unmet(instance, found), ..lemma };
-            journal.refusals.as_mut().filter(|_| !fires).unwrap_or(&mut journal.lemmas).push(lemma);
+            log.refusals.as_mut().filter(|_| !fires).unwrap_or(&mut log.lemmas).push(lemma);
         }
-        self.egraph.analysis.journal = Some(journal);
+        self.egraph.analysis.proof_log = Some(log);
     }
 
-    /// From now on, the journal also has the matches that failed their conditions.
+    /// From now on, the proof log also has the matches that failed their conditions.
     pub fn note_refusals(&mut self) {
-        self.egraph
-            .analysis
-            .journal
-            .iter_mut()
-            .for_each(|journal| journal.refusals = Some(Vec::new()));
+        if let Some(log) = &mut self.egraph.analysis.proof_log {
+            log.refusals = Some(Vec::new());
+        }
     }
 
-    /// The journal of a graph that [keeps one](Saturation::with_journal).
-    pub fn journal(&self) -> Option<&Journal> {
-        self.egraph.analysis.journal.as_deref()
+    /// The proof log of a graph that [keeps one](Saturation::with_proof_log).
+    pub fn proof_log(&self) -> Option<&ProofLog> {
+        self.egraph.analysis.proof_log.as_deref()
     }
 
-    /// The journal, with the lemmas by which extraction fused the products of `extracted`.
-    pub fn journal_for(&self, extracted: &Program) -> Option<Journal> {
-        let (mut journal, rules) = (self.journal()?.clone(), self.matcher.rules());
+    /// The proof log, with the lemmas by which extraction fused the products of `extracted`.
+    pub fn proof_log_for(&self, extracted: &Program) -> Option<ProofLog> {
+        let (mut log, rules) = (self.proof_log()?.clone(), self.matcher.rules());
         let operands = |class: Id, wanted: Op| {
             let nodes = self.egraph[class].nodes.iter();
             nodes.filter(move |node| node.discriminant() == Some(wanted)).map(Term::children)
         };
         let negated = self.egraph.classes().flat_map(|class| operands(class.id, Op::Fneg));
         for factors in negated.flat_map(|negated| operands(negated[0], Op::Fmul)) {
-            let [a, b] = [0, 1].map(|i| journal.premise(&self.egraph[factors[i]].data).0);
-            journal.apply(rules, Op::Fneg, &[a, b]);
-            journal.apply(rules, Op::Fneg, &[b, a]);
+            let [a, b] = [0, 1].map(|i| log.premise(&self.egraph[factors[i]].data).0);
+            log.apply(rules, Op::Fneg, &[a, b]);
+            log.apply(rules, Op::Fneg, &[b, a]);
         }
-        journal.outputs(extracted);
-        let fused = journal.terms.draft.operations().filter(|(_, o)| o.op == Op::Ffma && !o.exact);
+        log.outputs(extracted);
+        let fused = log.terms.draft.operations().filter(|(_, o)| o.op == Op::Ffma && !o.exact);
         let fused: Vec<Operation> = fused.map(|(_, operation)| *operation).collect();
-        fused.iter().for_each(|ffma| journal.apply(rules, Op::Ffma, ffma.args()));
-        Some(journal)
+        fused.iter().for_each(|ffma| log.apply(rules, Op::Ffma, ffma.args()));
+        Some(log)
     }
 }
