@@ -8,15 +8,19 @@
 mod float;
 mod integer;
 mod interval;
+mod lasting;
 #[cfg(test)]
 mod tests;
+mod undefined;
 
-use crate::ir::{Facts, Kind, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Size};
+use crate::ir::{Facts, Kind, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Size, Value};
+pub(crate) use lasting::{Setting, derive_facts, fold, lasting, lasting_facts};
+pub(crate) use undefined::may_be_undefined;
 
 /// What holds of `op`'s result for all operands that satisfy `operands`. `twins` says that the first
 /// two are one value, as in a square.
 pub(crate) fn transfer(op: Op, n: Size, operands: &[&Facts], twins: bool) -> Facts {
-    if let Some(result) = fold(op, n, operands) {
+    if let Some(result) = evaluate(op, n, operands) {
         return Facts::constant(result);
     }
     match op {
@@ -31,15 +35,15 @@ pub(crate) fn transfer(op: Op, n: Size, operands: &[&Facts], twins: bool) -> Fac
 
 /// The facts of each value of the program.
 pub(crate) fn facts(program: &Program) -> Vec<Facts> {
-    facts_by(program, |operation, operands, twins| {
+    facts_by(program, |_, operation, operands, twins| {
         transfer(operation.op, program.shared_size(operation), operands, twins)
     })
 }
 
 /// [`facts`] with the caller's own [`transfer`].
-pub(crate) fn facts_by(
+fn facts_by(
     program: &Program,
-    transfer: impl Fn(&Operation, &[&Facts], bool) -> Facts,
+    transfer: impl Fn(Value, &Operation, &[&Facts], bool) -> Facts,
 ) -> Vec<Facts> {
     let mut facts: Vec<Facts> = Vec::with_capacity(program.len());
     for (value, node) in program.nodes() {
@@ -50,14 +54,14 @@ pub(crate) fn facts_by(
                 let args = operation.args();
                 let operands: [_; MAX_OPERANDS] =
                     std::array::from_fn(|i| &facts[args[i % args.len()].index()]);
-                transfer(operation, &operands[..args.len()], args.get(1) == args.first())
+                transfer(value, operation, &operands[..args.len()], args.get(1) == args.first())
             }
         });
     }
     facts
 }
 
-fn fold(op: Op, n: Size, operands: &[&Facts]) -> Option<Scalar> {
+fn evaluate(op: Op, n: Size, operands: &[&Facts]) -> Option<Scalar> {
     let mut bits = [0; MAX_OPERANDS];
     for (bits, facts) in bits.iter_mut().zip(operands) {
         *bits = facts.as_constant()?.bits();

@@ -31,7 +31,7 @@ impl Cell {
 fn check(op: Op, n: Size, cells: &[&Cell], twins: bool) {
     let operands: Vec<&Facts> = cells.iter().map(|cell| &cell.facts).collect();
     let result = transfer(op, n, &operands, twins);
-    let flushes = op.is_float() && fold(op, n, &operands).is_none();
+    let flushes = op.is_float() && evaluate(op, n, &operands).is_none();
     let mut bits = [0; MAX_OPERANDS];
     for mut choice in 0..cells.iter().map(|cell| cell.values.len()).product() {
         for (bits, cell) in bits.iter_mut().zip(cells) {

@@ -1,7 +1,8 @@
 //! The one way to make a [`Program`].
 
 use super::{
-    Denormals, Input, Kind, Node, Op, Operation, Output, Program, Scalar, Size, Stage, Type, Value,
+    Denormals, Dialect, Input, Kind, Node, Op, Operation, Output, Program, Scalar, Size, Stage,
+    Type, Value,
 };
 use crate::hash::{Map, Set};
 
@@ -77,9 +78,19 @@ impl Builder {
         Builder { draft: Program { stage, denormals, ..Program::default() }, known: Map::default() }
     }
 
+    /// An empty builder with the modes of `program`.
+    pub(crate) fn with_modes_of(program: &Program) -> Builder {
+        Builder::for_shader(program.stage, program.denormals).in_dialect(program.dialect)
+    }
+
+    pub(crate) fn in_dialect(mut self, dialect: Dialect) -> Builder {
+        self.draft.dialect = dialect;
+        self
+    }
+
     /// A builder with the modes and inputs of `program`. Input number `i` is `Value::new(i)`.
     pub(crate) fn like(program: &Program) -> Builder {
-        let mut builder = Builder::for_shader(program.stage, program.denormals);
+        let mut builder = Builder::with_modes_of(program);
         for input in &program.inputs {
             builder.declare(input.clone());
         }

@@ -141,6 +141,12 @@ impl Facts {
         }
     }
 
+    /// What they say of the value as a float, and nothing of its bits.
+    pub(crate) fn as_float(&self) -> Facts {
+        let Facts { low, high, nan, nonzero, integral, size, .. } = *self;
+        Facts { low, high, nan, nonzero, integral, ..Facts::any(size) }
+    }
+
     /// The part that the declaration of an input of this kind can state.
     pub(crate) fn declarable(&self, kind: Kind) -> Facts {
         let bits = Facts { known: self.known, ones: self.ones, ..Facts::any(self.size) };

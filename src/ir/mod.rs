@@ -17,7 +17,7 @@ pub use builder::{BuildError, Builder};
 pub(crate) use facts::Facts;
 pub use op::Op;
 pub(crate) use op::{MAX_OPERANDS, Slot};
-pub(crate) use program::{Denormals, Input, Node, Operation, Output};
+pub(crate) use program::{Denormals, Dialect, Input, Node, Operation, Output};
 pub use program::{EvalError, Program, Stage, Value};
 pub use scalar::{Kind, Scalar, Size, Type};
 pub use shader::Shader;

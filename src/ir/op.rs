@@ -540,6 +540,11 @@ impl Op {
         self.is_integral() || leaves_floats && self != Op::PackHalf2x16Split
     }
 
+    /// Whether the result is a copy of some operand: a select or a move.
+    pub(crate) fn is_copy(self) -> bool {
+        self.copies(self.arity() - 1)
+    }
+
     /// Whether an operand or the result is a float.
     pub(crate) fn is_float(self) -> bool {
         self.result().kind == Kind::Float || self.operands()[0].kind == Kind::Float

@@ -58,6 +58,16 @@ pub(crate) enum Denormals {
 
 crate::names::named!(Denormals, "denormal mode", { "keep" => Keep, "either" => Either, "flush" => Flush });
 
+/// Whose definition of the opcodes a program relies on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Dialect {
+    /// The opcode table's, in which every result is defined.
+    #[default]
+    Nir,
+    /// SPIR-V's, which leaves some undefined, such as a NaN converted to an integer.
+    Spirv,
+}
+
 /// An opcode applied to values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Operation {
@@ -195,6 +205,7 @@ impl Output {
 pub struct Program {
     pub(crate) stage: Stage,
     pub(crate) denormals: Denormals,
+    pub(crate) dialect: Dialect,
     pub(crate) inputs: Vec<Input>,
     pub(crate) outputs: Vec<Output>,
     pub(super) nodes: Vec<Node>,
@@ -391,6 +402,44 @@ impl Program {
             });
         }
         mediump
+    }
+
+    /// For each select and move, whether an integer operation or an integer output reads its bits.
+    /// Its constant arms are then integers, whatever they look like.
+    pub(crate) fn read_as_bits(&self) -> Vec<bool> {
+        let mut as_bits = vec![false; self.len()];
+        for output in &self.outputs {
+            as_bits[output.value.index()] |= output.kind != Kind::Float;
+        }
+        for (value, operation) in self.operations().rev() {
+            let (op, is_read) = (operation.op, as_bits[value.index()]);
+            for (index, (slot, arg)) in op.operands().iter().zip(operation.args()).enumerate() {
+                as_bits[arg.index()] |=
+                    if op.copies(index) { is_read } else { slot.kind != Kind::Float };
+            }
+        }
+        as_bits
+    }
+
+    /// For each input and operation, whether it is a float. A select is one if either arm is.
+    pub(crate) fn floats(&self) -> Vec<bool> {
+        let as_bits = self.read_as_bits();
+        let mut floats: Vec<bool> = Vec::with_capacity(self.len());
+        for (value, node) in self.nodes() {
+            let is_float = |arm: &Value| match self.node(*arm) {
+                Node::Const(_) => !as_bits[value.index()] && self.size(*arm).holds_floats(),
+                _ => floats[arm.index()],
+            };
+            floats.push(match node {
+                Node::Input(index) => self.inputs[*index].ty.kind == Kind::Float,
+                Node::Const(_) => false,
+                Node::Op(operation) if operation.op.is_copy() => {
+                    operation.args().iter().rev().take(2).any(is_float)
+                }
+                Node::Op(operation) => operation.op.result().kind == Kind::Float,
+            });
+        }
+        floats
     }
 
     /// For each value, whether it is the same in all lanes.

@@ -237,6 +237,11 @@ impl Scalar {
         }
     }
 
+    /// The float, with any NaN replaced by the one that [`Scalar::from_float`] gives.
+    pub(crate) fn with_canonical_nan(self) -> Scalar {
+        if self.float().is_nan() { Scalar::from_float(self.size, f64::NAN) } else { self }
+    }
+
     /// Whether the two are the same when read as `kind`, all NaNs counting as one.
     pub(crate) fn same_as(self, other: Scalar, kind: Kind) -> bool {
         self == other || (kind == Kind::Float && self.float().is_nan() && other.float().is_nan())

@@ -82,6 +82,7 @@ mod tests {
             let mut shader = plain.optimize(&text.parse::<Program>().unwrap().into()).unwrap();
             shader.regions.remove(0).program.opcodes().count()
         };
+        assert_eq!(result("(ixor (ixor a b) a)"), 0);
         assert_eq!(result("(input a f32 (range 1.0 2.0)) (fabs a)"), 0);
         assert_eq!(result("(fabs a)"), 1);
     }

@@ -2,9 +2,9 @@
 
 use super::Options;
 use super::sensitivity::sensitive_values;
-use crate::analysis::facts_by;
+use crate::analysis::lasting_facts;
 use crate::ir::{Facts, Kind, LinkKind, Node, Op, Port, Program, Shader, Value};
-use crate::saturate::{FloatMode, derive_facts};
+use crate::saturate::FloatMode;
 
 /// An output that reaches an input, and how.
 pub(super) type Source = (Port, LinkKind);
@@ -83,13 +83,6 @@ fn carry_facts(regions: &mut [Program], sources: &Sources) {
         let facts = lasting_facts(region);
         known.push(region.outputs.iter().map(|output| facts[output.value.index()]).collect());
     }
-}
-
-/// The facts of each value that will still hold once the program is optimized.
-pub(super) fn lasting_facts(program: &Program) -> Vec<Facts> {
-    facts_by(program, |operation, operands, twins| {
-        derive_facts(operation.op, operands, twins, !operation.exact, program.denormals)
-    })
 }
 
 /// Why a value keeps its bits.

@@ -5,7 +5,7 @@
 
 use fastrand::Rng;
 
-use super::sample::{Style, draw};
+use super::sample::{Style, Thresholds, draw};
 use crate::ir::{Kind, Node, Op, Operation, Program, Scalar, Size, Value};
 use crate::saturate::FloatMode;
 
@@ -75,11 +75,15 @@ impl<'a> Guard<'a> {
         }
         let mut guard = Guard { original, samples: Vec::new(), strict };
         let mut rng = Rng::with_seed(0x6a72d);
-        for style in
-            SAMPLES.into_iter().flat_map(|(style, count)| std::iter::repeat_n(style, count))
-        {
-            let inputs =
-                original.inputs.iter().map(|input| draw(input, style, &mut rng).map(Scalar::bits));
+        let styles =
+            SAMPLES.into_iter().flat_map(|(style, count)| std::iter::repeat_n(style, count));
+        let thresholds = Thresholds::of(original);
+        let beside = (0..thresholds.samples()).map(|turn| (Style::Between(0.25, 2.0), Some(turn)));
+        for (style, turn) in styles.map(|style| (style, None)).chain(beside) {
+            let inputs = original.inputs.iter().enumerate().map(|(index, input)| {
+                let beside = turn.and_then(|turn| thresholds.draw(index, turn, &mut rng));
+                beside.or_else(|| draw(input, style, &mut rng)).map(Scalar::bits)
+            });
             if let Some(inputs) = inputs.collect() {
                 let sample = guard.sample(inputs, style, mode);
                 if sample.expected.iter().any(|&(promise, _)| promise != Promise::Nothing) {

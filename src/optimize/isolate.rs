@@ -81,7 +81,8 @@ fn mix(hash: u64, word: u64) -> u64 {
 /// The expressions of the position, numbered depth first.
 fn canonical(region: &Program, roots: &[&Output]) -> Patch {
     let colours = colours(region, roots);
-    let mut builder = Builder::for_shader(Stage::Fragment, region.denormals);
+    let mut builder =
+        Builder::for_shader(Stage::Fragment, region.denormals).in_dialect(region.dialect);
     let (mut inputs, mut copies) = (Vec::new(), vec![None; region.len()]);
     for (rank, root) in roots.iter().enumerate() {
         let mut pending = vec![root.value];

@@ -1,6 +1,6 @@
 //! A part of a region as a program of its own, and the way back.
 
-use super::flow::lasting_facts;
+use crate::analysis::lasting_facts;
 use crate::hash::Map;
 use crate::ir::{
     Builder, Input, Kind, Node, Operation, Output, Patch, Program, Scalar, Type, Value,
@@ -26,7 +26,7 @@ pub(super) fn loose_part(region: &Program) -> Patch {
 
     let facts = lasting_facts(region);
     let uniform = region.uniform_values();
-    let mut builder = Builder::for_shader(region.stage, region.denormals);
+    let mut builder = Builder::with_modes_of(region);
     let mut inputs = Vec::new();
     // The copy of each value, as operations of each precision see it.
     let mut copies: Map<(Value, bool), Value> = Map::default();

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::ir::{Input, Kind, Scalar, Size};
+use crate::ir::{Input, Kind, Node, Op, Program, Scalar, Size, Value};
 
 /// The sort of values that a sample has.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,5 +68,113 @@ fn integer(size: Size, style: Style, rng: &mut Rng) -> u64 {
         }
         Style::Round(_) | Style::Equal(_) => rng.u64(..3),
         Style::Between(..) | Style::Nans => rng.u64(..64),
+    }
+}
+
+/// For each input, values on both sides of the constants that the program compares it with.
+/// Random samples would never take the other arm of `x >= 100.0`.
+pub(crate) struct Thresholds(Vec<Vec<Scalar>>);
+
+impl Thresholds {
+    /// The most values for one input, which bounds the number of samples.
+    const MOST: usize = 24;
+    /// How far from a float threshold its two sides are, as a share of it.
+    const MARGIN: f64 = 1.0 / 16.0;
+
+    pub fn of(program: &Program) -> Thresholds {
+        // By value, the levels at which some comparison of it, or of one of its users, changes.
+        let mut levels: Vec<Vec<f64>> = vec![Vec::new(); program.len()];
+        for (value, operation) in program.operations().rev() {
+            let (op, args) = (operation.op, operation.args());
+            let number = |index: usize| {
+                let constant = program.constant(*args.get(index)?)?;
+                Some(if op.operands()[index].kind == Kind::Float {
+                    constant.float()
+                } else {
+                    constant.int() as f64
+                })
+            };
+            let own = std::mem::take(&mut levels[value.index()]);
+            for (index, arg) in
+                args.iter().enumerate().filter(|&(index, _)| number(index).is_none())
+            {
+                let other = if index < 2 { number(1 - index) } else { None };
+                let undo = |&level: &f64| match (op, other) {
+                    (Op::Fneg | Op::Ineg, _) => -level,
+                    (Op::Fadd | Op::Iadd, Some(k)) => level - k,
+                    (Op::Fsub | Op::Isub, Some(k)) => {
+                        if index == 0 {
+                            level + k
+                        } else {
+                            k - level
+                        }
+                    }
+                    (Op::Fmul | Op::Imul, Some(k)) => level / k,
+                    (Op::Ffma, k) if index < 2 => {
+                        (level - number(2).unwrap_or(0.0)) / k.unwrap_or(1.0)
+                    }
+                    (Op::Fdiv, Some(k)) => {
+                        if index == 0 {
+                            level * k
+                        } else {
+                            k / level
+                        }
+                    }
+                    (Op::Frcp, _) => 1.0 / level,
+                    (Op::Fsqrt, _) => level * level,
+                    _ => level,
+                };
+                let compares =
+                    op.is_comparison() || op.clamps() || (op.is_step() && op.arity() == 2);
+                let theirs = &mut levels[arg.index()];
+                for level in other.filter(|_| compares).into_iter().chain(own.iter().map(undo)) {
+                    if level.is_finite()
+                        && theirs.len() < Self::MOST / 2
+                        && !theirs.contains(&level)
+                    {
+                        theirs.push(level);
+                    }
+                }
+            }
+        }
+        let mut sides = vec![Vec::new(); program.inputs.len()];
+        for (value, node) in program.nodes() {
+            if let &Node::Input(index) = node {
+                sides[index] = Self::sides(program, value, &program.inputs[index], &levels);
+            }
+        }
+        Thresholds(sides)
+    }
+
+    fn sides(program: &Program, value: Value, input: &Input, levels: &[Vec<f64>]) -> Vec<Scalar> {
+        let size = program.size(value);
+        let beside = |level: f64, side: f64| match input.ty.kind {
+            Kind::Float if level == 0.0 => Scalar::from_float(size, side * Self::MARGIN),
+            Kind::Float => Scalar::from_float(size, level * (1.0 + side * Self::MARGIN)),
+            _ => Scalar::new(size, (level + side) as i64 as u64),
+        };
+        // An integer may well equal its threshold.
+        let sides: &[f64] =
+            if input.ty.kind == Kind::Float { &[-1.0, 1.0] } else { &[-1.0, 0.0, 1.0] };
+        let values = levels[value.index()]
+            .iter()
+            .flat_map(|&level| sides.iter().map(move |&side| beside(level, side)));
+        values
+            .filter_map(|value| input.facts.nearest(value, input.ty.kind))
+            .take(Self::MOST)
+            .collect()
+    }
+
+    /// How many samples it takes to try each value of each input in turn, and then as many at random.
+    pub fn samples(&self) -> usize {
+        2 * self.0.iter().map(Vec::len).max().unwrap_or(0)
+    }
+
+    /// The value of an input in sample number `turn`, unless that is left to chance.
+    pub fn draw(&self, input: usize, turn: usize, rng: &mut Rng) -> Option<Scalar> {
+        let values = &self.0[input];
+        let chosen =
+            if turn < values.len() { turn } else { rng.u32(..=values.len() as u32) as usize };
+        values.get(chosen).copied()
     }
 }

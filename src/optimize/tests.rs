@@ -1,6 +1,6 @@
 use super::guard::Guard;
 use super::*;
-use crate::ir::{Link, LinkKind, Op, Port, Value};
+use crate::ir::{Dialect, Link, LinkKind, Op, Port, Value};
 use crate::saturate::FloatMode;
 
 const HASH: &str = "(ffract (fmul (fsin (fmul x 12.9898)) 43758.5453))";
@@ -249,4 +249,46 @@ fn a_region_of_several_windows_gains_in_each_and_keeps_its_loads_in_order() {
     // One product for each step, and a few more for the steps that a border cuts.
     assert!(result.after.instructions < STEPS as u64 + 10, "{:?}", result.after);
     assert_eq!(program(&result.program.to_string()), result.program);
+}
+
+#[test]
+fn the_guard_tries_both_sides_of_each_comparison() {
+    for test in ["(fge a 1e6)", "(flt (ffma a 0.01 -3.0) -70.0)"] {
+        let before = format!("(bcsel {test} c 3.0)");
+        assert!(!passes_guard(&before, "3.0", FloatMode::Relaxed), "{test}");
+    }
+    let before = program("(bcsel (ieq (iadd n 5) 900) 7 3)");
+    let breaches = Guard::new(&before, FloatMode::Relaxed).breaches(&program("(input n i32) 3"));
+    assert!(!breaches.is_empty());
+}
+
+#[test]
+fn no_bit_of_a_loose_float_is_known_to_a_later_region() {
+    let known = |first| linked(first, LinkKind::Same, "(ushr x 31)")[1].inputs[0].facts.known;
+    assert_eq!(known("(bcsel c 0.0 (b2f32 d))"), 0);
+    assert_ne!(known("(bcsel c 0 1)"), 0);
+}
+
+#[test]
+fn a_clamp_behind_a_result_that_spirv_leaves_undefined_stays() {
+    for (index, is_defined) in [
+        ("(f2u32 (fmul (fsat x) 7.0))", false),
+        ("(input x f32 (range 0.0 1.0)) (let i (f2u32 (fmul x 7.0)))", true),
+        ("(f2u32 (fmin (fmax x 0.0) 7.0))", false),
+        ("(input x f32 finite) (let i (f2u32 (fmul (fabs (fsin x)) 7.0)))", false),
+        ("(imod n 8)", false),
+        ("(imod (iand n 255) 8)", true),
+        ("(ushr (iand n 7) m)", false),
+        ("(ushr (iand n 7) (iand m 31))", true),
+    ] {
+        let index =
+            if index.contains("let") { index.to_owned() } else { format!("(let i {index})") };
+        for dialect in [Dialect::Nir, Dialect::Spirv] {
+            let mut program = program(&format!("{index} (umin i 7)"));
+            program.dialect = dialect;
+            let result = optimize_expr(program, &Options::default()).unwrap().program;
+            let stays = result.opcodes().any(|op| op == Op::Umin);
+            assert_eq!(stays, dialect == Dialect::Spirv && !is_defined, "{result}");
+        }
+    }
 }

@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::flow::lasting_facts;
 use super::guard::Guard;
 use super::rounds::{Outcome, Scored, Search};
 use super::{Statistics, Stop};
+use crate::analysis::lasting_facts;
 use crate::error::Error;
 use crate::hash::Map;
 use crate::ir::{Builder, Facts, Input, Kind, Node, Output, Patch, Program, Type, Value};
@@ -96,7 +96,7 @@ impl<'a> Cutter<'a> {
 
     fn cut(&self, range: Range<usize>) -> Patch {
         let whole = self.whole;
-        let mut builder = Builder::for_shader(whole.stage, whole.denormals);
+        let mut builder = Builder::with_modes_of(whole);
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         let mut inside: Map<Value, Value> = Map::default();
         // For each value that leaves, the outputs that must have left before it can be known.

@@ -51,7 +51,7 @@ impl Instance {
     }
 
     /// Whether the result is a float, so that its NaNs count as one and its zeros have signs.
-    pub(super) fn yields_float(&self) -> bool {
+    pub fn yields_float(&self) -> bool {
         let floats = self.float_variables();
         let is_float = |node: &PatternNode| matches!(node.part, Part::Variable(v) if floats[v]);
         let only_copies = !self.left.is_made_by(|_| true);
@@ -294,7 +294,7 @@ impl Pattern {
     }
 
     /// For each node, whether it is made or read as a float.
-    pub(super) fn floats(&self, root_is_float: bool) -> Vec<bool> {
+    pub fn floats(&self, root_is_float: bool) -> Vec<bool> {
         let mut floats = vec![false; self.nodes.len()];
         floats[self.root()] = root_is_float;
         for (index, node) in self.nodes.iter().enumerate().rev() {

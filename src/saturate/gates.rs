@@ -4,9 +4,9 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::analysis::derive_facts;
 use super::matcher::{Marks, Match};
 use super::{EGraph, Saturation};
+use crate::analysis::derive_facts;
 use crate::ir::{Denormals, Facts, Kind, MAX_OPERANDS, Scalar};
 use crate::rules::{Condition, Instance, Liberties, Part, Pattern, Property};
 
@@ -108,7 +108,7 @@ impl Judge<'_> {
                     operands.iter().zip(op.operands()).map(read).collect();
                 let facts: SmallVec<[&Facts; MAX_OPERANDS]> = facts.iter().collect();
                 let twins = operands.get(1) == operands.first();
-                derive_facts(*op, &facts, twins, false, self.egraph.analysis.denormals)
+                derive_facts(*op, &facts, twins, self.egraph.analysis.denormals)
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use egg::{Id, Language};
 
-use crate::ir::{MAX_OPERANDS, Op, Size};
+use crate::ir::{Kind, MAX_OPERANDS, Op, Scalar, Size};
 
 /// An e-node. An operation is pinned if its operands are, so only leaves need to say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -11,6 +11,9 @@ pub(crate) enum Term {
     Const {
         size: Size,
         bits: u64,
+        /// A float and an integer with the same bits are different constants. Otherwise a rule that
+        /// may change the sign of a zero would also match an integer select.
+        float: bool,
         pinned: bool,
     },
     Input {
@@ -27,6 +30,12 @@ pub(crate) enum Term {
 }
 
 impl Term {
+    /// A NaN with a payload is an integer, so the floats have only one NaN.
+    pub fn constant(value: Scalar, float: bool, pinned: bool) -> Term {
+        let float = float && value.size().holds_floats() && value == value.with_canonical_nan();
+        Term::Const { size: value.size(), bits: value.bits(), float, pinned }
+    }
+
     #[inline]
     pub fn operation(op: Op, exact: bool, children: impl IntoIterator<Item = Id>) -> Term {
         let mut operands = [Id::from(0); MAX_OPERANDS];
@@ -35,6 +44,11 @@ impl Term {
         }
         Term::Op { op, exact, operands }
     }
+}
+
+/// Whether `op` reads operand number `index` as a float, given whether its own result is one.
+pub(super) fn reads_float(op: Op, index: usize, yields_float: bool) -> bool {
+    if op.copies(index) { yields_float } else { op.operands()[index].kind == Kind::Float }
 }
 
 impl Language for Term {

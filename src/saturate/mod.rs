@@ -1,11 +1,13 @@
 //! Equality saturation: a [`Program`] goes into an egg e-graph, rules grow it, and its [`Forms`] come out.
 //!
-//! An inexact equality is still transitive, so one careless union could reach any value. Two
+//! An inexact equality is still transitive, so one careless union could reach any value. Three
 //! things contain it:
 //!
 //! - Pinned values, which keep their bits, have classes of their own, down to their inputs and
 //!   constants. Where pinned and loose arithmetic meet there is a [`Term::Barrier`], through which
 //!   facts flow but no rule looks.
+//! - The facts of a class are [true of all its forms](crate::analysis::lasting), and a select of
+//!   integers never joins a class of floats.
 //! - A union of classes whose facts contradict each other is refused. If congruence forces one on
 //!   two constants, the graph is [poisoned](Saturation::is_poisoned) and must be dropped.
 
@@ -22,12 +24,11 @@ mod view;
 
 use egg::Id;
 
-use crate::ir::{Node, Program, Value};
+use crate::ir::{Node, Program, Scalar, Value};
 use analysis::ValueAnalysis;
-pub(crate) use analysis::derive_facts;
 pub(crate) use forms::Forms;
 pub use gates::FloatMode;
-use language::Term;
+use language::{Term, reads_float};
 pub(crate) use matcher::Matcher;
 pub(crate) use plain::PlainRules;
 pub(crate) use proof_log::{Lemma, ProofLog, instantiate};
@@ -85,17 +86,19 @@ impl<'a> Saturation<'a> {
             counts: vec![RuleCount::default(); matcher.rules().rules().len()],
             observer: None,
         };
+        let as_bits = program.read_as_bits();
         for (value, node) in program.nodes() {
+            let float = !as_bits[value.index()];
             let class = match node {
                 Node::Op(operation) => {
-                    let operands = operation
-                        .args()
-                        .iter()
-                        .map(|&arg| saturation.operand(arg, operation.pinned));
+                    let operands = operation.args().iter().enumerate().map(|(index, &arg)| {
+                        let float = reads_float(operation.op, index, float);
+                        saturation.operand(arg, float, operation.pinned)
+                    });
                     let term = Term::operation(operation.op, operation.exact, operands);
                     saturation.egraph.add(term)
                 }
-                _ => saturation.operand(value, false),
+                _ => saturation.operand(value, float, false),
             };
             saturation.classes.push(class);
         }
@@ -103,10 +106,12 @@ impl<'a> Saturation<'a> {
         saturation
     }
 
-    /// The class through which a pinned or a loose operation reads a value.
-    fn operand(&mut self, value: Value, pinned: bool) -> Id {
+    /// The class through which a pinned or a loose operation reads a value, as a float or not.
+    fn operand(&mut self, value: Value, float: bool, pinned: bool) -> Id {
         let term = match *self.program.node(value) {
-            Node::Const(bits) => Term::Const { size: self.program.size(value), bits, pinned },
+            Node::Const(bits) => {
+                Term::constant(Scalar::new(self.program.size(value), bits), float, pinned)
+            }
             Node::Input(index) => Term::Input { index: index as u32, pinned },
             Node::Op(operation) if operation.pinned == pinned => {
                 return self.classes[value.index()];

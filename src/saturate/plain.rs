@@ -5,7 +5,7 @@ use egg::{Applier, ENodeOrVar, Id, PatternAst, Runner, Subst, Symbol, Var};
 
 use super::gates::Judge;
 use super::{EGraph, Saturation, Term, ValueAnalysis};
-use crate::ir::{Op, Size};
+use crate::ir::{Op, Scalar, Size};
 use crate::rules::{Instance, Part, Pattern, PatternNode, RuleSet};
 
 /// The instances of a rule set at 1 and 32 bits, as egg's rewrites. They know no marks.
@@ -20,8 +20,15 @@ impl PlainRules {
         for instance in instances.filter(|i| i.left.nodes.iter().all(|n| SIZES.contains(&n.size))) {
             for left in instance.orderings() {
                 let name = format!("{}-{}", rules.rules()[instance.rule].name(), rewrites.len());
-                let gated = Gated { instance: instance.clone(), right: ast(&instance.right) };
-                let rewrite = egg::Rewrite::new(name, egg::Pattern::new(ast(left)), gated);
+                let gated = Gated {
+                    instance: instance.clone(),
+                    right: ast(&instance.right, instance.yields_float()),
+                };
+                let rewrite = egg::Rewrite::new(
+                    name,
+                    egg::Pattern::new(ast(left, instance.yields_float())),
+                    gated,
+                );
                 rewrites.push(rewrite.expect("the left side binds every variable"));
             }
         }
@@ -33,17 +40,17 @@ fn variable(index: usize) -> Var {
     Var::from_u32(index as u32)
 }
 
-fn ast(pattern: &Pattern) -> PatternAst<Term> {
-    let node = |node: &PatternNode| match &node.part {
+fn ast(pattern: &Pattern, yields_float: bool) -> PatternAst<Term> {
+    let node = |(node, float): (&PatternNode, bool)| match &node.part {
         &Part::Variable(index) => ENodeOrVar::Var(variable(index)),
         &Part::Constant(bits) => {
-            ENodeOrVar::ENode(Term::Const { size: node.size, bits, pinned: false })
+            ENodeOrVar::ENode(Term::constant(Scalar::new(node.size, bits), float, false))
         }
         Part::Operation { op, operands, .. } => {
             ENodeOrVar::ENode(Term::operation(*op, false, operands.iter().map(|&i| i.into())))
         }
     };
-    pattern.nodes.iter().map(node).collect()
+    pattern.nodes.iter().zip(pattern.floats(yields_float)).map(node).collect()
 }
 
 /// A right side behind its sizes and conditions.

@@ -6,10 +6,11 @@
 
 use egg::{Id, Language};
 
-use super::analysis::{ClassData, fold};
+use super::analysis::ClassData;
 use super::matcher::Match;
 use super::view::ViewNode;
 use super::{EGraph, Saturation, Term};
+use crate::analysis::fold;
 use crate::ir::{Builder, Facts, Op, Operation, Program, Scalar, Size, Value};
 use crate::rules::{Instance, Pattern, RuleSet};
 

@@ -4,12 +4,12 @@ use egg::Id;
 use fastrand::Rng;
 use smallvec::SmallVec;
 
-use super::analysis::fold;
 use super::matcher::{Marks, Match, Scratch};
 use super::view::{View, ViewNode};
-use super::{Saturation, Term};
+use super::{EGraph, Saturation, Term, reads_float};
+use crate::analysis::fold;
 use crate::ir::{Kind, MAX_OPERANDS, Op, Scalar, Size};
-use crate::rules::{Instance, Part};
+use crate::rules::{Instance, Part, Pattern};
 
 /// Which matches an iteration applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +103,7 @@ impl Saturation<'_> {
             return false;
         }
         let nodes = self.nodes();
-        let right = self.instantiate(instance, found, root.pinned, view, scope);
+        let right = self.instantiate(instance, found, root, view, scope);
         self.counts[instance.rule].new_nodes += (self.nodes() - nodes) as u64;
         let Some(right) =
             right.filter(|&right| self.egraph.find(right) != self.egraph.find(root.class))
@@ -119,61 +119,103 @@ impl Saturation<'_> {
         self.egraph.union(root.class, right)
     }
 
+    /// The class of the right side, unless it must not be built.
     fn instantiate(
         &mut self,
         instance: &Instance,
         found: &Match,
-        pinned: bool,
+        root: &ViewNode,
         view: &View,
         scope: Scope,
     ) -> Option<Id> {
-        let right = &instance.right;
+        let (right, float) = (&instance.right, self.egraph[root.class].data.float);
+        // A select has the type of its arms, and a rule for the other type only looks as if it fits.
+        if let Part::Operation { op, .. } = right.nodes[right.root()].part
+            && root.op.is_copy()
+            && !op.is_copy()
+            && float != (op.result().kind == Kind::Float)
+        {
+            return None;
+        }
         // Constants are folded first, so that their arithmetic never enters the graph.
         let mut constants: SmallVec<[Option<u64>; 16]> = SmallVec::new();
-        let mut classes: SmallVec<[Option<Id>; 16]> = SmallVec::new();
         for node in &right.nodes {
-            let (constant, class) = match &node.part {
-                &Part::Variable(variable) => {
-                    (view.constant(found.variables[variable]), Some(found.variables[variable]))
-                }
-                &Part::Constant(bits) => (Some(bits), None),
+            constants.push(match &node.part {
+                &Part::Variable(variable) => view.constant(found.variables[variable]),
+                &Part::Constant(bits) => Some(bits),
                 Part::Operation { op, n, operands } => {
-                    let bits: Option<SmallVec<[u64; MAX_OPERANDS]>> =
-                        operands.iter().map(|&i| constants[i]).collect();
-                    let folded =
-                        bits.as_ref().and_then(|bits| fold(*op, *n, bits, self.program.denormals));
-                    if instance.liberties.rounding
-                        && bits.is_some_and(|bits| leaves_range(*op, *n, &bits))
-                    {
+                    let observes = |(index, &operand): (usize, &usize)| {
+                        let is_float = matches!(right.nodes[operand].part,
+                            Part::Variable(variable) if self.egraph[found.variables[variable]].data.float);
+                        constants[operand].is_some_and(|bits| {
+                            let constant = Scalar::new(right.nodes[operand].size, bits);
+                            observes_liberty(*op, index, constant, is_float)
+                        })
+                    };
+                    if !root.pinned && operands.iter().enumerate().any(observes) {
                         return None;
                     }
-                    (folded.map(Scalar::bits), None)
+                    let bits: Option<SmallVec<[u64; MAX_OPERANDS]>> =
+                        operands.iter().map(|&i| constants[i]).collect();
+                    let leaves = |bits: &SmallVec<_>| leaves_range(*op, *n, bits);
+                    if instance.liberties.rounding && bits.as_ref().is_some_and(leaves) {
+                        return None;
+                    }
+                    bits.and_then(|bits| fold(*op, *n, &bits, self.program.denormals)).map(Scalar::bits)
                 }
-            };
-            constants.push(constant);
-            classes.push(class);
-        }
-        let class_of = |this: &mut Self, classes: &[Option<Id>], index: usize| {
-            let literal = constants[index].map(|bits| Term::Const {
-                size: right.nodes[index].size,
-                bits,
-                pinned,
             });
-            classes[index].unwrap_or_else(|| this.egraph.add(literal.expect("operands come first")))
-        };
-        for (index, node) in right.nodes.iter().enumerate() {
-            if let (Part::Operation { op, operands, .. }, None) = (&node.part, constants[index]) {
-                let operands = operands.iter().map(|&operand| class_of(self, &classes, operand));
-                let term = Term::operation(*op, inherits_mark(*op, found.marks), operands);
-                let must_exist = scope == Scope::Frugal && index != right.root() && *op != Op::Fneg;
-                classes[index] = Some(if must_exist {
-                    self.egraph.lookup(term)?
-                } else {
-                    self.egraph.add(term)
-                });
+        }
+        let built = Built { right, constants, found, pinned: root.pinned, scope };
+        built.class(&mut self.egraph, right.root(), float)
+    }
+}
+
+/// A right side that is being added to the graph.
+struct Built<'r> {
+    right: &'r Pattern,
+    /// By node, its bits if it folds.
+    constants: SmallVec<[Option<u64>; 16]>,
+    found: &'r Match,
+    pinned: bool,
+    scope: Scope,
+}
+
+impl Built<'_> {
+    /// The class of a node that its user reads as a float, or not.
+    fn class(&self, egraph: &mut EGraph, index: usize, float: bool) -> Option<Id> {
+        let node = &self.right.nodes[index];
+        match (&node.part, self.constants[index]) {
+            (&Part::Variable(variable), constant)
+                if constant.is_none()
+                    || egraph[self.found.variables[variable]].data.float == float =>
+            {
+                Some(self.found.variables[variable])
+            }
+            (Part::Operation { op, operands, .. }, None) => {
+                let mut classes = [Id::from(0); MAX_OPERANDS];
+                for (slot, &operand) in operands.iter().enumerate() {
+                    classes[slot] = self.class(egraph, operand, reads_float(*op, slot, float))?;
+                }
+                let term = Term::operation(*op, inherits_mark(*op, self.found.marks), classes);
+                let must_exist =
+                    self.scope == Scope::Frugal && index != self.right.root() && *op != Op::Fneg;
+                if must_exist { egraph.lookup(term) } else { Some(egraph.add(term)) }
+            }
+            (_, bits) => {
+                Some(egraph.add(Term::constant(Scalar::new(node.size, bits?), float, self.pinned)))
             }
         }
-        Some(class_of(self, &classes, right.root()))
+    }
+}
+
+/// Whether `op` would tell this constant operand from one that a liberty lets stand in its place.
+/// `c ? 0.0 : -1.0` is in one class with `c ? -0.0 : -1.0`. If a rule read the sign bits of their
+/// arms, or took their reciprocals, it would conclude from one form what the other contradicts.
+fn observes_liberty(op: Op, index: usize, constant: Scalar, is_float: bool) -> bool {
+    match op {
+        Op::Frcp | Op::Frsq | Op::Fpow if index == 0 => constant.float() == 0.0,
+        Op::Fdiv if index == 1 => constant.float() == 0.0,
+        _ => is_float && !reads_float(op, index, true),
     }
 }
 

@@ -6,7 +6,8 @@ use std::ops::Range;
 use egg::Id;
 
 use super::{EGraph, Term};
-use crate::ir::{MAX_OPERANDS, Op, Size};
+use crate::analysis::may_be_undefined;
+use crate::ir::{Dialect, MAX_OPERANDS, Op, Size};
 
 /// A Bloom filter of the kinds of node in a class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,6 +67,12 @@ impl View {
             // Leaves sort first. No form is cheaper than a leaf, so a class that has one is skipped.
             for term in &class.nodes {
                 let &Term::Op { op, exact, operands } = term else { break };
+                if egraph.analysis.dialect == Dialect::Spirv {
+                    let facts = operands.map(|operand| &egraph[operand].data.facts);
+                    if may_be_undefined(Dialect::Spirv, op, &facts[..op.arity()]) {
+                        continue;
+                    }
+                }
                 let n = op.shared_size(|index| sizes[usize::from(operands[index])]);
                 nodes.push(ViewNode {
                     class: class.id,

@@ -103,6 +103,11 @@ pub struct Generated {
 }
 
 impl Generated {
+    /// Whether some value or literal has 64 bits, which not every machine can compute with.
+    pub fn has_64_bit_values(&self) -> bool {
+        self.witness.outputs().any(|(_, ty)| ty.size == Size::B64) || self.text.contains("@64")
+    }
+
     /// Whether the results depend on which NaN some value is, which nothing promises.
     pub fn reads_a_nans_bits(&self, inputs: &[Scalar]) -> bool {
         let values = self.witness.evaluate(inputs).unwrap();
@@ -121,6 +126,60 @@ pub fn any_program(bytes: &[u8]) -> Generated {
 /// 32-bit float arithmetic in which rounding errors stay small.
 pub fn smooth_program(bytes: &[u8]) -> Generated {
     Draft { bytes, tame: true, ..Draft::default() }.finish(Draft::smooth_step)
+}
+
+/// Floats whose sign of zero or last bit a liberty may change. `?` is a condition.
+const CHANGEABLE: &[&str] = &[
+    "(bcsel ? 0.0 -1.0)",
+    "(bcsel ? -1.0 0.0)",
+    "(bcsel ? -0.0 1.0)",
+    "(bcsel ? 0.0 _)",
+    "(bcsel ? nan _)",
+    "(b2f32 ?)",
+    "(fneg _)",
+    "(fneg _)",
+    "(fabs _)",
+    "(fsign _)",
+    "(fmul _ 0.0)",
+    "(fmul _ -1.0)",
+    "(fadd _ 0.0)",
+    "(fsub _ _)",
+    "(fmul _ _)",
+    "(fmin _ 0.0)",
+];
+/// The ways to see what a liberty did to a float.
+const OBSERVERS: &[&str] = &[
+    "(ilt _ 0)",
+    "(ushr _ 31)",
+    "(ieq _ 0)",
+    "(ine (iand _ 0x80000000) 0)",
+    "(flt (ior (iand _ 0x80000000) 0x3f800000) 0.0)",
+    "(flt (frcp _) 0.0)",
+    "(flt 0.0 (fdiv 1.0 _))",
+    "(flt (frsq _) 0.0)",
+];
+
+/// Floats that are chosen by conditions and then observed, beside outputs named `exact` that share
+/// the conditions but that no liberty touches.
+pub fn observing_program(bytes: &[u8]) -> Generated {
+    const CONDITIONS: [&str; 2] = ["(fge x0 100.0)", "(flt x1 -50.0)"];
+    let text = "(input x0 f32)\n(input x1 f32 finite)\n".to_owned();
+    let mut draft = Draft { bytes, text, values: vec![(Type::F32, false); 2], ..Draft::default() };
+    let mut last = "(bcsel ? 0.0 -1.0)".to_owned();
+    for step in 0..1 + draft.below(4) {
+        let shape =
+            draft.pick(CHANGEABLE).replace('_', &last).replace('?', draft.pick(&CONDITIONS));
+        writeln!(draft.text, "(let v{step} {shape})").unwrap();
+        last = format!("v{step}");
+        let observer = draft.pick(OBSERVERS).replace('_', &last);
+        writeln!(draft.text, "(output seen{step} {observer})").unwrap();
+    }
+    for (index, condition) in CONDITIONS.iter().enumerate() {
+        writeln!(draft.text, "(output f32_exact{index} (bcsel {condition} 7.0 3.0))").unwrap();
+        writeln!(draft.text, "(output u32_exact{index} (bcsel {condition} 0 0xbf800000))").unwrap();
+    }
+    let program: Program = draft.text.parse().unwrap();
+    Generated { text: draft.text, witness: program.clone(), program, punned: Vec::new() }
 }
 
 struct Signature {

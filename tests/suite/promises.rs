@@ -3,12 +3,13 @@
 
 use std::sync::OnceLock;
 
+use eggshade::lab::bench::Graph;
 use eggshade::{
-    Assembly, Effort, Error, FloatMode, Op, Optimized, Optimizer, Options, Program, Scalar, Size,
-    Stage,
+    Assembly, Effort, Error, Extractor, FloatMode, Op, Optimized, Optimizer, Options, Program,
+    Scalar, Size, Stage, Type,
 };
 
-use crate::generate::{Generated, Sampler, any_program, smooth_program};
+use crate::generate::{Generated, Sampler, any_program, observing_program, smooth_program};
 
 const SAMPLES: usize = 100;
 const MACHINES: [(&str, &str); 6] =
@@ -36,7 +37,7 @@ fn optimizer(float: FloatMode, choice: u8) -> &'static Optimizer {
 /// The result, unless the machine lacks a type, after the checks that hold in every mode.
 fn optimize(optimizer: &Optimizer, generated: &Generated) -> Option<Optimized> {
     let mut result = match optimizer.optimize_expr(generated.program.clone()) {
-        Err(Error::Unsupported(_)) if generated.text.contains("64") => return None,
+        Err(Error::Unsupported(_)) if generated.has_64_bit_values() => return None,
         result => result.unwrap_or_else(|error| panic!("{error}\n{}", generated.text)),
     };
     // What users get is the printed program.
@@ -96,7 +97,7 @@ fn assert_code_agrees(generated: &Generated, after: &Program, optimizer: &Optimi
         let named = |name| inputs[before.inputs().position(|(own, _)| own == name).unwrap()];
         let lane: Vec<_> = code.inputs().map(|(name, _)| named(name)).collect();
         let outputs = code.simulate(&[lane]).unwrap_or_else(|fault| blame(fault)).concat();
-        if generated.reads_a_nans_bits(&inputs) || may_differ(after) {
+        if generated.reads_a_nans_bits(&inputs) || may_differ(generated, after) {
             continue;
         }
         for ((name, _), want) in before.outputs().zip(before.evaluate(&inputs).unwrap()) {
@@ -111,9 +112,9 @@ fn assert_code_agrees(generated: &Generated, after: &Program, optimizer: &Optimi
 
 /// Whether the hardware only approximates some operation, or has operands on which it is undefined.
 /// The back end's own tests judge those one at a time.
-fn may_differ(program: &Program) -> bool {
+fn may_differ(generated: &Generated, program: &Program) -> bool {
     use Op::{Fcos, Fdiv, Fexp2, Flog2, Flrp, Fmod, Fpow, Frcp, Frem, Frsq, Fsin, Fsqrt};
-    let has_doubles = program.to_string().contains("64");
+    let has_doubles = generated.witness.outputs().any(|(_, ty)| ty == Type::F64);
     program.opcodes().any(|op| {
         matches!(op, Fdiv | Fmod | Frem | Fpow | Flrp)
             || matches!(op, Op::Idiv | Op::Udiv | Op::Irem | Op::Imod | Op::Umod)
@@ -134,6 +135,17 @@ pub fn loose_keeps_what_is_marked(choices: &[u8]) {
         let is_position = generated.program.stage() == Stage::Vertex && !name.ends_with("varying");
         is_position || name.ends_with("precise")
     });
+}
+
+pub fn a_liberty_reaches_no_other_value(choices: &[u8]) {
+    let [options, choices @ ..] = choices else { return };
+    let generated = observing_program(choices);
+    let optimizer = loose_optimizer(*options);
+    let is_promised = |name: &str| name.contains("exact");
+    assert_same_bits(&generated, &optimize(optimizer, &generated).unwrap().program, is_promised);
+    // The guard would hide a wrong union, so one round is also run without it.
+    let graph = Graph::saturate(optimizer, &generated.program);
+    assert_same_bits(&generated, &graph.extract(Extractor::Greedy).unwrap(), is_promised);
 }
 
 pub fn loose_stays_close(choices: &[u8]) {

@@ -45,3 +45,8 @@ fn looser_modes_stay_close_and_cost_no_more() {
 fn looser_modes_keep_what_is_precise_or_invariant() {
     for_random_choices(200, promises::loose_keeps_what_is_marked);
 }
+
+#[test]
+fn a_liberty_changes_no_value_that_does_not_depend_on_it() {
+    for_random_choices(150, promises::a_liberty_reaches_no_other_value);
+}

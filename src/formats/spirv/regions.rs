@@ -13,8 +13,8 @@ use super::types::Cell;
 use super::{Obstacle, Stop, Supported};
 use crate::hash::{Map, Set};
 use crate::ir::{
-    Builder, Denormals, Input, Link, LinkKind, Node, Op, Operation, Output, Port, Program, Scalar,
-    Shader, Stage, Type, Value,
+    Builder, Denormals, Dialect, Input, Link, LinkKind, Node, Op, Operation, Output, Port, Program,
+    Scalar, Shader, Stage, Type, Value,
 };
 
 /// How a region's program lies in the graph.
@@ -131,7 +131,7 @@ impl<'f, 'a> Splitter<'f, 'a> {
 
     fn draft(&mut self, scope: ScopeId) -> &mut Draft {
         self.drafts.entry(scope).or_insert_with(|| Draft {
-            builder: Builder::for_shader(self.stage, Denormals::Either),
+            builder: Builder::for_shader(self.stage, Denormals::Either).in_dialect(Dialect::Spirv),
             region: Region { scope, ..Region::default() },
             values: Map::default(),
             output_of: Map::default(),

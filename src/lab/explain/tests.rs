@@ -5,10 +5,11 @@ use fastrand::Rng;
 
 use super::Explanation;
 use super::proof::{Proof, ProofStep};
+use crate::analysis::derive_facts;
 use crate::ir::{Builder, Facts, Node, Operation, Program, Scalar, Value};
 use crate::optimize::{Effort, Optimizer, Options, Style, draw};
 use crate::rules::{Instance, Part, Pattern, RuleSet};
-use crate::saturate::{FloatMode, derive_facts, instantiate};
+use crate::saturate::{FloatMode, instantiate};
 
 /// The terms of a proof, read back from its text.
 struct Replay {
@@ -111,13 +112,7 @@ impl Replay {
             let args = operation.args();
             let operands: Vec<Facts> = args.iter().map(|&arg| facts(arg)).collect();
             let operands: Vec<&Facts> = operands.iter().collect();
-            derive_facts(
-                operation.op,
-                &operands,
-                args.first() == args.get(1),
-                false,
-                terms.denormals,
-            )
+            derive_facts(operation.op, &operands, args.first() == args.get(1), terms.denormals)
         });
         let constant: Option<Scalar> = derived.and_then(|facts| facts.as_constant());
         constant.or(facts(left).as_constant()).is_some_and(|k| terms.constant(right) == Some(k))

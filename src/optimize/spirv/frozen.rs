@@ -1,8 +1,8 @@
 //! Chooses the values that keep the module's own instructions.
 
+use crate::analysis::lasting_facts;
 use crate::formats::spirv::Entry;
 use crate::ir::{Node, Op, Program, Shader, Value};
-use crate::optimize::flow::lasting_facts;
 use crate::optimize::{Options, prepare};
 
 /// The change of a coordinate from one pixel to the next.
