@@ -26,6 +26,7 @@ pub mod lab;
 mod machine;
 mod names;
 mod optimize;
+mod precision;
 mod read;
 pub mod report;
 mod rules;

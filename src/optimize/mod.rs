@@ -1,10 +1,7 @@
 //! The optimizer: the whole-shader passes, then rounds of saturation, extraction and the guard
 //! for each region.
 
-mod chaos;
 mod expr;
-mod flow;
-mod guard;
 mod isolate;
 mod options;
 mod patch;
@@ -12,8 +9,6 @@ mod plan;
 mod refine;
 mod result;
 mod rounds;
-mod sample;
-mod sensitivity;
 mod spirv;
 #[cfg(test)]
 mod tests;
@@ -28,14 +23,17 @@ pub use self::spirv::OptimizedModule;
 use crate::error::Error;
 use crate::ir::{Program, Shader};
 use crate::machine::Machine;
+use crate::precision::protect;
 use crate::saturate::Matcher;
 pub use expr::IntoProgram;
-pub(crate) use flow::prepare;
-pub(crate) use guard::Guard;
 pub use options::{Effort, Invariance, Options};
 pub use result::{Optimized, OptimizedShader, Statistics, Stop};
 pub(crate) use rounds::{Round, Search};
-pub(crate) use sample::{Style, draw};
+
+/// The [protected](protect) regions of a shader.
+pub(crate) fn prepare(shader: &Shader, options: &Options) -> Vec<Program> {
+    protect(shader, None, options.float, options.stage).regions
+}
 
 /// Optimizes one expression or program. To optimize many, keep an [`Optimizer`].
 pub fn optimize_expr(expr: impl IntoProgram, options: &Options) -> Result<Optimized, Error> {

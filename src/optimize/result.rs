@@ -91,6 +91,9 @@ pub struct Statistics {
     pub rejected: u64,
     /// The added rules that matched but were found to be wrong, and so were not used.
     pub unsound_rules: Vec<String>,
+    /// The operations that the guard pinned.
+    #[serde(skip)]
+    pub(crate) blamed: usize,
 }
 
 impl Statistics {
@@ -100,6 +103,7 @@ impl Statistics {
         self.nodes = self.nodes.max(other.nodes);
         self.rewrites += other.rewrites;
         self.rejected += other.rejected;
+        self.blamed += other.blamed;
         self.unsound_rules.extend(other.unsound_rules);
         self.unsound_rules.sort();
         self.unsound_rules.dedup();

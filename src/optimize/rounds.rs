@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use fastrand::Rng;
 
-use super::guard::Guard;
 use super::plan::Plan;
 use super::{Effort, Optimized, Options, Statistics, Stop, windows};
 use crate::cost::{Cost, CostModel};
@@ -17,6 +16,7 @@ use crate::extract::{Extracted, Tiler};
 use crate::hash::Set;
 use crate::ir::{Program, Value};
 use crate::machine::Machine;
+use crate::precision::Guard;
 use crate::saturate::{Matcher, Progress, RuleCount, Saturation};
 
 /// Everything that a search needs but the region.
@@ -163,6 +163,7 @@ impl Rounds<'_> {
             nodes: graph.nodes() as u64,
             rewrites: graph.counts().iter().map(|count| count.unions).sum(),
             rejected: graph.is_poisoned().into(),
+            blamed: 0,
             unsound_rules: unsound
                 .map(|(rule, _)| matcher.rules().rules()[rule].name().to_owned())
                 .collect(),
@@ -219,6 +220,7 @@ impl Rounds<'_> {
                 (operation.exact, operation.pinned || blamed.contains(&value))
             });
             self.statistics.rejected += 1;
+            self.statistics.blamed += blamed.len();
             return Verdict::Wrong;
         }
         let verdict =

@@ -1,6 +1,6 @@
-use super::guard::Guard;
 use super::*;
 use crate::ir::{Dialect, Link, LinkKind, Op, Port, Value};
+use crate::precision::Guard;
 use crate::saturate::FloatMode;
 
 const HASH: &str = "(ffract (fmul (fsin (fmul x 12.9898)) 43758.5453))";

@@ -8,13 +8,13 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::guard::Guard;
 use super::rounds::{Outcome, Scored, Search};
 use super::{Statistics, Stop};
 use crate::analysis::lasting_facts;
 use crate::error::Error;
 use crate::hash::Map;
 use crate::ir::{Builder, Facts, Input, Kind, Node, Output, Patch, Program, Type, Value};
+use crate::precision::Guard;
 
 /// The most values in a window.
 const WINDOW: usize = 2000;

@@ -109,3 +109,17 @@ fn programs_that_do_not_fit_together_are_refused() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn a_value_that_keeps_its_bits_says_why() {
+    for (program, reason) in [
+        ("(stage vertex) (fadd (fmul a b) (fmul a c))", "feeds the position (3 operations)"),
+        ("(output o (fmul a b) invariant)", "feeds an invariant output (1 operation)"),
+        ("(output o (fadd (fmul a b) c) precise)", "feeds a precise value (2 operations)"),
+        ("(ffract (fmul (fsin x) 43758.5453))", "its rounding shows in a result (2 operations)"),
+    ] {
+        let text = explain(&["-e", program]).ok();
+        assert!(text.contains(&format!("kept: {reason}")) && !text.contains("Nothing"), "{text}");
+    }
+    assert_eq!(region("(fadd a b)", &[])["kept"], json!({}));
+}

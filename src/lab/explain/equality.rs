@@ -9,7 +9,8 @@ use super::derivation::{Goals, prove};
 use super::proof::{Narrator, Proof};
 use crate::error::Error;
 use crate::ir::{Builder, Input, Kind, Output, Program, Scalar, Value};
-use crate::optimize::{IntoProgram, Optimizer, Style, draw};
+use crate::optimize::{IntoProgram, Optimizer};
+use crate::precision::{Style, draw};
 use crate::saturate::{Budget, FloatMode, Progress, Saturation, Scope};
 
 /// The e-nodes that the search for a proof may make, beyond a few for each value.

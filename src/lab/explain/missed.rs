@@ -13,7 +13,8 @@ use super::proof::{Narrator, ProofStep};
 use crate::hash::{Map, Set};
 use crate::ir::{Builder, Facts, Input, Kind, Output, Program, Scalar, Value};
 use crate::lab::grow::Grower;
-use crate::optimize::{Optimized, Optimizer, Style, draw};
+use crate::optimize::{Optimized, Optimizer};
+use crate::precision::{Style, draw};
 use crate::rules::{Condition, Property, RuleSet};
 use crate::saturate::{Lemma, ProofLog, Saturation, instantiate};
 

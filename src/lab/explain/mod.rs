@@ -9,6 +9,7 @@ mod equality;
 mod missed;
 mod proof;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Mutex;
 
@@ -18,7 +19,8 @@ use serde::Serialize;
 use crate::cost::Cost;
 use crate::error::Error;
 use crate::ir::{Program, Shader};
-use crate::optimize::{Optimizer, Round, Search, prepare};
+use crate::optimize::{Optimizer, Round, Search};
+use crate::precision::{Reason, protect};
 use derivation::Derivation;
 pub(super) use derivation::prove;
 pub use equality::Equality;
@@ -46,6 +48,8 @@ pub struct Explanation {
     unexplained: Vec<String>,
     /// The rewrites that lacked a fact, best first.
     missed: Vec<MissedRule>,
+    /// For each reason to keep bits, how many operations it applies to.
+    kept: BTreeMap<&'static str, usize>,
 }
 
 impl Optimizer {
@@ -59,13 +63,19 @@ impl Optimizer {
     /// ```
     pub fn explain(&self, shader: &Shader) -> Result<Vec<Explanation>, Error> {
         let search = self.search();
-        let regions = prepare(shader, self.options()).into_par_iter();
+        let protected = protect(shader, None, self.options().float, self.options().stage);
+        let regions = protected.regions.par_iter().zip(&protected.reasons);
         let explained: Vec<_> =
-            regions.map(|region| self.explain_region(search, &region)).collect();
+            regions.map(|(region, reasons)| self.explain_region(search, region, reasons)).collect();
         explained.into_iter().collect()
     }
 
-    fn explain_region(&self, search: Search, region: &Program) -> Result<Explanation, Error> {
+    fn explain_region(
+        &self,
+        search: Search,
+        region: &Program,
+        reasons: &[Option<Reason>],
+    ) -> Result<Explanation, Error> {
         let rules = &self.options().rules;
         let derivation = Mutex::new(Derivation::new(region));
         let observer = |round: Round| {
@@ -80,7 +90,13 @@ impl Optimizer {
         let (uses, open) = prove(&derivation.terms.draft, &derivation.lemmas, rules, &goals);
         let outputs = region.outputs.iter().zip(&goals);
         let unexplained = outputs.filter(|(_, goal)| open.contains(goal));
+        let reasons = region.operations().filter_map(|(value, _)| reasons[value.index()]);
+        let mut kept = BTreeMap::new();
+        for reason in reasons.chain(std::iter::repeat_n(Reason::Guard, result.statistics.blamed)) {
+            *kept.entry(reason.describe()).or_default() += 1;
+        }
         Ok(Explanation {
+            kept,
             unexplained: unexplained.map(|(output, _)| output.name.clone()).collect(),
             proof: Narrator::new(derivation.terms, rules).proof(&derivation.lemmas, &uses),
             missed: missed::find(self, region, &result),
@@ -96,11 +112,18 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let indented = |program: &Program| program.to_string().replace('\n', "\n     ");
         writeln!(f, "Input, {} cycles:\n     {}", self.before.cycles, indented(&self.original))?;
-        if self.proof.steps.is_empty() && self.unexplained.is_empty() {
-            writeln!(f, "Nothing was rewritten.")?;
-        } else {
+        for (reason, &count) in &self.kept {
+            writeln!(
+                f,
+                "     kept: {reason} ({count} operation{})",
+                if count == 1 { "" } else { "s" }
+            )?;
+        }
+        if !self.proof.steps.is_empty() || !self.unexplained.is_empty() {
             writeln!(f, "Result, {} cycles:\n     {}", self.after.cycles, indented(&self.program))?;
             write!(f, "They are equal, {}:\n{}", self.proof.caveats(), self.proof)?;
+        } else if self.kept.is_empty() {
+            writeln!(f, "Nothing was rewritten.")?;
         }
         if !self.unexplained.is_empty() {
             writeln!(f, "No chain of these rules was found for {}.", self.unexplained.join(", "))?;

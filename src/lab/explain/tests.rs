@@ -7,7 +7,8 @@ use super::Explanation;
 use super::proof::{Proof, ProofStep};
 use crate::analysis::derive_facts;
 use crate::ir::{Builder, Facts, Node, Operation, Program, Scalar, Value};
-use crate::optimize::{Effort, Optimizer, Options, Style, draw};
+use crate::optimize::{Effort, Optimizer, Options};
+use crate::precision::{Style, draw};
 use crate::rules::{Instance, Part, Pattern, RuleSet};
 use crate::saturate::{FloatMode, instantiate};
 

@@ -18,7 +18,8 @@ use crate::error::Error;
 use crate::extract::{Selection, Tiler, Tiling};
 use crate::hash::Set;
 use crate::ir::{Program, Shader};
-use crate::optimize::{Guard, Optimizer, Options, Search, prepare};
+use crate::optimize::{Optimizer, Options, Search, prepare};
+use crate::precision::Guard;
 use crate::saturate::{Forms, Saturation};
 pub use export::ExportedGraph;
 

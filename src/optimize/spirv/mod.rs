@@ -5,20 +5,19 @@
 //! keep the module's own instructions, which is the only way to keep their bits in every driver.
 
 mod driver;
-mod frozen;
 mod mesa_rewrites;
 
 use rayon::prelude::*;
 
 use self::driver::Driver;
-use self::frozen::with_frozen_values;
 use super::isolate::{self, apply_to_outputs};
 use super::patch::{apply, loose_part};
 use super::rounds::Scored;
-use super::{Optimized, OptimizedShader, Optimizer, Options, Search};
+use super::{Optimized, OptimizedShader, Optimizer, Search};
 use crate::error::Error;
 use crate::formats::spirv::{Care, Changes, Entry, Reading, in_host_order};
 use crate::ir::{Patch, Program};
+use crate::precision::protect;
 use crate::saturate::FloatMode;
 
 /// An entry point is rewritten for one instruction in so many. Below that, the gain is less than
@@ -60,11 +59,10 @@ impl Optimizer {
         let work = Work { search: self.search(), driver: &driver, reading: &reading };
         // The reader has marked the floats as precise, and integers are free to change.
         let float = if exact { FloatMode::Relaxed } else { self.options.float };
-        let options = Options { float, stage: None, ..self.options.clone() };
         let (mut regions, mut changes) = (Vec::new(), Vec::new());
         for entry in &reading.entries {
-            let prepared =
-                with_frozen_values(entry, &options).into_par_iter().with_max_len(1).enumerate();
+            let protected = protect(&entry.shader, Some(entry), float, None);
+            let prepared = protected.regions.into_par_iter().with_max_len(1).enumerate();
             let done: Vec<_> =
                 prepared.map(|(index, region)| work.region(entry, index, region)).collect();
             let mut outcomes = done.into_iter().collect::<Result<Vec<Outcome>, _>>()?;

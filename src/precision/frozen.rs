@@ -1,9 +1,11 @@
 //! Chooses the values that keep the module's own instructions.
 
+use super::flow::analyze;
+use super::{Protected, Reason};
 use crate::analysis::lasting_facts;
 use crate::formats::spirv::Entry;
 use crate::ir::{Node, Op, Program, Shader, Value};
-use crate::optimize::{Options, prepare};
+use crate::saturate::FloatMode;
 
 /// The change of a coordinate from one pixel to the next.
 const USUAL_DERIVATIVES: (f64, f64) = (1.0 / 1024.0, 1.0 / 256.0);
@@ -11,47 +13,32 @@ const USUAL_DERIVATIVES: (f64, f64) = (1.0 / 1024.0, 1.0 / 256.0);
 /// A divisor that is kept above a constant smaller than this is guarded against zero.
 const GUARD_OF_A_DIVISOR: f64 = 1.0 / 512.0;
 
-/// The regions, with facts carried down, and pins on what is to keep its instructions.
-pub(super) fn with_frozen_values(entry: &Entry, options: &Options) -> Vec<Program> {
-    let mut regions = prepare(&entry.shader, options);
-    let extreme = at_extremes(entry);
-    let extreme =
-        if extreme == entry.shader { extreme.regions } else { prepare(&extreme, options) };
-    for (index, region) in regions.iter_mut().enumerate() {
+/// Adds the reasons that only a SPIR-V module has.
+pub(super) fn freeze(protected: &mut Protected, entry: &Entry, mode: FloatMode) {
+    let extreme = Some(at_extremes(entry)).filter(|extreme| *extreme != entry.shader);
+    let extreme = extreme.map(|extreme| analyze(&extreme, mode, None).reasons);
+    for (index, region) in protected.regions.iter().enumerate() {
+        let reasons = &mut protected.reasons[index];
         let is_intermediate = |value| entry.is_intermediate(index, value);
         let (truths, quotients) = (truths(region), clamped_quotients(region, is_intermediate));
-        // The reader pins what both arms of an `if` have.
-        let others = [&entry.shader.regions[index], &extreme[index]];
-        region.mark(|value, operation| {
-            let is_pinned =
-                |other: &&Program| other.node(value).operation().is_some_and(|own| own.pinned);
+        for (value, operation) in region.operations().rev() {
             // Mesa makes a select of this once the weight is plainly a boolean, which drops a NaN.
             let is_choice = operation.op == Op::Flrp && truths[operation.args()[2].index()];
-            (
-                operation.exact,
-                operation.pinned
-                    || others.iter().any(is_pinned)
-                    || is_choice
-                    || quotients[value.index()],
-            )
-        });
-        pin_whole_instructions(region, is_intermediate);
-    }
-    regions
-}
-
-/// Pins the inner steps of each instruction whose result is pinned. The instruction repeats them,
-/// and would keep the old form of its operands alive beside the new one.
-fn pin_whole_instructions(region: &mut Program, is_intermediate: impl Fn(Value) -> bool) {
-    let mut inside = vec![false; region.len()];
-    for (value, operation) in region.operations().rev() {
-        if operation.pinned || inside[value.index()] {
-            let steps =
-                operation.args().iter().filter(|&&arg| region.node(arg).operation().is_some());
-            steps.for_each(|&arg| inside[arg.index()] = is_intermediate(arg));
+            let reason = reasons[value.index()]
+                .or(extreme.as_ref().and_then(|all| all[index][value.index()].and(Some(Reason::Sensitive))))
+                .or((is_choice || quotients[value.index()]).then_some(Reason::Frozen))
+                // The reader pins what both arms of an `if` have.
+                .or(operation.pinned.then_some(Reason::BothArms));
+            reasons[value.index()] = reason;
+            // A kept instruction repeats its inner steps, and would keep the old form of their
+            // operands alive beside the new one.
+            for &arg in operation.args() {
+                if region.node(arg).operation().is_some() && is_intermediate(arg) {
+                    reasons[arg.index()] = reasons[arg.index()].or(reason);
+                }
+            }
         }
     }
-    region.mark(|value, operation| (operation.exact, operation.pinned || inside[value.index()]));
 }
 
 /// The shader with its small divisors small, since sensitivity is otherwise judged on values near 1.
