@@ -1,4 +1,4 @@
-//! Makes the [`Tiling`] of some forms, from what the machine says of each operation.
+//! Builds the [`Tiling`] of an e-graph. The machine supplies every price, and decides what fuses.
 
 use index_vec::IndexVec;
 use smallvec::SmallVec;
@@ -6,36 +6,30 @@ use smallvec::SmallVec;
 use super::tiling::{Goal, Tiling};
 use crate::cost::{CostModel, Step};
 use crate::hash::Map;
-use crate::ir::{Kind, MAX_OPERANDS, Node, Op, Operation, Size, Value};
-use crate::machine::{Absorbs, Arg, Machine, Price, Traits};
+use crate::ir::{MAX_OPERANDS, Node, Op, Operation, Size, Value};
+use crate::machine::{Absorbs, Arg, Machine, Price, Query, Traits, Use};
 use crate::saturate::Forms;
 
-/// Where a class is wanted.
+/// How a class is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Place {
-    /// In a register; or nowhere, for a constant, whose users see to its load.
+enum Demand {
+    /// In a register. For a constant this is free, and the users that need a load pay for it.
     Register,
-    /// A constant that leaves the program.
+    /// A constant that is an output, and so has to be loaded.
     Output,
     /// As the source of an instruction that absorbs these operations.
     Source(Absorbs),
+    /// As the condition of a select.
     Flag,
-    /// Computed by an instruction that also does its user's work.
-    Inside(Fusion),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Fusion {
-    Saturate,
-    /// The comparison with zero that a select tests.
-    Condition,
-    IntegerMad,
-    Logic,
 }
 
 #[derive(Clone, Copy)]
 enum Wanted {
-    Class(Value, Place),
+    Class(Value, Demand),
+    /// Computed by an instruction that also does the work of this use. Each user has such a goal
+    /// of its own, because two users cannot share the fused instruction.
+    Fused(Value, Use),
+    /// The load of a constant, which all its users share.
     Load,
 }
 
@@ -45,31 +39,24 @@ type Needs = SmallVec<[Goal; 8]>;
 pub(crate) struct Tiler<'a> {
     machine: &'a Machine,
     model: &'a dyn CostModel,
-    prices: Map<(Op, Size, [Arg; MAX_OPERANDS]), Option<Price>>,
+    prices: Map<Query, Option<Price>>,
+    fused_prices: Map<(Query, Use), Option<Price>>,
 }
 
 impl<'a> Tiler<'a> {
     pub fn new(machine: &'a Machine, model: &'a dyn CostModel) -> Self {
-        Tiler { machine, model, prices: Map::default() }
+        Tiler { machine, model, prices: Map::default(), fused_prices: Map::default() }
     }
 
     /// The machine must be able to compile the forms' own program.
     pub fn tile(&mut self, forms: &Forms) -> Tiling {
+        let (tiling, wanted, loads) = Default::default();
         let goals = vec![SmallVec::new(); forms.len()];
-        let mut work = Work {
-            tiler: self,
-            forms,
-            tiling: Tiling::default(),
-            wanted: IndexVec::new(),
-            goals,
-            loads: Map::default(),
-        };
+        let mut work = Work { tiler: self, forms, tiling, wanted, goals, loads };
         for output in &forms.program.outputs {
             let class = forms.class_of(output.value);
-            let root = work.goal(
-                class,
-                if forms.constant(class).is_some() { Place::Output } else { Place::Register },
-            );
+            let demand = forms.constant(class).map_or(Demand::Register, |_| Demand::Output);
+            let root = work.goal(class, demand);
             work.tiling.roots.push(root);
         }
         while let Some(&wanted) = work.wanted.get(work.tiling.goals.next_idx()) {
@@ -83,19 +70,19 @@ struct Work<'t, 'a> {
     tiler: &'t mut Tiler<'a>,
     forms: &'t Forms<'t>,
     tiling: Tiling,
-    /// For each goal; those that `tiling` lacks are still to do.
+    /// What each goal stands for. Those that `tiling` lacks are the worklist.
     wanted: IndexVec<Goal, Wanted>,
     /// By class.
-    goals: Vec<SmallVec<[(Place, Goal); 2]>>,
+    goals: Vec<SmallVec<[(Demand, Goal); 2]>>,
     loads: Map<(u8, u64), Goal>,
 }
 
 impl<'t> Work<'t, '_> {
-    fn goal(&mut self, class: Value, place: Place) -> Goal {
+    fn goal(&mut self, class: Value, demand: Demand) -> Goal {
         let known = &mut self.goals[class.index()];
-        known.iter().find(|known| known.0 == place).map(|known| known.1).unwrap_or_else(|| {
-            known.push((place, self.wanted.next_idx()));
-            self.wanted.push(Wanted::Class(class, place))
+        known.iter().find(|known| known.0 == demand).map(|known| known.1).unwrap_or_else(|| {
+            known.push((demand, self.wanted.next_idx()));
+            self.wanted.push(Wanted::Class(class, demand))
         })
     }
 
@@ -103,68 +90,49 @@ impl<'t> Work<'t, '_> {
         let load_cycles = self.tiler.machine.load_cycles();
         match wanted {
             Wanted::Load => self.copy(load_cycles, &[]),
-            Wanted::Class(class, Place::Output) => {
-                let constant = self.goal(class, Place::Register);
+            Wanted::Class(class, Demand::Output) => {
+                let constant = self.goal(class, Demand::Register);
                 self.copy(load_cycles, &[constant]);
             }
-            Wanted::Class(class, Place::Register) => self.in_register(class),
-            Wanted::Class(class, Place::Source(absorbs)) => self.as_source(class, absorbs),
-            Wanted::Class(class, Place::Flag) => self.in_flag(class),
-            Wanted::Class(class, Place::Inside(fusion)) => {
-                for (index, operation) in self.operations(class) {
-                    if self.fuses(operation, fusion) {
-                        self.instruction(index, operation, fusion == Fusion::IntegerMad);
-                    }
-                }
-            }
+            Wanted::Class(class, Demand::Register) => self.in_register(class),
+            Wanted::Class(class, Demand::Source(absorbs)) => self.as_source(class, absorbs),
+            Wanted::Class(class, Demand::Flag) => self.in_flag(class),
+            Wanted::Fused(class, only_use) => self.fused_into(class, only_use),
         }
-        self.tiling.close_goal(if let Wanted::Class(class, _) = wanted {
-            Some(class)
-        } else {
-            None
+        self.tiling.close_goal(match wanted {
+            Wanted::Class(class, _) | Wanted::Fused(class, _) => Some(class),
+            Wanted::Load => None,
         });
     }
 
     fn in_register(&mut self, class: Value) {
         if let [leaf @ (Node::Const(_) | Node::Input(_))] = *self.forms.nodes(class) {
-            let program = self.forms.program;
-            let depends = if let Node::Input(index) = leaf {
-                &program.inputs[index].depends[..]
-            } else {
-                &[]
+            let depends = match leaf {
+                Node::Input(index) => &self.forms.program.inputs[index].depends[..],
+                _ => &[],
             };
             let needs: Needs = depends.iter().map(|&output| self.tiling.roots[output]).collect();
             return self.tiling.push_tile(self.looks_rounded(class).into(), &needs, Some(0));
         }
         let first_tile = self.tiling.tiles.len();
         for (index, operation) in self.operations(class) {
-            self.instruction(index, operation, false);
+            self.instruction(index, operation, None);
             if self.tiling.tiles.len() == first_tile && self.forms.is_original(class) {
-                // A user's target may have code for the program's own operation, and none for the
-                // same one on other operands. The back end prices it; here it only has to stay.
+                // A custom target may compile the program's own operation only because of what is
+                // known of its operands. The input must stay a solution, so it gets a free tile.
                 let needs: Needs =
-                    operation.args().iter().map(|&arg| self.goal(arg, Place::Register)).collect();
+                    operation.args().iter().map(|&arg| self.goal(arg, Demand::Register)).collect();
                 self.free(index, operation, &needs);
             }
-
-            let machine = self.tiler.machine;
-            let is_word = self.forms.class(class).size == Size::B32;
-            let fusion = match operation.op {
-                Op::Fsat => Fusion::Saturate,
-                Op::Iadd if is_word && machine.fuses_integer_mad() => Fusion::IntegerMad,
-                Op::Iand | Op::Ior | Op::Ixor if is_word && machine.fuses_logic() => Fusion::Logic,
-                _ => continue,
-            };
-            self.fused(index, operation, fusion);
+            self.fused_user(index, operation);
         }
     }
 
     fn as_source(&mut self, class: Value, absorbs: Absorbs) {
-        let plain = self.goal(class, Place::Register);
-        let is_original = self
-            .operations(class)
-            .next()
-            .is_some_and(|(_, first)| self.absorbed(first, absorbs).is_some());
+        let plain = self.goal(class, Demand::Register);
+        // The first tile must stand for the input program.
+        let first = self.operations(class).next();
+        let is_original = first.is_some_and(|(_, first)| self.absorbed(first, absorbs).is_some());
         if !is_original {
             self.copy(0, &[plain]);
         }
@@ -181,135 +149,163 @@ impl<'t> Work<'t, '_> {
     }
 
     fn in_flag(&mut self, class: Value) {
-        let register = self.goal(class, Place::Register);
-        let sets_flag =
-            self.operations(class).any(|(_, operation)| self.fuses(operation, Fusion::Condition));
+        let register = self.goal(class, Demand::Register);
+        let mut traits = self.operations(class).filter_map(|(_, operation)| self.traits(operation));
+        let sets_flag = traits.any(|traits| traits.sets_flag);
         let test = self.tiler.machine.move_cycles(self.forms.class(class).uniform);
         self.copy(if sets_flag { 0 } else { test }, &[register]);
         for (index, operation) in self.operations(class) {
-            match *operation.args() {
-                [negated] if operation.op == Op::Inot => {
-                    let flag = self.goal(negated, Place::Flag);
-                    self.free(index, operation, &[flag]);
-                }
-                [a, b]
-                    if operation.op.is_comparison()
-                        && (self.is_zero(a, operation) || self.is_zero(b, operation)) =>
-                {
-                    let tested = if self.is_zero(a, operation) { b } else { a };
-                    let is_float = operation.op.is_float();
-                    let flags = |maker: &Operation| {
-                        self.fuses(maker, Fusion::Condition)
-                            && (maker.op.result().kind == Kind::Float) == is_float
-                    };
-                    if self.operations(tested).next().is_some_and(|(_, maker)| flags(maker)) {
-                        let needs = [a, b].map(|arg| self.goal(arg, Place::Register));
-                        self.free(index, operation, &needs);
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-
-    /// The tile that spends instructions on an operation, if the machine has them.
-    fn instruction(&mut self, index: u32, operation: &Operation, must_be_single: bool) {
-        let (op, n) = (operation.op, self.shared_size(operation));
-        let Some(traits) = self.traits(operation) else { return };
-        let mut args = [Arg::Divergent; MAX_OPERANDS];
-        let mut needs = Needs::new();
-        let mut bytes_left = traits.bytes_at_once;
-        for (slot, &class) in operation.args().iter().enumerate() {
-            let constant = self.forms.constant(class);
-            if (op, slot, constant) == (Op::Bcsel, 0, None) {
-                args[slot] = Arg::Flag;
-                needs.push(self.goal(class, Place::Flag));
-                continue;
-            }
-            let variable =
-                if self.forms.class(class).uniform { Arg::Uniform } else { Arg::Divergent };
-            args[slot] = constant.map_or(variable, Arg::Constant);
-            let mut absorbs = traits.absorbs[slot];
-            if absorbs.byte
-                && self
-                    .operations(class)
-                    .any(|(_, maker)| maker.op.extracted_size() == Some(Size::B8))
-            {
-                (absorbs.byte, absorbs.low_field) =
-                    (bytes_left > 0, absorbs.low_field && bytes_left > 0);
-                bytes_left = bytes_left.saturating_sub(1);
-            }
-            needs.push(self.source(class, absorbs));
-        }
-        let machine = self.tiler.machine;
-        let price = self
-            .tiler
-            .prices
-            .entry((op, n, args))
-            .or_insert_with(|| machine.price(op, n, &args[..op.arity()]));
-        let Some(price) = price.as_ref().filter(|price| !must_be_single || price.instructions == 1)
-        else {
-            return;
-        };
-        for load in &price.loads {
-            needs.push(
-                *self.loads.entry(load.key()).or_insert_with(|| self.wanted.push(Wanted::Load)),
-            );
-        }
-        let step =
-            Step { op: Some(op), size: n, cycles: price.cycles, instructions: price.instructions };
-        self.step(step, &needs, Some(index));
-    }
-
-    /// The tiles in which the maker of one operand does this operation too.
-    fn fused(&mut self, index: u32, operation: &Operation, fusion: Fusion) {
-        // An instruction with three sources has room for one short immediate.
-        let is_wide = |class| {
-            self.forms.constant(class).is_some_and(|bits| i16::try_from(bits as i32).is_err())
-        };
-        if operation.args().iter().any(|&arg| is_wide(arg)) {
-            return;
-        }
-        for (slot, &inner) in operation.args().iter().enumerate() {
-            if self.operations(inner).any(|(_, maker)| self.fuses(maker, fusion)) {
-                let place = |at| if at == slot { Place::Inside(fusion) } else { Place::Register };
-                let needs: Needs = operation
-                    .args()
-                    .iter()
-                    .enumerate()
-                    .map(|(at, &arg)| self.goal(arg, place(at)))
-                    .collect();
+            if operation.op == Op::Inot {
+                let flag = self.goal(operation.args()[0], Demand::Flag);
+                self.free(index, operation, &[flag]);
+            } else if operation.op.is_comparison() && self.is_condition_modifier(operation) {
+                let needs = [0, 1].map(|slot| self.fused_source(operation, slot));
                 self.free(index, operation, &needs);
             }
         }
     }
 
-    fn fuses(&self, maker: &Operation, fusion: Fusion) -> bool {
-        let constant = |slot: usize| self.forms.constant(maker.args()[slot]);
-        match fusion {
-            Fusion::Saturate => self.traits(maker).is_some_and(|traits| traits.saturates),
-            Fusion::Condition => self.traits(maker).is_some_and(|traits| traits.sets_flag),
-            Fusion::IntegerMad if maker.op == Op::Ishl => {
-                constant(1).is_some_and(|count| count < 16)
+    /// Whether a comparison with zero is free as a condition modifier. Another goal chooses the
+    /// producer of its operand, so this assumes the first.
+    fn is_condition_modifier(&mut self, comparison: &Operation) -> bool {
+        let forms = self.forms;
+        let is_zero = |slot: usize| forms.constant(comparison.args()[slot]) == Some(0);
+        let Some(slot) = (0..2).find(|slot| is_zero(1 - slot)) else { return false };
+        let mut only_use = Use { user: self.query(comparison), slot, modifier: None };
+        let mut producer = forms.operations(comparison.args()[slot]).next();
+        if let Some(modifier) = producer.filter(|first| self.is_modifier(first, only_use)) {
+            only_use.modifier = Some(modifier.op);
+            producer = forms.operations(modifier.args()[0]).next();
+        }
+        producer.is_some_and(|producer| self.price(producer, Some(only_use)).is_some())
+    }
+
+    /// Adds the tile that emits an operation, alone or fused with its use, if the machine can.
+    fn instruction(&mut self, index: u32, operation: &Operation, fused: Option<Use>) {
+        let Some(traits) = self.traits(operation) else { return };
+        let Some(Price { cycles, instructions, loads }) = self.price(operation, fused) else {
+            return;
+        };
+        let mut needs = Needs::new();
+        let mut bytes_left = traits.bytes_at_once;
+        for (slot, &class) in operation.args().iter().enumerate() {
+            let mut absorbs = traits.absorbs[slot];
+            let is_byte = |producer: &Operation| producer.op.extracted_size() == Some(Size::B8);
+            if fused.is_some() {
+                absorbs = absorbs.when_fused();
+            } else if absorbs.byte && self.forms.operations(class).any(is_byte) {
+                absorbs.byte = bytes_left > 0;
+                absorbs.low_field &= bytes_left > 0;
+                bytes_left = bytes_left.saturating_sub(1);
             }
-            Fusion::IntegerMad => matches!(maker.op, Op::Imul | Op::Imul32x16 | Op::Umul32x16),
-            Fusion::Logic => {
-                matches!(maker.op, Op::Iand | Op::Ior | Op::Ixor)
-                    && [0, 1].iter().all(|&slot| constant(slot).is_none_or(|bits| bits < 1 << 15))
+            needs.push(match self.arg(operation, slot) {
+                Arg::Flag => self.goal(class, Demand::Flag),
+                _ => self.source(class, absorbs),
+            });
+        }
+        for key in loads.iter().map(|load| load.key()) {
+            needs.push(*self.loads.entry(key).or_insert_with(|| self.wanted.push(Wanted::Load)));
+        }
+        let step =
+            Step { op: Some(operation.op), size: self.size(operation), cycles, instructions };
+        self.step(step, &needs, Some(index));
+    }
+
+    /// Adds the tiles in which `user` is free, because it fuses with the producer of an operand.
+    fn fused_user(&mut self, index: u32, user: &Operation) {
+        if self.traits(user).is_none_or(|traits| traits.user_in == 0) {
+            return;
+        }
+        for (slot, &class) in user.args().iter().enumerate() {
+            let only_use = Use { user: self.query(user), slot, modifier: None };
+            if self.can_fuse(class, only_use) {
+                let need = |other| match other == slot {
+                    true => self.wanted.push(Wanted::Fused(class, only_use)),
+                    false => self.fused_source(user, other),
+                };
+                let needs: Needs = (0..user.op.arity()).map(need).collect();
+                self.free(index, user, &needs);
             }
+        }
+    }
+
+    /// Adds a tile for each operation of `class` that fuses with this use, at the price of the pair.
+    fn fused_into(&mut self, class: Value, only_use: Use) {
+        for (index, operation) in self.operations(class) {
+            if let Some(inner) = self.fuses_through(operation, only_use) {
+                let need = self.wanted.push(Wanted::Fused(operation.args()[0], inner));
+                self.free(index, operation, &[need]);
+            } else if self.fuses(operation, only_use) {
+                self.instruction(index, operation, Some(only_use));
+            }
+        }
+    }
+
+    fn can_fuse(&mut self, class: Value, only_use: Use) -> bool {
+        self.operations(class).any(|(_, operation)| {
+            self.fuses_through(operation, only_use).is_some() || self.fuses(operation, only_use)
+        })
+    }
+
+    fn fuses(&mut self, producer: &Operation, only_use: Use) -> bool {
+        let user = self.tiler.machine.traits(only_use.user.op, only_use.user.n);
+        let traits = user.zip(self.traits(producer));
+        traits.is_some_and(|(user, producer)| user.user_in & producer.producer_in != 0)
+            && self.price(producer, Some(only_use)).is_some()
+    }
+
+    /// The use of the operand of `modifier`, if that can fuse, as in `(fsat (fneg (fmul a b)))`.
+    fn fuses_through(&mut self, modifier: &Operation, only_use: Use) -> Option<Use> {
+        let inner = Use { modifier: Some(modifier.op), ..only_use };
+        (self.is_modifier(modifier, only_use) && self.can_fuse(modifier.args()[0], inner))
+            .then_some(inner)
+    }
+
+    /// Whether `operation` can be the source modifier of a use that has none yet.
+    fn is_modifier(&self, operation: &Operation, Use { user, slot, modifier }: Use) -> bool {
+        let absorbs = |traits: Traits| self.absorbed(operation, traits.absorbs[slot]).is_some();
+        operation.op.arity() == 1
+            && modifier.is_none()
+            && self.tiler.machine.traits(user.op, user.n).is_some_and(absorbs)
+    }
+
+    fn fused_source(&mut self, user: &Operation, slot: usize) -> Goal {
+        let absorbs = self.traits(user).unwrap_or_default().absorbs[slot];
+        self.source(user.args()[slot], absorbs.when_fused())
+    }
+
+    fn price(&mut self, operation: &Operation, fused: Option<Use>) -> Option<Price> {
+        let query @ Query { op, n, args } = self.query(operation);
+        let Tiler { machine, prices, fused_prices, .. } = &mut *self.tiler;
+        let price = match fused {
+            None => prices.entry(query).or_insert_with(|| machine.price(op, n, &args)),
+            Some(by) => {
+                fused_prices.entry((query, by)).or_insert_with(|| machine.fused_price(query, by))
+            }
+        };
+        price.clone()
+    }
+
+    fn query(&self, operation: &Operation) -> Query {
+        let args = std::array::from_fn(|slot| self.arg(operation, slot));
+        Query { op: operation.op, n: self.size(operation), args }
+    }
+
+    fn arg(&self, operation: &Operation, slot: usize) -> Arg {
+        let Some(&class) = operation.args().get(slot) else { return Arg::Divergent };
+        match self.forms.constant(class) {
+            Some(bits) => Arg::Constant(bits),
+            None if (operation.op, slot) == (Op::Bcsel, 0) => Arg::Flag,
+            None if self.forms.class(class).uniform => Arg::Uniform,
+            None => Arg::Divergent,
         }
     }
 
     /// If a source absorbs this operation, what it can still absorb of that operation's operand.
     fn absorbed(&self, operation: &Operation, absorbs: Absorbs) -> Option<Absorbs> {
-        let nothing = Absorbs::default();
         let is_lowest = || self.forms.constant(operation.args()[1]) == Some(0);
         let is_absorbed = match operation.op {
-            Op::Fneg => {
-                return absorbs
-                    .float_modifiers
-                    .then_some(Absorbs { float_modifiers: true, ..nothing });
-            }
+            Op::Fneg if absorbs.float_modifiers => return Some(Absorbs::float_only()),
             Op::Fabs => absorbs.float_modifiers,
             Op::Ineg | Op::Iabs | Op::B2i32 => absorbs.integer_modifiers,
             Op::Inot => absorbs.not,
@@ -317,20 +313,17 @@ impl<'t> Work<'t, '_> {
             Op::ExtractU16 | Op::ExtractI16 => absorbs.word || (absorbs.low_field && is_lowest()),
             _ => false,
         };
-        is_absorbed.then_some(nothing)
+        is_absorbed.then(Absorbs::default)
     }
 
     fn source(&mut self, class: Value, absorbs: Absorbs) -> Goal {
         let has_choice =
-            self.operations(class).any(|(_, maker)| self.absorbed(maker, absorbs).is_some());
+            self.operations(class).any(|(_, producer)| self.absorbed(producer, absorbs).is_some());
         // Users that differ only in what they absorb of other types share a goal.
-        let is_float = self.operations(class).any(|(_, maker)| maker.op.is_sign_modifier());
-        let absorbs = if is_float && absorbs.float_modifiers {
-            Absorbs { float_modifiers: true, ..Absorbs::default() }
-        } else {
-            absorbs
-        };
-        self.goal(class, if has_choice { Place::Source(absorbs) } else { Place::Register })
+        let is_float = self.operations(class).any(|(_, producer)| producer.op.is_sign_modifier());
+        let absorbs =
+            if is_float && absorbs.float_modifiers { Absorbs::float_only() } else { absorbs };
+        self.goal(class, if has_choice { Demand::Source(absorbs) } else { Demand::Register })
     }
 
     /// Whether this is a new constant with a long fraction. It loses ties, so that `3a + 5a` is `8a`
@@ -340,48 +333,38 @@ impl<'t> Work<'t, '_> {
         !self.forms.is_original(class) && self.forms.constant(class).is_some_and(is_long)
     }
 
-    fn is_zero(&self, class: Value, comparison: &Operation) -> bool {
-        let ignored =
-            if comparison.op.is_float() { self.forms.class(class).size.sign_bit() } else { 0 };
-        self.forms.constant(class).is_some_and(|bits| bits & !ignored == 0)
-    }
-
     fn operations(&self, class: Value) -> impl Iterator<Item = (u32, &'t Operation)> + use<'t> {
         (0..).zip(self.forms.operations(class))
     }
 
-    fn shared_size(&self, operation: &Operation) -> Size {
+    fn size(&self, operation: &Operation) -> Size {
         operation.op.shared_size(|slot| self.forms.class(operation.args()[slot]).size)
     }
 
     fn traits(&self, operation: &Operation) -> Option<Traits> {
-        self.tiler.machine.traits(operation.op, self.shared_size(operation))
+        self.tiler.machine.traits(operation.op, self.size(operation))
     }
 
-    /// The tile of an operation that takes no instruction.
+    /// Adds the tile of an operation that takes no instruction.
     fn free(&mut self, index: u32, operation: &Operation, needs: &[Goal]) {
-        let step = Step {
-            op: Some(operation.op),
-            size: self.shared_size(operation),
-            cycles: 0,
-            instructions: 0,
-        };
-        self.step(step, needs, Some(index));
+        let (op, size) = (Some(operation.op), self.size(operation));
+        self.step(Step { op, size, cycles: 0, instructions: 0 }, needs, Some(index));
     }
 
-    /// A tile that is no operation: one instruction of so many cycles, or nothing at all.
+    /// Adds a tile without an operation: one instruction of so many cycles, or none if that is 0.
     fn copy(&mut self, cycles: u32, needs: &[Goal]) {
-        match cycles {
-            0 => self.tiling.push_tile(0, needs, None),
-            _ => {
-                self.step(Step { op: None, size: Size::B32, cycles, instructions: 1 }, needs, None)
-            }
+        let step = Step { op: None, size: Size::B32, cycles, instructions: 1 };
+        if cycles == 0 {
+            self.tiling.push_tile(0, needs, None)
+        } else {
+            self.step(step, needs, None)
         }
     }
 
     fn step(&mut self, step: Step, needs: &[Goal], node: Option<u32>) {
         let price = self.tiler.model.price(&step).saturating_mul(Tiling::PRICE_UNIT);
-        // Of equal forms, prefer few operations, plain ones that later rules can see into, and shifts.
+        // At equal prices, prefer fewer operations, shifts to products, and simple operations to
+        // compound ones, whose parts later rules cannot match.
         let tie_break = match step.op {
             None => 0,
             Some(Op::Imul | Op::Imul32x16 | Op::Umul32x16) => 2,

@@ -18,4 +18,4 @@ pub use assembly::Assembly;
 pub(crate) use description::{Absorbs, Traits};
 pub use description::{Machine, Simd, Target};
 pub use emitter::Unsupported;
-pub(crate) use lowering::{Arg, Price};
+pub(crate) use lowering::{Arg, Price, Query, Use};

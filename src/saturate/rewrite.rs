@@ -242,10 +242,8 @@ fn inherits_mark(op: Op, marks: Marks) -> bool {
         // stands for the comparison's, so it must be kept too.
         Marks::Comparison => {
             (op.is_comparison() && op.operands()[0].kind == Kind::Float)
-                || matches!(
-                    op,
-                    Op::Fmin | Op::Fmax | Op::Fsat | Op::Fcsel | Op::FcselGt | Op::FcselGe
-                )
+                || op.clamps()
+                || (op.selects() && op.is_float())
         }
         Marks::Arithmetic => op == Op::Bcsel || (op.is_float() && !op.is_sign_modifier()),
     }

@@ -8,8 +8,8 @@ use super::unsupported::Unsupported;
 use super::{constants, flags};
 use crate::hash::Map;
 use crate::ir::{Node, Op, Program, Size, Value};
-use crate::machine::description::{Machine, Opcode, Ty};
-use crate::machine::lowering::{Id, Instruction, Lowered, Lowering, stored_bytes};
+use crate::machine::description::{Machine, Ty};
+use crate::machine::lowering::{Id, Lowered, Lowering, stored_bytes};
 
 pub(super) fn select<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupported> {
     let mut code = lower(program, machine)?;
@@ -37,12 +37,11 @@ fn lower<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupp
         if size == Size::B64 && !machine.target().hardware().wide_types {
             return Err(Unsupported::Size { target: target(), size });
         }
-        let raw = Ty::raw(stored_bytes(size));
         let term = match node {
             Node::Const(bits) => Lowered::constant(*bits, size),
             Node::Input(index) => {
                 let input = &program.inputs[*index];
-                let id = lowering.graph.input(raw, input.uniform);
+                let id = lowering.graph.input(Ty::raw(stored_bytes(size)), input.uniform);
                 origins.push(Origin::Input(*index));
                 if !input.depends.is_empty() {
                     depends.insert(id, input.depends.iter().map(|&output| exits[output]).collect());
@@ -65,8 +64,7 @@ fn lower<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupp
             lowering.narrow.extend(types.iter().map(|&ty| (id, ty)));
         }
         while let Some(output) = outputs.next_if(|&output| program.outputs[output].value == value) {
-            let source = lowering.graph.read(term, raw, 0);
-            exits[output] = lowering.graph.push(Instruction::new(Opcode::Output, raw, [source]));
+            exits[output] = lowering.graph.output(term);
             origins.push(Origin::Output(output));
         }
         terms.push(term);

@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 
 use super::graph::Graph;
 use super::instruction::{Id, Instruction, Place, Source};
-use crate::machine::description::{Ability, Condition, Machine, Modifiers, Opcode, Ty, TypeClass};
+use crate::machine::description::{
+    Ability, Condition, Machine, Modifiers, Opcode, Traits, Ty, TypeClass,
+};
 
 struct Fusion {
     /// Whether an instruction can be the user, and whether it can be the producer.
@@ -28,7 +30,9 @@ const FUSIONS: [Fusion; 4] = [
     // `add c (mul a 3)` becomes `mad c a 3`.
     Fusion {
         user: |machine, user| {
-            user.opcode == Opcode::Add && is_32_bit_integer(user) && machine.fuses_integer_mad()
+            user.opcode == Opcode::Add
+                && is_32_bit_integer(user)
+                && machine.offers(Opcode::Mad, Ty::D)
         },
         producer: |_, producer| factors(producer).is_some(),
         merge: integer_mad,
@@ -42,7 +46,7 @@ const FUSIONS: [Fusion; 4] = [
     // `or (and a b) c` becomes `bfn.0xF8 a b c`.
     Fusion {
         user: |machine, user| {
-            user.opcode.is_logic() && is_32_bit_integer(user) && machine.fuses_logic()
+            user.opcode.is_logic() && is_32_bit_integer(user) && machine.offers(Opcode::Bfn, Ty::Ud)
         },
         producer: |_, producer| {
             (producer.opcode.is_logic() || producer.opcode == Opcode::Bfn)
@@ -99,19 +103,21 @@ impl Graph<'_> {
 }
 
 impl Machine {
-    /// Whether a 32x16 product or a short left shift merges into the sum that is its only user.
-    pub(crate) fn fuses_integer_mad(&self) -> bool {
-        let mad = self.target().spec(Opcode::Mad);
-        !self.is_driver() && mad.is_some_and(|mad| mad.types.contains(&Ty::D))
+    /// Records the rows of [`FUSIONS`] in which `instruction` can be the user or the producer.
+    pub(super) fn note_fusions(&self, instruction: &Instruction, traits: &mut Traits) {
+        for (index, row) in FUSIONS.iter().enumerate() {
+            traits.user_in |= u8::from((row.user)(self, instruction)) << index;
+            traits.producer_in |= u8::from((row.producer)(self, instruction)) << index;
+        }
     }
 
-    /// Whether any 32-bit logic on three values is one instruction.
-    pub(crate) fn fuses_logic(&self) -> bool {
-        !self.is_driver() && self.target().spec(Opcode::Bfn).is_some()
+    /// Whether it has `opcode` for `ty`. Mesa does not use integer `mad` or `bfn`.
+    fn offers(&self, opcode: Opcode, ty: Ty) -> bool {
+        !self.is_driver() && self.target().spec(opcode).is_some_and(|spec| spec.types.contains(&ty))
     }
 
     /// `instruction` with its float result clamped, if it can do that itself.
-    pub(crate) fn saturated(&self, instruction: &Instruction) -> Option<Instruction> {
+    fn saturated(&self, instruction: &Instruction) -> Option<Instruction> {
         let mut clamped = match instruction.predicate {
             Some(_) if instruction.copies_bits() => {
                 instruction.retyped(TypeClass::Float.sized(instruction.ty.bytes())?)
@@ -124,7 +130,7 @@ impl Machine {
     }
 
     /// Whether `instruction` can set a flag by comparing the value that it writes with zero.
-    pub(crate) fn flags_its_result(&self, instruction: &Instruction) -> bool {
+    pub(super) fn flags_its_result(&self, instruction: &Instruction) -> bool {
         let Instruction { opcode, ty, layout, .. } = *instruction;
         // The flag is taken before the result is converted or cut to size.
         let alike = |source: &Source| {

@@ -71,6 +71,12 @@ impl<'m> Graph<'m> {
         self.push(Instruction { uniform, ..Instruction::new(Opcode::Input, ty, []) })
     }
 
+    /// Marks a value as an output, which keeps it live.
+    pub fn output(&mut self, term: Lowered) -> Id {
+        let raw = Ty::raw(self.width(term));
+        self.push(Instruction::new(Opcode::Output, raw, [self.read(term, raw, 0)]))
+    }
+
     pub fn width(&self, term: Lowered) -> u8 {
         match term {
             Lowered::Computed(id) => self[id].layout.width,

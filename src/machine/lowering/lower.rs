@@ -22,6 +22,10 @@ pub(crate) fn stored_bytes(size: Size) -> u8 {
 }
 
 impl Lowered {
+    pub fn id(self) -> Option<Id> {
+        if let Self::Computed(id) = self { Some(id) } else { None }
+    }
+
     pub fn constant(bits: u64, size: Size) -> Self {
         let bits = if size == Size::B1 && bits != 0 { u32::MAX.into() } else { bits };
         Self::Constant { bits, bytes: stored_bytes(size) }

@@ -1,7 +1,7 @@
 //! From operations to legal machine instructions.
 //!
 //! [`Lowering`] follows a target's recipes to build a [`Graph`] of instructions. The emitter lowers
-//! whole programs that way. Extraction lowers single operations to learn their [`Price`].
+//! whole programs that way. Extraction lowers single operations and pairs to learn their [`Price`].
 
 mod fusion;
 mod graph;
@@ -14,4 +14,4 @@ pub(super) use graph::{Graph, Lowered};
 pub(super) use instruction::{Id, Instruction, Layout, Place, Source};
 pub(super) use lower::{Lowering, MAX_DEPTH, MAX_STEPS, stored_bytes};
 pub(super) use price::Load;
-pub(crate) use price::{Arg, Price};
+pub(crate) use price::{Arg, Price, Query, Use};

@@ -1,12 +1,12 @@
-//! What an extractor asks of a machine. Every answer comes from lowering the operation in
-//! question, so it cannot disagree with the emitter.
+//! Prices for extraction. Each comes from lowering and fusing the operations in question, on
+//! stand-ins for their operands, so there is no second table that could disagree with the emitter.
 
 use smallvec::SmallVec;
 
 use super::graph::{Graph, Lowered};
 use super::instruction::{Id, Instruction, Place};
 use super::lower::{Lowering, stored_bytes};
-use crate::ir::{Kind, Op, Size};
+use crate::ir::{Kind, MAX_OPERANDS, Op, Size};
 use crate::machine::description::{Absorbs, Condition, Machine, Opcode, Traits, Ty};
 
 /// What is known of an operand.
@@ -19,7 +19,23 @@ pub(crate) enum Arg {
     Flag,
 }
 
-/// The cost of one operation.
+/// An opcode at the size `n`, with what is known of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Query {
+    pub op: Op,
+    pub n: Size,
+    pub args: [Arg; MAX_OPERANDS],
+}
+
+/// The use of a value as operand number `slot` of `user`, perhaps through a `modifier` such as `fneg`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Use {
+    pub user: Query,
+    pub slot: usize,
+    pub modifier: Option<Op>,
+}
+
+/// The cost of one operation, or of a fused pair.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Price {
     /// Busy cycles, without those of `loads`.
@@ -52,22 +68,34 @@ impl Machine {
     }
 
     pub(crate) fn price(&self, op: Op, n: Size, args: &[Arg]) -> Option<Price> {
-        let mut probe = Probe::new(self, op, n, args);
-        let live = probe.run()?.1;
-        let mut price = Price::default();
-        for instruction in
-            live.iter().filter(|id| id.index() >= probe.given).map(|&id| &probe.lowering.graph[id])
-        {
-            let (instructions, cycles) = self.cost_of(instruction);
-            price.instructions += instructions;
-            price.cycles += cycles;
-            for (_, load) in self.loads(instruction) {
-                if price.loads.iter().all(|known| known.key() != load.key()) {
-                    price.loads.push(load);
-                }
-            }
+        let mut probe = Probe::new(self);
+        let operands = probe.operands(op, n, args);
+        probe.finish(op, n, &operands)?;
+        probe.lowering.graph.fuse();
+        Some(probe.price())
+    }
+
+    /// The price of `producer` together with its only user, if the emitter fuses them. If the user
+    /// is a comparison that becomes a condition modifier, that is the producer's own price.
+    pub(crate) fn fused_price(&self, producer: Query, only_use: Use) -> Option<Price> {
+        let Use { user: Query { op, n, args }, slot, modifier } = only_use;
+        let mut probe = Probe::new(self);
+        let operands = probe.operands(producer.op, producer.n, &producer.args);
+        let produced = probe.lowering.lower(producer.op, producer.n, &operands)?;
+        let (mut operands, size) = (probe.operands(op, n, &args), op.operands()[slot].size_at(n));
+        operands[slot] = match modifier {
+            Some(modifier) => probe.lowering.lower(modifier, size, &[produced])?,
+            None => produced,
+        };
+        let (produced, result) = (produced.id()?, probe.finish(op, n, &operands)?.id()?);
+        let graph = &mut probe.lowering.graph;
+        if let Some(comparison) = graph.comparison(result) {
+            graph.condition_modifier(&graph[comparison]).filter(|found| found.0 == produced)?;
+            return self.price(producer.op, producer.n, &producer.args);
         }
-        Some(price)
+        let was_live = graph.uses()[produced] > 0;
+        graph.fuse();
+        (was_live && graph.uses()[produced] == 0).then(|| probe.price())
     }
 
     pub(crate) fn traits(&self, op: Op, n: Size) -> Option<Traits> {
@@ -96,22 +124,29 @@ impl Machine {
     }
 
     fn find_traits(&self, op: Op, n: Size) -> Option<Traits> {
-        let second = if op.extracted_size().is_some() { Arg::Constant(0) } else { Arg::Divergent };
-        let args = &[Arg::Divergent, second, Arg::Divergent, Arg::Divergent][..op.arity()];
-        let mut plain = Probe::new(self, op, n, args);
-        let result = plain.run()?.0;
+        let with_second = |second| [Arg::Divergent, second, Arg::Divergent, Arg::Divergent];
+        let args = with_second(op.extracted_size().map_or(Arg::Divergent, |_| Arg::Constant(0)));
         let mut traits = Traits::default();
-        if let Lowered::Computed(result) = result {
-            let result = &plain.lowering.graph[result];
-            traits.saturates = self.saturated(result).is_some();
-            traits.sets_flag = result.opcode == Opcode::Cmp
-                || plain.lowering.graph.tested(result).is_some()
-                || self.flags_its_result(result);
+        // A product or a shift by a constant can fuse where one by a variable cannot.
+        for form in [args, with_second(Arg::Constant(1))] {
+            let mut probe = Probe::new(self);
+            let operands = probe.operands(op, n, &form);
+            match probe.finish(op, n, &operands) {
+                Some(Lowered::Computed(id)) => {
+                    let graph = &probe.lowering.graph;
+                    self.note_fusions(&graph[id], &mut traits);
+                    let sets_flag =
+                        graph.comparison(id).is_some() || self.flags_its_result(&graph[id]);
+                    traits.sets_flag |= sets_flag && form == args;
+                }
+                None if form == args => return None,
+                _ => {}
+            }
         }
         let absorbed = |slots: &[usize], wrap: Op, field: u64| {
-            Probe::new(self, op, n, args).absorbed(slots, wrap, field).unwrap_or(0)
+            Probe::new(self).absorbed(Query { op, n, args }, slots, wrap, field).unwrap_or(0)
         };
-        let slots = &[0, 1, 2, 3][..args.len()];
+        let slots = &[0, 1, 2, 3][..op.arity()];
         for &slot in slots {
             let takes = |wrap, field| absorbed(&[slot], wrap, field) == 1;
             traits.absorbs[slot] = Absorbs {
@@ -129,88 +164,88 @@ impl Machine {
 }
 
 impl Graph<'_> {
-    /// The comparison whose result `instruction` only brings to 32 bits.
-    fn tested(&self, instruction: &Instruction) -> Option<Id> {
-        let source = instruction.sources.first()?;
-        let resizes = instruction.opcode == Opcode::Mov && source.is_plain();
-        source.value().filter(|&value| resizes && self[value].opcode == Opcode::Cmp)
+    /// The `cmp` that computes the boolean `id`, looking through a change of its size.
+    fn comparison(&self, id: Id) -> Option<Id> {
+        let source = self[id].sources.first()?;
+        let resizes = self[id].opcode == Opcode::Mov && source.is_plain();
+        let value = if resizes { source.value()? } else { id };
+        (self[value].opcode == Opcode::Cmp).then_some(value)
     }
 }
 
-/// One operation on stand-ins for its operands.
+type Operands = SmallVec<[Lowered; MAX_OPERANDS]>;
+
+/// A tiny program of one or two operations, whose operands are stand-ins.
 struct Probe<'m> {
     lowering: Lowering<'m>,
-    op: Op,
-    n: Size,
-    operands: SmallVec<[Lowered; 4]>,
-    /// How many instructions it took to make the operands.
-    given: usize,
+    /// The comparisons that stand in for flags, which are not part of the price.
+    flags: SmallVec<[Id; 2]>,
 }
 
 impl<'m> Probe<'m> {
-    fn new(machine: &'m Machine, op: Op, n: Size, args: &[Arg]) -> Self {
-        let mut lowering = Lowering::new(machine, 7);
-        let graph = &mut lowering.graph;
-        let operands = args.iter().zip(op.operands()).map(|(&arg, slot)| {
-            let size = slot.size.unwrap_or(n);
-            if let Arg::Constant(bits) = arg {
-                return Lowered::constant(bits, size);
-            }
-            let value =
-                Lowered::Computed(graph.input(Ty::raw(stored_bytes(size)), arg == Arg::Uniform));
-            if arg != Arg::Flag {
-                return value;
-            }
-            let mut test = Instruction::new(Opcode::Cmp, Ty::D, [graph.read(value, Ty::D, 0); 2]);
-            test.condition = Some(Condition::Eq);
-            Lowered::Computed(graph.share(test))
-        });
-        let operands = operands.collect();
-        Self { given: lowering.graph.instructions.len(), lowering, op, n, operands }
+    fn new(machine: &'m Machine) -> Self {
+        Self { lowering: Lowering::new(machine, 7), flags: SmallVec::new() }
     }
 
-    /// The result, and the instructions that it needs.
-    fn run(&mut self) -> Option<(Lowered, SmallVec<[Id; 8]>)> {
-        let result = self.lowering.lower(self.op, self.n, &self.operands)?;
-        let mut live = SmallVec::<[Id; 8]>::new();
-        if let Lowered::Computed(result) = result {
-            live.push(result);
+    fn operands(&mut self, op: Op, n: Size, args: &[Arg]) -> Operands {
+        let pairs = args.iter().zip(op.operands());
+        pairs.map(|(&arg, slot)| self.stand_in(arg, slot.size_at(n))).collect()
+    }
+
+    fn stand_in(&mut self, arg: Arg, size: Size) -> Lowered {
+        if let Arg::Constant(bits) = arg {
+            return Lowered::constant(bits, size);
         }
-        let mut next = 0;
-        while let Some(&id) = live.get(next) {
-            for needed in self.lowering.graph[id].needs() {
-                if !live.contains(&needed) {
-                    live.push(needed);
+        let graph = &mut self.lowering.graph;
+        let mut id = graph.input(Ty::raw(stored_bytes(size)), arg == Arg::Uniform);
+        if arg == Arg::Flag {
+            let source = graph.read(Lowered::Computed(id), Ty::D, 0);
+            let test = Instruction::new(Opcode::Cmp, Ty::D, [source; 2]);
+            id = graph.share(Instruction { condition: Some(Condition::Eq), ..test });
+            self.flags.push(id);
+        }
+        Lowered::Computed(id)
+    }
+
+    /// Lowers the last operation, and makes its result the output.
+    fn finish(&mut self, op: Op, n: Size, operands: &[Lowered]) -> Option<Lowered> {
+        let result = self.lowering.lower(op, n, operands)?;
+        self.lowering.graph.output(result);
+        Some(result)
+    }
+
+    fn price(&self) -> Price {
+        let (graph, mut price) = (&self.lowering.graph, Price::default());
+        let uses = graph.uses();
+        let is_paid = |id: &Id| uses[*id] > 0 && !graph[*id].opcode.is_pseudo();
+        for id in uses.indices().rev().filter(is_paid).filter(|id| !self.flags.contains(id)) {
+            let (instructions, cycles) = graph.machine.cost_of(&graph[id]);
+            price.instructions += instructions;
+            price.cycles += cycles;
+            for (_, load) in graph.machine.loads(&graph[id]) {
+                if price.loads.iter().all(|known| known.key() != load.key()) {
+                    price.loads.push(load);
                 }
             }
-            next += 1;
         }
-        Some((result, live))
+        price
     }
 
-    /// Puts `wrap` on the operands in `slots` and counts how many of those vanish.
-    fn absorbed(mut self, slots: &[usize], wrap: Op, field: u64) -> Option<u8> {
-        let mut wrapped = SmallVec::<[Lowered; 4]>::new();
+    /// Applies `wrap` to the operands in `slots`, and counts how many of those need no instruction.
+    fn absorbed(mut self, query: Query, slots: &[usize], wrap: Op, field: u64) -> Option<u8> {
+        let Query { op, n, args } = query;
+        let (mut operands, mut wrapped) = (self.operands(op, n, &args), Operands::new());
         for &slot in slots {
-            let size = self.op.operands()[slot].size.unwrap_or(self.n);
-            let reads_float = self.op.operands()[slot].kind == Kind::Float;
-            let computed = matches!(self.operands[slot], Lowered::Computed(_));
-            if computed
-                && wrap.sizes().contains(&size)
-                && (wrap.result().kind == Kind::Float || !reads_float)
-            {
-                let args = [self.operands[slot], Lowered::constant(field, size)];
-                self.operands[slot] =
-                    self.lowering.lower(wrap, size, &args[..wrap.operands().len()])?;
-                wrapped.push(self.operands[slot]);
+            let (size, kind) = (op.operands()[slot].size_at(n), op.operands()[slot].kind);
+            let fits = kind != Kind::Float || wrap.result().kind == Kind::Float;
+            if fits && operands[slot].id().is_some() && wrap.sizes().contains(&size) {
+                let args = [operands[slot], Lowered::constant(field, size)];
+                operands[slot] = self.lowering.lower(wrap, size, &args[..wrap.arity()])?;
+                wrapped.push(operands[slot]);
             }
         }
-        let live = self.run()?.1;
-        Some(
-            wrapped
-                .iter()
-                .filter(|&&term| live.iter().all(|&id| Lowered::Computed(id) != term))
-                .count() as u8,
-        )
+        self.finish(op, n, &operands)?;
+        let uses = self.lowering.graph.uses();
+        Some(wrapped.iter().filter(|term| term.id().is_none_or(|id| uses[id] == 0)).count() as u8)
     }
 }

@@ -7,6 +7,7 @@ mod programs;
 mod random;
 mod selection;
 mod targets;
+mod tiling;
 
 use crate::machine::{Machine, Simd, Target};
 

@@ -1,11 +1,10 @@
 //! Selection uses what each machine offers, and the figures follow the model.
 
 use super::oracle::check;
-use super::programs::operations;
-use super::{machine, machines, rows};
+use super::{machine, rows};
 use crate::cost::Cost;
-use crate::ir::{Builder, Input, Op, Program, Scalar, Size, Type};
-use crate::machine::{Arg, Assembly, Machine, Unsupported};
+use crate::ir::{Builder, Op, Program, Type};
+use crate::machine::{Assembly, Machine, Unsupported};
 
 fn cost(source: &str, machine: &Machine) -> Cost {
     machine.compile(&source.parse().unwrap()).unwrap().cost()
@@ -27,55 +26,6 @@ fn each_case_gets_the_expected_instructions() {
                 .collect();
             opcodes.sort_unstable();
             assert_eq!(opcodes.join(" "), expected, "{source} on {target}:\n{text}");
-        }
-    }
-}
-
-#[test]
-fn the_extractors_prices_are_the_emitters() {
-    let forms = [
-        [Arg::Divergent; 2],
-        [Arg::Uniform; 2],
-        [Arg::Divergent, Arg::Constant(1)],
-        [Arg::Constant(1), Arg::Divergent],
-    ];
-    for machine in machines() {
-        for ((op, n), [first, rest]) in
-            operations(&machine).into_iter().flat_map(|each| forms.map(|form| (each, form)))
-        {
-            let rest = if op.extracted_size().is_some() { Arg::Constant(0) } else { rest };
-            let args = &[first, rest, rest, rest][..op.arity()];
-            if args.iter().all(|arg| matches!(arg, Arg::Constant(_))) {
-                continue;
-            }
-            let mut builder = Builder::new();
-            let operands =
-                args.iter().zip(op.operands()).enumerate().map(|(index, (&arg, slot))| match arg {
-                    Arg::Constant(bits) => builder.constant(Scalar::new(slot.size_at(n), bits)),
-                    _ => builder.declare(Input {
-                        uniform: arg == Arg::Uniform,
-                        ..Input::new(format!("i{index}"), Type::new(slot.kind, slot.size_at(n)))
-                    }),
-                });
-            let operands: Vec<_> = operands.collect();
-            let value = builder.op(op, &operands).unwrap();
-            builder.output("out", value);
-            let emitted = machine.compile(&builder.finish().unwrap()).unwrap().cost();
-
-            let price = machine.price(op, n, args).unwrap();
-            let priced = u64::from(price.instructions) + price.loads.len() as u64;
-            // Within a long lowering, selection also merges steps, and may run out of flags.
-            let slack = if priced > 2 { priced.div_ceil(3) } else { 0 };
-            assert!(
-                priced.abs_diff(emitted.instructions) <= slack,
-                "{op}@{n:?} {args:?} {machine:?}: {price:?} {emitted:?}"
-            );
-            if priced <= 2 && n != Size::B64 {
-                assert_eq!(
-                    u64::from(price.cycles + price.loads.len() as u32 * machine.load_cycles()),
-                    emitted.cycles
-                );
-            }
         }
     }
 }
@@ -119,16 +69,11 @@ fn the_scheduler_interleaves_chains_but_not_into_spilling() {
 
 #[test]
 fn an_input_arrives_after_the_outputs_that_it_depends_on() {
-    let mut builder = Builder::new();
-    let x = builder.input("x", Type::F32);
-    let coordinate = builder.op(Op::Fsat, &[x]).unwrap();
-    let texel = builder.declare(Input { depends: vec![1], ..Input::new("texel", Type::F32) });
     // The longer path is the texel's, so the scheduler would start there if it could.
-    let colour = (0..5).fold(texel, |value, _| builder.op(Op::Fsin, &[value]).unwrap());
-    builder.output("colour", colour);
-    builder.output("coordinate", coordinate);
+    let source = "(output colour (fsin (fsin (fsin texel)))) (output coordinate (fsat x))
+                  (depends texel coordinate)";
     let text =
-        Assembly::compile(&builder.finish().unwrap(), &Machine::default()).unwrap().to_string();
+        Assembly::compile(&source.parse().unwrap(), &Machine::default()).unwrap().to_string();
     assert!(text.find("// out coordinate").unwrap() < text.find("// in texel").unwrap(), "{text}");
 }
 
