@@ -11,7 +11,8 @@
 //! ```
 //!
 //! For more than one expression, make an [`Optimizer`] once and share it between threads. A
-//! [`Program`] comes from text or from a [`Builder`], and [`read_shaders`] reads whole files.
+//! [`Program`] comes from text or from a [`Builder`], and [`Program::values`] walks one.
+//! [`read_shaders`] reads whole files.
 
 #![forbid(unsafe_code)]
 
@@ -44,7 +45,8 @@ pub use formats::spirv::{SpirvError, spirv_words};
 pub use formats::wgsl::{WgslError, compile_wgsl};
 pub use formats::{Format, MAX_FILE_BYTES};
 pub use ir::{
-    BuildError, Builder, EvalError, Kind, Op, Program, Scalar, Shader, Size, Stage, Type, Value,
+    Attribute, BuildError, Builder, Definition, Denormals, EvalError, Fact, Kind, Op, Program,
+    Scalar, Shader, Size, Stage, Type, Value,
 };
 pub use machine::{Assembly, Machine, Simd, Target, Unsupported};
 pub use names::UnknownName;

@@ -46,6 +46,24 @@ pub enum BuildError {
     /// This input is needed to compute an output that it depends on.
     #[error("`{0}` depends on an output that needs it")]
     Cycle(String),
+    /// A fact or a dependency is stated of a value that is not an input.
+    #[error("this value is not an input")]
+    NotAnInput,
+    /// No output has this name.
+    #[error("there is no output `{0}`")]
+    NoSuchOutput(String),
+    /// The values in a fact do not have the size of its input, which has this type.
+    #[error("the values in a fact about {0} must be {size}-bit", size = .0.size)]
+    FactSize(Type),
+    /// Read as this type, the bounds of a range are out of order or NaN.
+    #[error("as {0}, the low bound is not at or below the high one")]
+    EmptyRange(Type),
+    /// A fact gives a bit that its mask does not cover.
+    #[error("this sets bits outside the mask")]
+    OutsideMask,
+    /// The facts about this input contradict each other.
+    #[error("with this fact, no value is left for `{0}`")]
+    Contradiction(String),
 }
 
 /// Builds a [`Program`] in code.
@@ -102,7 +120,12 @@ impl Builder {
         self.draft.stage = stage;
     }
 
-    /// Adds an input about which nothing is known.
+    /// Sets what the machine does with denormals. By default it keeps them.
+    pub fn denormals(&mut self, denormals: Denormals) {
+        self.draft.denormals = denormals;
+    }
+
+    /// Adds an input. Nothing is known about it but what [`Builder::assume`] states.
     pub fn input(&mut self, name: impl Into<String>, ty: Type) -> Value {
         self.declare(Input::new(name, ty))
     }

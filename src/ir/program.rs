@@ -11,7 +11,8 @@ impl Value {
         Value(index as u32)
     }
 
-    pub(crate) fn index(self) -> usize {
+    /// Its position among the values of its program, from 0.
+    pub fn index(self) -> usize {
         self.0 as usize
     }
 }
@@ -46,7 +47,8 @@ crate::names::named!(Stage, "stage", {
 
 /// What the machine does with denormal floats.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Denormals {
+#[non_exhaustive]
+pub enum Denormals {
     /// It keeps them, as a text program does unless it says otherwise.
     #[default]
     Keep,
@@ -314,7 +316,8 @@ impl Program {
         &self.nodes[value.index()]
     }
 
-    pub(crate) fn size(&self, value: Value) -> Size {
+    /// The size of a value. It may panic if the value is another program's, or a builder's.
+    pub fn size(&self, value: Value) -> Size {
         self.sizes[value.index()]
     }
 

@@ -13,7 +13,7 @@ use crate::ir::Program;
 use crate::optimize::{Options, prepare};
 pub use audit::{Auditor, Coverage};
 pub use compare::{CompareExperiment, Comparison, Entry, Tally};
-pub use explain::{Equality, Explanation};
+pub use explain::{Equality, Explanation, MissedRule, Proof, ProofStep};
 pub use grow::{Schedule, Scheduler};
 pub use saturate::{ExportedGraph, Growth, GrowthRun, Iteration, RuleUse, SaturateExperiment};
 pub use suggest::Suggestions;

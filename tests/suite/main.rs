@@ -15,6 +15,7 @@ mod lavapipe;
 #[cfg(unix)]
 mod layout;
 #[cfg(target_os = "linux")]
+mod library;
 mod limits;
 #[cfg(unix)]
 mod manual;

@@ -21,7 +21,7 @@ pub(crate) struct Literal {
     pub(crate) size: Option<Size>,
 }
 
-/// Why a word is no literal, or does not fit where it stands.
+/// Why a word is not a literal, or does not fit the type that is expected.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum LiteralError {
     #[error("`{0}` is not a number")]
@@ -38,15 +38,18 @@ pub(crate) enum LiteralError {
     WrongSize(Size, Size),
 }
 
+/// The size that follows an `@`.
+pub(crate) fn parse_size(bits: &str) -> Result<Size, LiteralError> {
+    let size = bits.parse().ok().and_then(Size::from_bits);
+    size.ok_or_else(|| LiteralError::NoSuchSize(bits.to_owned()))
+}
+
 impl Literal {
     pub(crate) fn parse(word: &str) -> Result<Literal, LiteralError> {
         let malformed = || LiteralError::Malformed(word.to_owned());
         let lower = word.to_ascii_lowercase();
         let (text, size) = match lower.split_once('@') {
-            Some((text, bits)) => {
-                let size = bits.parse().ok().and_then(Size::from_bits);
-                (text, Some(size.ok_or_else(|| LiteralError::NoSuchSize(bits.to_owned()))?))
-            }
+            Some((text, bits)) => (text, Some(parse_size(bits)?)),
             None => (lower.as_str(), None),
         };
         let number = if let Ok(truth) = text.parse() {
@@ -55,13 +58,10 @@ impl Literal {
                 .then_some(Literal { number: Number::Bool(truth), size: Some(Size::B1) })
                 .ok_or_else(malformed);
         } else if let Some((sign @ ("" | "+" | "-"), digits)) = text.split_once("0x") {
-            let unsigned = digits.starts_with(|c: char| c.is_ascii_hexdigit());
-            Number::Bits(
-                i128::from_str_radix(&format!("{sign}{digits}"), 16)
-                    .ok()
-                    .filter(|_| unsigned)
-                    .ok_or_else(malformed)?,
-            )
+            // `from_str_radix` would accept a second sign.
+            let starts_with_digit = digits.starts_with(|c: char| c.is_ascii_hexdigit());
+            let bits = i128::from_str_radix(&format!("{sign}{digits}"), 16).ok();
+            Number::Bits(bits.filter(|_| starts_with_digit).ok_or_else(malformed)?)
         } else {
             // C's suffix, as in `1.0f`.
             let decimal = text.strip_suffix('f').filter(|_| !text.ends_with("inf")).unwrap_or(text);
@@ -71,7 +71,7 @@ impl Literal {
         Ok(Literal { number, size })
     }
 
-    /// How the literal itself asks to be read, if it does.
+    /// The kind that its spelling implies: `1.0` is a float and `-1` signed, but `1` may be anything.
     pub(crate) fn kind(self) -> Option<Kind> {
         match self.number {
             Number::Bool(_) => Some(Kind::Bool),
@@ -125,7 +125,7 @@ impl Scalar {
             Kind::Uint if self.bits() <= LARGEST_DECIMAL => self.bits().to_string(),
             Kind::Float if self == Scalar::from_float(size, f64::NAN) => "nan".to_owned(),
             Kind::Float if !x.is_nan() => {
-                // Readers round to a double first, which can spoil the shortest spelling of a single.
+                // The parser goes through `f64`, and rounding twice can miss the shortest `f32`.
                 let short = format!("{:?}", x as f32);
                 let reads_back =
                     short.parse().is_ok_and(|read| Scalar::from_float(size, read) == self);

@@ -6,5 +6,5 @@ mod print;
 mod read;
 mod terms;
 
-pub(crate) use literal::Literal;
+pub(crate) use literal::{Literal, parse_size};
 pub(crate) use print::{operand_kind, spell, stated_facts};

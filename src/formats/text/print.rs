@@ -4,10 +4,11 @@ use std::fmt;
 
 use symbolic_expressions::Sexp;
 
-use super::declare::{list, print_input};
+use super::declare::{list, print_input, word};
 use crate::formats::sexp;
 use crate::ir::{
-    Denormals, Facts, Input, Kind, Node, Operation, Program, Scalar, Size, Stage, Type, Value,
+    Attribute, Denormals, Facts, Input, Kind, Node, Operation, Program, Scalar, Size, Stage, Type,
+    Value,
 };
 
 /// A value that would make its line hold more operations than this gets a `let`.
@@ -26,31 +27,19 @@ impl Program {
         forms.extend(self.inputs.iter().map(print_input));
 
         let printer = Printer::new(self);
-        for (value, operation) in
-            self.operations().filter(|(value, _)| printer.named[value.index()])
-        {
-            forms.push(Sexp::List(vec![
-                word("let"),
-                word(printer.name(value)),
-                printer.operation(value, operation),
-            ]));
+        for (value, operation) in self.operations() {
+            if printer.named[value.index()] {
+                let expression = printer.operation(value, operation);
+                forms.push(Sexp::List(vec![word("let"), word(printer.name(value)), expression]));
+            }
         }
         for output in &self.outputs {
-            let attributes = [
-                ("precise", output.precise),
-                ("invariant", output.invariant),
-                ("varying", output.varying),
-            ];
-            let head = [
-                word("output"),
-                word(&output.name),
-                printer.operand(output.value, output.kind, false),
-            ];
-            let attributes = attributes
-                .into_iter()
-                .filter(|&(_, set)| set)
-                .map(|(attribute, _)| word(attribute));
-            forms.push(Sexp::List(head.into_iter().chain(attributes).collect()));
+            let expression = printer.operand((output.value, output.kind, false));
+            let mut items = vec![word("output"), word(&output.name), expression];
+            items.extend(output.precise.then(|| word(Attribute::Precise)));
+            items.extend(output.invariant.then(|| word(Attribute::Invariant)));
+            items.extend(output.varying.then(|| word(Attribute::Varying)));
+            forms.push(Sexp::List(items));
         }
         for input in self.inputs.iter().filter(|input| !input.depends.is_empty()) {
             let outputs = input.depends.iter().map(|&output| self.outputs[output].name.as_str());
@@ -59,22 +48,24 @@ impl Program {
         forms
     }
 
-    /// With a value's index appended, its name in printed programs and assembly. No input is named so.
+    /// With a value's index appended, its name in printed programs and assembly.
     pub(crate) fn value_prefix(&self) -> String {
-        let mut prefix = "v".to_owned();
+        self.unused_prefix("v")
+    }
+
+    /// `stem` with enough underscores that no input's name is the result followed by digits.
+    pub(crate) fn unused_prefix(&self, stem: &str) -> String {
+        let mut prefix = stem.to_owned();
         let is_number = |rest: &str| rest.bytes().all(|byte| byte.is_ascii_digit());
-        while self
-            .inputs
-            .iter()
-            .any(|input| input.name.strip_prefix(&prefix).is_some_and(is_number))
-        {
+        let names = || self.inputs.iter().map(|input| &input.name);
+        while names().any(|name| name.strip_prefix(&prefix).is_some_and(is_number)) {
             prefix.push('_');
         }
         prefix
     }
 }
 
-/// A type and the facts of it that a declaration can state; nothing if there are none.
+/// Facts as an input would declare them, such as `f32 finite`. Empty if there are none.
 pub(crate) fn stated_facts(facts: &Facts, kind: Kind) -> String {
     let input =
         Input { facts: facts.declarable(kind), ..Input::new("", Type::new(kind, facts.size)) };
@@ -84,10 +75,6 @@ pub(crate) fn stated_facts(facts: &Facts, kind: Kind) -> String {
         }
         _ => String::new(),
     }
-}
-
-fn word(word: impl Into<String>) -> Sexp {
-    Sexp::String(word.into())
 }
 
 struct Printer<'a> {
@@ -129,7 +116,7 @@ impl<'a> Printer<'a> {
         format!("{}{}", self.prefix, value.index())
     }
 
-    fn operand(&self, value: Value, kind: Kind, size_is_clear: bool) -> Sexp {
+    fn operand(&self, (value, kind, size_is_clear): Operand) -> Sexp {
         if let Some(constant) = self.program.constant(value) {
             return word(literal(constant, kind, size_is_clear));
         }
@@ -143,13 +130,13 @@ impl<'a> Printer<'a> {
     fn operation(&self, value: Value, operation: &Operation) -> Sexp {
         let head = word(format!("{}{}", operation.op, if operation.exact { "!" } else { "" }));
         let operands = operands(self.program, operation, self.kinds[value.index()])
-            .map(|(arg, kind, size_is_clear)| self.operand(arg, kind, size_is_clear));
+            .map(|operand| self.operand(operand));
         Sexp::List(std::iter::once(head).chain(operands).collect())
     }
 }
 
-/// `value`, read as `kind`, on one line and down to the values that `name` has a word for. Those
-/// names must keep it shallow. Exact marks are left out.
+/// The expression of `value`, read as `kind`, on one line and without exact marks. It stops at the
+/// values for which `name` gives a name. It is recursive, so those must keep the tree shallow.
 pub(crate) fn spell(
     program: &Program,
     value: Value,
@@ -186,10 +173,10 @@ fn operands(
     result: Kind,
 ) -> impl Iterator<Item = Operand> {
     let slots = operation.op.operands().iter().zip(operation.args());
-    let has_sized_fellow =
+    let has_sized_operand =
         slots.clone().any(|(slot, &arg)| slot.size.is_none() && program.constant(arg).is_none());
     slots.enumerate().map(move |(index, (slot, &arg))| {
-        (arg, operand_kind(operation, index, result), slot.size.is_some() || has_sized_fellow)
+        (arg, operand_kind(operation, index, result), slot.size.is_some() || has_sized_operand)
     })
 }
 

@@ -37,11 +37,8 @@ impl FromStr for Program {
         }
         if reader.outputs.is_empty() {
             let end = text.trim_end().len();
-            return Err(Diagnostic::new(
-                text,
-                end..end,
-                "expected an expression or an `(output ...)`",
-            ));
+            let message = "expected an expression or an `(output ...)`";
+            return Err(Diagnostic::new(text, end..end, message));
         }
         reader.finish(&forms[0])
     }
@@ -53,11 +50,11 @@ struct Reader<'a> {
     terms: Terms<'a>,
     /// Inputs and `let`s.
     names: Map<&'a str, TermId>,
-    /// Their values are filled in last.
+    /// Each output with its term. Its value is set once all terms are built.
     outputs: Vec<(Output, TermId)>,
     output_indices: Map<&'a str, usize>,
     depends: Vec<(&'a Form<'a>, &'a [Form<'a>])>,
-    /// The statements that may stand only once, and have.
+    /// Which of `stage` and `denormals` have been seen. Each may appear once.
     settings: Vec<String>,
 }
 
@@ -78,7 +75,7 @@ impl<'a> Reader<'a> {
                     .error(format!("this eggshade reads version {VERSION} of the text format")));
             }
             ("stage", [stage]) => self.builder.stage(stage.named()?),
-            ("denormals", [mode]) => self.builder.draft.denormals = mode.named()?,
+            ("denormals", [mode]) => self.builder.denormals(mode.named()?),
             ("input", [name, ty, facts @ ..]) => {
                 let input = read_input(name.text(), ty, facts)?;
                 let id = self.terms.add(Term::Declared(Box::new(input)), form)?;
@@ -94,14 +91,14 @@ impl<'a> Reader<'a> {
             ("depends", [input, outputs @ ..]) => self.depends.push((input, outputs)),
             _ => match STATEMENTS.iter().find(|(known, _)| *known == keyword) {
                 Some((_, usage)) => return Err(form.error(format!("expected `{usage}`"))),
+                None if form.atom().is_some_and(|word| self.is_infix(word)) => {
+                    return Err(form.error("operators are not read").with_hint(PREFIX_HINT));
+                }
                 None if form.call().is_none() && self.output_indices.contains_key("out") => {
                     let hint = "a program has statements in parentheses, and a NIR dump has a `shader: MESA_SHADER_...` line";
                     return Err(form
                         .error("this word stands outside any statement")
                         .with_hint(hint));
-                }
-                None if form.list().is_none() && self.is_infix(form.text()) => {
-                    return Err(form.error("operators are not read").with_hint(PREFIX_HINT));
                 }
                 None => self.output("out", form, form, &[])?,
             },
@@ -109,9 +106,11 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Whether a word is arithmetic such as `a*b+c`, rather than a name or a literal.
+    /// Whether a word is arithmetic such as `a*b+c` or `*`, rather than a name or a literal.
     fn is_infix(&self, word: &str) -> bool {
-        let has_operator = word.chars().skip(1).any(|c| "+-*/%<>=&|^?".contains(c));
+        // A name may start with one of these, as `%5` does.
+        let mut tail = word.chars().skip(usize::from(word.len() > 1));
+        let has_operator = tail.any(|c| "+-*/%<>=&|^?".contains(c));
         has_operator && !looks_like_literal(word) && !self.names.contains_key(word)
     }
 
@@ -139,14 +138,7 @@ impl<'a> Reader<'a> {
         }
         let mut output = Output::new(name, Value::default());
         for attribute in attributes {
-            match attribute.word("an attribute")?.to_ascii_lowercase().as_str() {
-                "precise" => output.precise = true,
-                "invariant" => output.invariant = true,
-                "varying" => output.varying = true,
-                _ => {
-                    return Err(attribute.unknown("attribute", ["precise", "invariant", "varying"]));
-                }
-            }
+            output.set(attribute.named()?);
         }
         self.outputs.push((output, id));
         Ok(())
@@ -176,10 +168,8 @@ impl<'a> Reader<'a> {
     fn atom(&mut self, form: &'a Form<'a>) -> Result<TermId, Diagnostic> {
         let word = form.text();
         if looks_like_literal(word) {
-            return self.terms.add(
-                Term::Literal(Literal::parse(word).map_err(|error| form.error(error))?),
-                form,
-            );
+            let literal = Literal::parse(word).map_err(|error| form.error(error))?;
+            return self.terms.add(Term::Literal(literal), form);
         }
         match self.names.get(word) {
             // A named literal is read afresh at each use, so `(let k 2)` can mean 2.0.
@@ -221,14 +211,10 @@ impl<'a> Reader<'a> {
             }
         }
         self.builder.finish().map_err(|error| {
-            let is_cause =
-                |input: &Form| matches!(&error, BuildError::Cycle(name) if name == input.text());
-            self.depends
-                .iter()
-                .map(|&(input, _)| input)
-                .find(|input| is_cause(input))
-                .unwrap_or(first)
-                .error(&error)
+            let is_in_cycle =
+                |input: &&Form| matches!(&error, BuildError::Cycle(name) if name == input.text());
+            let culprit = self.depends.iter().map(|&(input, _)| input).find(is_in_cycle);
+            culprit.unwrap_or(first).error(&error)
         })
     }
 }

@@ -1,5 +1,4 @@
-//! Expressions as they are written, and the inference of what they leave unsaid: the sizes and
-//! kinds of literals and undeclared inputs.
+//! Type inference for the text format: the sizes and kinds of literals and undeclared inputs.
 
 use smallvec::SmallVec;
 
@@ -20,7 +19,7 @@ pub(super) enum Term<'a> {
     Op { op: Op, exact: bool, operands: SmallVec<[Mention<'a>; MAX_OPERANDS]> },
 }
 
-/// Terms, operands first, in sets that must have one size.
+/// All terms of a text, operands first. Terms that must have the same size are in one set.
 #[derive(Default)]
 pub(super) struct Terms<'a> {
     terms: Vec<(Term<'a>, &'a Form<'a>)>,
@@ -62,16 +61,17 @@ impl<'a> Terms<'a> {
         let mut shared = op.result().size.is_none().then_some(result);
         for (operand, (slot, &(id, form))) in op.operands().iter().zip(operands).enumerate() {
             let root = self.root(id);
-            let fellow = slot.size.is_none().then(|| self.root(*shared.get_or_insert(root)));
-            let wanted = fellow.map_or(slot.size, |fellow| self.sizes[fellow]);
+            // The slots without a size of their own share one set.
+            let set = slot.size.is_none().then(|| self.root(*shared.get_or_insert(root)));
+            let wanted = set.map_or(slot.size, |set| self.sizes[set]);
             if let (Some(expected), Some(found)) = (wanted, self.sizes[root])
                 && expected != found
             {
                 return Err(form.error(BuildError::Mismatch { op, operand, expected, found }));
             }
             self.sizes[root] = wanted.or(self.sizes[root]);
-            if let Some(fellow) = fellow {
-                self.parents[fellow] = root;
+            if let Some(set) = set {
+                self.parents[set] = root;
             }
         }
         Ok(())
@@ -85,17 +85,14 @@ impl<'a> Terms<'a> {
         id
     }
 
-    /// How each term is read, if any user says: `bcsel` and `mov` pass on what their own users say.
+    /// The kind that its users read each term as. `bcsel` and `mov` pass on that of their own users.
     fn read_kinds(&self) -> Vec<Option<Kind>> {
         let mut kinds = vec![None; self.terms.len()];
         for (id, (term, _)) in self.terms.iter().enumerate().rev() {
             let Term::Op { op, operands, .. } = term else { continue };
             for (index, (slot, &(operand, _))) in op.operands().iter().zip(operands).enumerate() {
-                let kind = if op.copies(index) && slot.kind == Kind::Uint {
-                    kinds[id]
-                } else {
-                    Some(slot.kind)
-                };
+                let is_copied = op.copies(index) && slot.kind == Kind::Uint;
+                let kind = if is_copied { kinds[id] } else { Some(slot.kind) };
                 kinds[operand] = kinds[operand].max(kind);
             }
         }

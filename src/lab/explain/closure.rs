@@ -1,5 +1,5 @@
-//! Congruence closure that remembers its reasons, after Nieuwenhuis and Oliveras. It picks out of a
-//! proof log the few lemmas that an equality rests on.
+//! Proof-producing congruence closure, after Nieuwenhuis and Oliveras. From all logged lemmas it
+//! picks the few that an equality needs.
 
 use crate::hash::{Map, Set};
 use crate::ir::{Operation, Program, Value};
@@ -23,14 +23,14 @@ enum Reason {
 pub(super) struct Closure<'t> {
     terms: &'t Program,
     class: Vec<Value>,
-    /// By class.
+    /// The terms of each class.
     members: Vec<Vec<Value>>,
-    /// By term.
+    /// The operations that use each term.
     users: Vec<Vec<Value>>,
-    /// A term for each operation on classes.
+    /// One term for each combination of an opcode and operand classes.
     signatures: Map<Operation, Value>,
-    /// The unions as they were made: a tree for each class. The one path between two terms is
-    /// the first proof that they are equal.
+    /// The proof forest: each term's parent and the reason for their union. The path between two
+    /// terms of a class is the first proof that was found for their equality.
     forest: Vec<Option<(Value, Reason)>>,
 }
 
@@ -56,7 +56,7 @@ impl<'t> Closure<'t> {
         self.class[a.index()] == self.class[b.index()]
     }
 
-    /// A term that stands for all that are equal to this one.
+    /// The representative of the term's class.
     pub fn class(&self, term: Value) -> Value {
         self.class[term.index()]
     }
@@ -70,14 +70,14 @@ impl<'t> Closure<'t> {
         self.terms.node(user).operation().expect("a user is an operation")
     }
 
-    /// Takes the lemma of this index for true.
+    /// Merges the two sides of the lemma of this index, and all terms that become congruent.
     pub fn assume(&mut self, index: usize, from: Value, to: Value) {
         let mut pending = vec![(from, to, Reason::Lemma { index, from })];
         while let Some((a, b, reason)) = pending.pop() {
             if self.are_equal(a, b) {
                 continue;
             }
-            let size = |term: Value| self.members[self.class[term.index()].index()].len();
+            let size = |term: Value| self.members(term).len();
             let (small, large) = if size(a) <= size(b) { (a, b) } else { (b, a) };
             self.hang(small, large, reason);
             let class = self.class[large.index()];

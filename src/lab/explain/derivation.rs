@@ -2,7 +2,7 @@
 
 use super::closure::{Closure, Use};
 use crate::hash::Map;
-use crate::ir::{Builder, Node, Program, Value};
+use crate::ir::{Builder, Node, Program, Scalar, Value};
 use crate::rules::RuleSet;
 use crate::saturate::{Lemma, ProofLog};
 
@@ -17,7 +17,7 @@ pub(in crate::lab) fn prove(
     goals: &Goals,
 ) -> (Vec<Use>, Goals) {
     let mut closure = Closure::new(terms);
-    // What can be shown without liberties is, as it must be for a value that keeps its bits.
+    // Exact lemmas go first, so that a value that keeps its bits gets a proof without liberties.
     let is_loose = |lemma: &Lemma| {
         lemma.rule.is_some_and(|id| !id.of(rules).liberties.is_exact() || !lemma.unmet.is_empty())
     };
@@ -54,8 +54,8 @@ impl Derivation {
         own.zip(self.terms.include(other)).collect()
     }
 
-    /// Keeps what a proof log says of the way from one program to another. If those are a window,
-    /// `window` has the values of the region that their inputs stand for.
+    /// Keeps the lemmas that lead from `before` to `after`. If those programs are a window of the
+    /// region, `window` has the region's value for each of their inputs.
     pub fn learn(
         &mut self,
         mut log: ProofLog,
@@ -84,7 +84,7 @@ impl Derivation {
 pub(super) struct Copier<'s> {
     source: &'s Program,
     inputs: Vec<Value>,
-    /// What has been copied. An entry that is made beforehand substitutes a term.
+    /// What has been copied. To substitute a term, insert its entry before copying.
     pub copies: Map<Value, Value>,
 }
 
@@ -102,11 +102,10 @@ impl<'s> Copier<'s> {
             } else if let Some(&arg) = node.args().iter().find(|a| !self.copies.contains_key(a)) {
                 pending.push(arg);
             } else {
-                let copy = match (node, self.source.constant(next)) {
-                    (_, Some(constant)) => into.constant(constant),
-                    (Node::Op(operation), _) => into.push(operation.map_args(|a| self.copies[&a])),
-                    (Node::Input(index), _) => self.inputs[*index],
-                    (Node::Const(_), None) => unreachable!("a constant has a value"),
+                let copy = match *node {
+                    Node::Input(index) => self.inputs[index],
+                    Node::Const(bits) => into.constant(Scalar::new(self.source.size(next), bits)),
+                    Node::Op(operation) => into.push(operation.map_args(|a| self.copies[&a])),
                 };
                 self.copies.insert(next, copy);
             }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde::Serialize;
 
 use super::derivation::{Goals, prove};
-use super::proof::{Narrator, Proof};
+use super::proof::{Proof, ProofPrinter};
 use crate::error::Error;
 use crate::ir::{Builder, Input, Kind, Output, Program, Scalar, Value};
 use crate::optimize::{IntoProgram, Optimizer};
@@ -25,7 +25,7 @@ const STYLES: [Style; 5] = [
     Style::Edges,
 ];
 const SAMPLES_PER_STYLE: usize = 400;
-/// Floats that differ by less than this share are an example only if there is no better one.
+/// Floats that differ by less than this fraction are an example only if none differ by more.
 const SLIGHT: f64 = 1e-3;
 
 /// What could be found out about two programs. It prints, and serializes, with its evidence.
@@ -34,9 +34,9 @@ const SLIGHT: f64 = 1e-3;
 pub struct Equality {
     /// Whether they are equal as the float mode means it; `None` if that is still open.
     pub equal: Option<bool>,
-    /// How the first becomes the second.
-    pub(super) proof: Option<Proof>,
-    /// Values on which their bits differ. Beside a proof, it shows what a liberty can do.
+    /// The steps from the first program to the second, if any were found.
+    pub proof: Option<Proof>,
+    /// Values on which their bits differ. If there is also a proof, a liberty causes the difference.
     pub(super) example: Option<Example>,
 }
 
@@ -78,7 +78,7 @@ impl Optimizer {
             !proof.liberties.is_exact() || proof.steps.iter().any(|s| !s.assumptions.is_empty())
         };
         let equal = match (&proof, &example) {
-            // A user's rule may be wrong, so an example outweighs a proof that rules it out.
+            // A user's rule may be wrong, so a difference refutes a proof that allows none.
             (Some(proof), _) => Some(example.is_none() || allows_difference(proof)),
             (None, Some(example)) if !example.slight || mode == FloatMode::Exact => Some(false),
             (None, _) => None,
@@ -97,8 +97,8 @@ impl Optimizer {
             let goals: Goals = log.outputs(both).chunks(2).map(|p| (p[0], p[1])).collect();
             let (uses, open) = prove(&log.terms.draft, &log.lemmas, &options.rules, &goals);
             if open.is_empty() {
-                let mut narrator = Narrator::new(log.terms, &options.rules);
-                return Some(narrator.proof(&log.lemmas, &uses));
+                let printer = ProofPrinter::new(log.terms, &options.rules);
+                return Some(printer.proof(&log.lemmas, &uses));
             }
             if progress != Progress::Grew {
                 break;
@@ -126,14 +126,10 @@ fn side_by_side(first: &Program, second: &Program) -> Result<Program, Error> {
     second.outputs.iter().try_for_each(|output| find(first, &output.name).map(drop))?;
     for (output, &value) in first.outputs.iter().zip(&ours) {
         let index = find(second, &output.name)?;
-        let sizes = [value, theirs[index]].map(|value| builder.draft.size(value));
-        if let [a, b] = sizes
-            && a != b
-        {
-            let name = &output.name;
-            return Err(Error::Incomparable(format!(
-                "`{name}` is {a}-bit in one, {b}-bit in the other"
-            )));
+        let [a, b] = [value, theirs[index]].map(|value| builder.draft.size(value));
+        if a != b {
+            let message = format!("`{}` is {a}-bit in one, {b}-bit in the other", output.name);
+            return Err(Error::Incomparable(message));
         }
         builder.export(Output { value, ..output.clone() });
         builder.export(Output { value: theirs[index], ..second.outputs[index].clone() });
@@ -220,13 +216,8 @@ impl fmt::Display for Equality {
         let Some(Example { inputs, output, values: [a, b], .. }) = &self.example else {
             return Ok(());
         };
-        let inputs: Vec<_> =
-            inputs.iter().map(|(name, value)| format!(" {name}={value}")).collect();
-        let place = if inputs.is_empty() {
-            "Always,".to_owned()
-        } else {
-            format!("At{},", inputs.concat())
-        };
+        let inputs: String = inputs.iter().map(|(name, x)| format!(" {name}={x}")).collect();
+        let place = if inputs.is_empty() { "Always,".to_owned() } else { format!("At{inputs},") };
         let lead = if self.equal == Some(true) { "Their bits can differ. " } else { "" };
         writeln!(f, "{lead}{place} `{output}` is {a} in the first and {b} in the second.")
     }

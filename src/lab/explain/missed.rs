@@ -1,4 +1,4 @@
-//! The rules that would have paid if one more fact had been known.
+//! The rules that would have saved cycles if one more fact had been known.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::closure::Closure;
 use super::derivation::Copier;
-use super::proof::{Narrator, ProofStep};
+use super::proof::{ProofPrinter, ProofStep};
 use crate::hash::{Map, Set};
 use crate::ir::{Builder, Facts, Input, Kind, Output, Program, Scalar, Value};
 use crate::lab::grow::Grower;
@@ -18,8 +18,8 @@ use crate::precision::{Style, draw};
 use crate::rules::{Condition, Property, RuleSet};
 use crate::saturate::{Lemma, ProofLog, Saturation, instantiate};
 
-/// Up to this many values, a program is optimized again with each rewrite made. Beyond that, the
-/// luck of the search would drown one rewrite's effect, so the result is priced as it stands.
+/// Up to this many values, a program is optimized again with each rewrite made. In a larger one
+/// the search's noise would hide one rewrite's effect, so the result is priced without a search.
 const SMALL: usize = 32;
 const MOST_TRIED: usize = 64;
 const MOST_LISTED: usize = 5;
@@ -27,8 +27,9 @@ const SAMPLES: usize = 24;
 
 /// A rewrite that did not happen, because the facts did not show its conditions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub(crate) struct MissedRule {
-    /// Its `assumptions` are what was missing.
+#[non_exhaustive]
+pub struct MissedRule {
+    /// The rewrite. Its `assumptions` are the missing facts.
     #[serde(flatten)]
     pub step: ProofStep,
     /// How much cheaper the result would have been.
@@ -61,7 +62,7 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
         let rewritten = |refusal| Some((anchors.rewrite(program, &roots, &refusal)?, refusal));
         for (program, refusal) in refusals.into_iter().filter_map(rewritten).take(MOST_TRIED) {
             if let Some(cycles) = cycles(program).filter(|&cycles| cycles < result.after.cycles) {
-                let step = Narrator::new(log.terms.clone(), rules).step(&refusal, false);
+                let step = ProofPrinter::new(log.terms.clone(), rules).step(&refusal, false);
                 missed.push(MissedRule { step, cycles: result.after.cycles - cycles });
             }
         }
@@ -82,8 +83,8 @@ fn explore(optimizer: &Optimizer, program: &Program) -> Option<ProofLog> {
     graph.proof_log().filter(|_| !graph.is_poisoned()).cloned()
 }
 
-/// The refusals whose missing facts may well be true. Without this filter, every `fmin` would be
-/// said to be free if only one operand were the smaller.
+/// The refused matches whose missing facts hold on ordinary samples. Without this filter, every
+/// `fmin(a, b)` would be reported as removable if `a < b` were known.
 fn plausible_refusals(log: &mut ProofLog, rules: &RuleSet) -> Vec<Lemma> {
     let (mut refusals, mut seen) = (log.refusals.take().unwrap_or_default(), Set::default());
     refusals.retain(|refusal| seen.insert((refusal.from, refusal.to)));
@@ -98,7 +99,7 @@ fn plausible_refusals(log: &mut ProofLog, rules: &RuleSet) -> Vec<Lemma> {
     let (terms, mut rng) = (&log.terms.draft, Rng::with_seed(0));
     let sample = |_| {
         let draw = |input: &Input| {
-            // An integer may well not be negative, but is not taken to be small.
+            // Half of the integers are large and positive, so that `x < 256` is not plausible.
             let large = Scalar::new(input.ty.size, rng.u64(..) & (input.ty.size.mask() >> 1));
             let value = match input.ty.kind {
                 Kind::Int | Kind::Uint if rng.bool() => input.facts.nearest(large, input.ty.kind),
@@ -125,7 +126,7 @@ fn plausible_refusals(log: &mut ProofLog, rules: &RuleSet) -> Vec<Lemma> {
     plausible.map(|(refusal, _)| refusal).collect()
 }
 
-/// Where in a program a term of its proof log can be put.
+/// For each class of logged terms, a place in the program where such a term can be substituted.
 struct Anchors {
     terms: Builder,
     /// By term.

@@ -1,7 +1,8 @@
 //! Why a result equals its input.
 //!
-//! The optimizer runs as it always does, but each round's e-graph keeps a proof log. Of that, only
-//! what leads to the round's candidate is kept, and of all that, only what leads to the result.
+//! The optimizer runs as usual, but each round's e-graph logs its unions, each as a *lemma*: two
+//! terms and the rule or the facts that make them equal. Each round keeps the lemmas that lead to
+//! its candidate. The proof is those of them that lead from the input to the final result.
 
 mod closure;
 mod derivation;
@@ -24,8 +25,9 @@ use crate::precision::{Reason, protect};
 use derivation::Derivation;
 pub(super) use derivation::prove;
 pub use equality::Equality;
-use missed::MissedRule;
-use proof::{Narrator, Proof};
+pub use missed::MissedRule;
+use proof::ProofPrinter;
+pub use proof::{Proof, ProofStep};
 
 /// What the optimizer made of one region, and why that is right. It prints as a report, and
 /// serializes as a region of `eggshade explain --format json`.
@@ -43,11 +45,11 @@ pub struct Explanation {
     /// The cost of the result.
     pub after: Cost,
     /// The steps from the input to the result.
-    proof: Proof,
+    pub proof: Proof,
     /// The outputs that the proof does not cover, as when a rule that fusing needs is switched off.
-    unexplained: Vec<String>,
-    /// The rewrites that lacked a fact, best first.
-    missed: Vec<MissedRule>,
+    pub unexplained: Vec<String>,
+    /// The rewrites that one more fact would have allowed, the largest saving first.
+    pub missed: Vec<MissedRule>,
     /// For each reason to keep bits, how many operations it applies to.
     kept: BTreeMap<&'static str, usize>,
 }
@@ -98,7 +100,7 @@ impl Optimizer {
         Ok(Explanation {
             kept,
             unexplained: unexplained.map(|(output, _)| output.name.clone()).collect(),
-            proof: Narrator::new(derivation.terms, rules).proof(&derivation.lemmas, &uses),
+            proof: ProofPrinter::new(derivation.terms, rules).proof(&derivation.lemmas, &uses),
             missed: missed::find(self, region, &result),
             original: result.original,
             program: result.program,
@@ -129,7 +131,7 @@ impl fmt::Display for Explanation {
             writeln!(f, "No chain of these rules was found for {}.", self.unexplained.join(", "))?;
         }
         if !self.missed.is_empty() {
-            writeln!(f, "Missed for want of a fact:")?;
+            writeln!(f, "Missed because a fact is not known:")?;
         }
         self.missed.iter().try_for_each(|missed| write!(f, "{missed}"))
     }

@@ -7,31 +7,40 @@ use serde::Serialize;
 use super::closure::Use;
 use crate::formats::text::{operand_kind, spell, stated_facts};
 use crate::hash::Map;
-use crate::ir::{Builder, Facts, Kind, Program, Type, Value};
+use crate::ir::{Builder, Facts, Kind, Output, Program, Type, Value};
 use crate::rules::{Condition, Instance, Liberties, Part, Property, RuleSet};
 use crate::saturate::{Lemma, instantiate};
 
-/// What a rule's variable stands for gets a name if it has more operations than this.
+/// An expression that is bound to a rule's variable gets a name if it has more operations than this.
 const MOST_SPELT_OUT: usize = 4;
 
 /// Steps that turn one program into another, each of which rewrites a subexpression.
 ///
 /// The order of the operands of a commutative operation is free, and a step that is needed in
 /// several places is listed once.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub(crate) struct Proof {
-    /// In the order of rewriting.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Proof {
+    /// The steps, in the order of rewriting.
     pub steps: Vec<ProofStep>,
-    /// Those of all the steps together.
+    /// The liberties that any step takes.
     pub liberties: Liberties,
+    /// The steps' expressions as a graph over the inputs of the explained program. Step `i`
+    /// rewrites output `2 * i` to output `2 * i + 1`.
+    #[serde(skip)]
+    pub expressions: Program,
 }
+
+// The only floats in a program are the bounds of its inputs, which are never NaN.
+impl Eq for Proof {}
 
 /// One rewrite, between expressions of the text format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub(crate) struct ProofStep {
+#[non_exhaustive]
+pub struct ProofStep {
     /// The names that this step is the first to use, each with its expression.
     pub lets: Vec<(String, String)>,
-    /// The rule's name. Without one, `facts` or plain arithmetic show that one side is a constant.
+    /// The rule's name. `None` if constant folding or `facts` show that one side is a constant.
     pub rule: Option<String>,
     /// Whether `from` is the right side of the rule, and `to` the left.
     pub backwards: bool,
@@ -43,44 +52,36 @@ pub(crate) struct ProofStep {
     pub liberties: Liberties,
     /// The conditions of the rule that `facts` show.
     pub conditions: Vec<String>,
-    /// Those that they do not: `--float fast` assumes them, or else the rule did not fire.
+    /// Its other conditions. `--float fast` assumed them, or else the rule was not applied.
     pub assumptions: Vec<String>,
     /// Expressions, and what is known of each, as an input would declare it.
     pub facts: Vec<(String, String)>,
 }
 
-/// Puts lemmas into words.
-pub(super) struct Narrator<'a> {
+/// Turns lemmas into steps in the text format.
+pub(super) struct ProofPrinter<'a> {
     rules: &'a RuleSet,
     terms: Builder,
-    /// For each term, its operations as a tree, counted as far as matters.
+    /// For each term, its number of operations as a tree, up to `MOST_SPELT_OUT + 1`.
     weights: Vec<usize>,
     kinds: Vec<Kind>,
     prefix: String,
     names: Map<Value, String>,
 }
 
-impl<'a> Narrator<'a> {
+impl<'a> ProofPrinter<'a> {
     pub fn new(terms: Builder, rules: &'a RuleSet) -> Self {
         let mut weights = vec![0; terms.draft.len()];
         for (term, operation) in terms.draft.operations() {
             let below: usize = operation.args().iter().map(|arg| weights[arg.index()]).sum();
             weights[term.index()] = 1 + below.min(MOST_SPELT_OUT);
         }
-        // Not the names of a printed program, since they stand for other values.
-        let mut prefix = "t".to_owned();
-        let is_taken = |prefix: &str| {
-            let rests = terms.draft.inputs.iter().filter_map(|i| i.name.strip_prefix(prefix));
-            rests.into_iter().any(|rest| rest.parse::<usize>().is_ok())
-        };
-        while is_taken(&prefix) {
-            prefix.push('_');
-        }
-        let kinds = terms.draft.produced_kinds();
-        Narrator { rules, terms, weights, kinds, prefix, names: Map::default() }
+        // A printed program's `v1` is another value, so these names start differently.
+        let (prefix, kinds) = (terms.draft.unused_prefix("t"), terms.draft.produced_kinds());
+        ProofPrinter { rules, terms, weights, kinds, prefix, names: Map::default() }
     }
 
-    pub fn proof(&mut self, lemmas: &[Lemma], uses: &[Use]) -> Proof {
+    pub fn proof(mut self, lemmas: &[Lemma], uses: &[Use]) -> Proof {
         let step = |used: &Use| self.step(&lemmas[used.lemma], used.backwards);
         let steps: Vec<ProofStep> = uses.iter().map(step).collect();
         let any = |taken: fn(Liberties) -> bool| steps.iter().any(|step| taken(step.liberties));
@@ -89,7 +90,16 @@ impl<'a> Narrator<'a> {
             signed_zero: any(|liberties| liberties.signed_zero),
             denormals: any(|liberties| liberties.denormals),
         };
-        Proof { steps, liberties }
+        self.terms.draft.inputs.iter_mut().for_each(|input| input.depends.clear());
+        for (number, &Use { lemma, backwards }) in (1..).zip(uses) {
+            let Lemma { from, to, .. } = lemmas[lemma];
+            let (from, to) = if backwards { (to, from) } else { (from, to) };
+            let kind = self.kinds[from.index()].max(self.kinds[to.index()]);
+            self.terms.export(Output { kind, ..Output::new(format!("from{number}"), from) });
+            self.terms.export(Output { kind, ..Output::new(format!("to{number}"), to) });
+        }
+        let (expressions, _) = self.terms.finish_mapped().expect("no input depends on an output");
+        Proof { steps, liberties, expressions }
     }
 
     pub fn step(&mut self, lemma: &Lemma, backwards: bool) -> ProofStep {
@@ -137,7 +147,7 @@ impl<'a> Narrator<'a> {
     fn cite_facts(&self, lemma: &Lemma, step: &mut ProofStep) {
         let operation = self.terms.draft.node(lemma.from).operation();
         for (index, &premise) in lemma.premises.iter().enumerate() {
-            // A lemma's operands may have been swapped since, but those that commute are read alike.
+            // Operands may have been sorted since the lemma, but those that commute have one kind.
             let operation = operation.filter(|_| premise.0 != lemma.from);
             let own = self.kinds[premise.0.index()];
             self.cite(premise, operation.map_or(Kind::Uint, |o| operand_kind(o, index, own)), step);
@@ -151,8 +161,8 @@ impl<'a> Narrator<'a> {
             _ => Type::new(if is_signed { Kind::Int } else { Kind::Uint }, facts.size).kind,
         };
         let known = (self.spell(term, kind), stated_facts(&facts, kind));
-        let is_news = self.terms.draft.constant(term).is_none() && !known.1.is_empty();
-        if is_news && !step.facts.contains(&known) {
+        let is_informative = self.terms.draft.constant(term).is_none() && !known.1.is_empty();
+        if is_informative && !step.facts.contains(&known) {
             step.facts.push(known);
         }
     }
@@ -181,7 +191,7 @@ impl<'a> Narrator<'a> {
         spell(&self.terms.draft, term, kind, &mut |term| self.names.get(&term).cloned())
     }
 
-    /// Spells a term out down to what the lemma's variables stand for, to show the rule's shape.
+    /// Prints a term, using names only for what the rule's variables matched, so its pattern shows.
     fn open(&self, term: Value, lemma: &Lemma, kind: Kind) -> String {
         let terms: &Program = &self.terms.draft;
         let is_bound = |term: Value| lemma.premises.iter().any(|premise| premise.0 == term);
@@ -229,7 +239,7 @@ impl ProofStep {
         }
     }
 
-    /// `unmet` is the word for the assumptions.
+    /// `unmet` is the phrase that introduces the assumptions.
     pub(super) fn write_body(&self, f: &mut fmt::Formatter<'_>, unmet: &str) -> fmt::Result {
         for (name, value) in &self.lets {
             writeln!(f, "     (let {name} {value})")?;

@@ -1,5 +1,5 @@
-//! Replays explanations from their printed words alone, with a matcher and a congruence closure
-//! that share nothing with those that made them.
+//! Replays explanations from their printed text, with a matcher and a congruence closure that
+//! share no code with the ones that found the proof.
 
 use fastrand::Rng;
 
@@ -31,10 +31,6 @@ impl Replay {
         }
     }
 
-    fn add(&mut self, program: &Program) -> Vec<Value> {
-        self.terms.inline(program, &(0..program.inputs.len()).map(Value::new).collect::<Vec<_>>())
-    }
-
     /// The two sides, or why the step is wrong.
     fn step(&mut self, step: &ProofStep) -> Result<(Value, Value), String> {
         step.lets
@@ -49,7 +45,7 @@ impl Replay {
             format!("(output o{index} {})", subject.unwrap_or(text))
         };
         let text = self.preamble.clone() + &expressions.enumerate().map(output).collect::<String>();
-        let terms = self.add(&text.parse().map_err(|error| format!("{error}"))?);
+        let terms = self.terms.include(&text.parse().map_err(|error| format!("{error}"))?);
         let (left, right) =
             if step.backwards { (terms[1], terms[0]) } else { (terms[0], terms[1]) };
         let (known, subjects) = terms[2..].split_at(step.facts.len());
@@ -57,7 +53,7 @@ impl Replay {
             Some(name) => self.rewrites(name, step, left, right) && self.are_true(step, subjects),
             None => self.decides(step, known, left, right),
         };
-        holds.then_some((left, right)).ok_or_else(|| format!("does not replay: {step:#?}"))
+        holds.then_some((terms[0], terms[1])).ok_or_else(|| format!("does not replay: {step:#?}"))
     }
 
     fn rewrites(&mut self, name: &str, step: &ProofStep, left: Value, right: Value) -> bool {
@@ -122,11 +118,14 @@ impl Replay {
     /// Replays each step, and checks that together they join the two programs.
     fn check(first: &Program, second: &Program, proof: &Proof) -> Result<(), String> {
         let mut replay = Replay::new(first);
-        let goals: Vec<_> = replay.add(first).into_iter().zip(replay.add(second)).collect();
+        let goals = std::iter::zip(replay.terms.include(first), replay.terms.include(second));
         let steps: Vec<_> = proof.steps.iter().map(|s| replay.step(s)).collect::<Result<_, _>>()?;
+        let sides: Vec<_> = steps.iter().flat_map(|&(from, to)| [from, to]).collect();
         let class = close(&replay.terms.draft, steps);
-        let is_joined = goals.iter().all(|(a, b)| class[a.index()] == class[b.index()]);
-        is_joined.then_some(()).ok_or_else(|| "the steps do not reach the result".to_owned())
+        let is_joined = goals.into_iter().all(|(a, b)| class[a.index()] == class[b.index()]);
+        is_joined.then_some(()).ok_or("the steps do not reach the result")?;
+        assert_eq!(sides, replay.terms.include(&proof.expressions), "{proof}");
+        Ok(())
     }
 }
 
