@@ -60,6 +60,7 @@ pub fn compile_source(
     let refuse = |message| Err(Error::FileKind(message));
     match extension.as_str() {
         "sexp" | "nir" => Ok(None),
+        "wgsl" if text.trim().is_empty() => refuse("the file is empty"),
         "wgsl" => wgsl(&text),
         "hlsl" => glslang(true),
         own if own == "glsl" || glslang::STAGES.contains(&own) => glslang(false),

@@ -212,6 +212,7 @@ fn a_file_of_another_kind_is_told_what_it_is() {
     for (name, content, message) in [
         ("a.spv", "", "a.spv: the file is empty"),
         ("a.spv", "\x03\x02", "a.spv: this is not a SPIR-V module"),
+        ("a.wgsl", "\n", "a.wgsl: the file is empty"),
         ("a.slang", "float4 main() { return 1; }", "a.slang: Slang is not read"),
         ("a.spvasm", "OpCapability Shader", "a.spvasm: SPIR-V assembly is not read"),
         ("a.glsl", "#version 450", "a.glsl: its name does not tell its stage"),
@@ -228,7 +229,7 @@ fn a_file_of_another_kind_is_told_what_it_is() {
 #[test]
 fn arithmetic_is_not_taken_for_a_name() {
     let opt = |text| Run::of(&mut command(["opt", "-e", text]), "");
-    for text in ["a*b+c", "a-b", "a*(b+c)", "x<y"] {
+    for text in ["a*b+c", "a-b", "a*(b+c)", "x<y", "a * b"] {
         assert!(opt(text).fails(1).contains("write the opcode first"), "{text}");
     }
     assert!(opt("(fadd a*b c)").stderr.contains("`a*b` is read as the name of one input"));
