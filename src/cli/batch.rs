@@ -14,7 +14,7 @@ use crate::input::Input;
 /// More threads than this only exhaust the machine.
 const MAX_THREADS: usize = 256;
 
-/// Sizes the pool that batches and the library share.
+/// Sets the size of the thread pool, which batches and the library share.
 pub fn start_threads(jobs: Option<NonZeroUsize>) -> Outcome {
     let Some(jobs) = jobs else { return Ok(()) };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.get().min(MAX_THREADS));
@@ -35,8 +35,8 @@ pub fn run<T: Send>(
     let (sender, receiver) = mpsc::channel();
     let (work, bar) = (&work, &bar);
     rayon::in_place_scope(move |scope| {
-        // The bridge starts the inputs in order, so few results wait. Sending fails, and ends the
-        // work, once the receiver is gone.
+        // `par_bridge` starts the inputs in order, so few results are buffered. Once the receiver
+        // is dropped, sending fails and ends the work.
         scope.spawn(move |_| {
             let _ = inputs.iter().enumerate().par_bridge().try_for_each(|(index, input)| {
                 bar.set_message(input.name().to_owned());

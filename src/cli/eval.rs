@@ -85,7 +85,7 @@ fn simulate(code: &Assembly, inputs: Vec<Scalar>) -> Result<Vec<Scalar>, Diagnos
     Ok(code.simulate(&[inputs])?.concat())
 }
 
-/// The `values` of the ports in `given`, for the ports in `wanted`.
+/// `values`, which are in the order of the names in `given`, in the order of those in `wanted`.
 fn reordered<'a>(
     given: impl Iterator<Item = (&'a str, Type)>,
     values: Vec<Scalar>,

@@ -1,14 +1,12 @@
 //! What `saturate` and `compare` share: their flags, and summing findings over inputs.
 
-use std::time::Duration;
-
 use eggshade::lab::{Schedule, Scheduler};
-use eggshade::{Error, FloatMode, Machine, Options, Shader, Stage};
+use eggshade::{Error, Machine, Options, Shader};
 
 use crate::batch;
 use crate::failure::{Failure, Outcome};
 use crate::input::Input;
-use crate::options::{MachineFlags, RuleFlags, options_for, seconds};
+use crate::options::SearchFlags;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Growth")]
@@ -22,52 +20,32 @@ pub struct GrowthFlags {
     /// The most nodes that a graph may grow to
     #[arg(long, value_name = "N")]
     node_limit: Option<usize>,
-    /// Start no iteration after this long on a shader. If it strikes, results vary from run to run
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    time_limit: Option<Duration>,
     /// Which matches to apply: staged, simple, backoff or frugal
     #[arg(long, value_name = "NAME", default_value_t)]
     scheduler: Scheduler,
     /// The passes of local search
     #[arg(long, value_name = "N", default_value_t = Schedule::default().sweeps)]
     sweeps: u32,
-    /// Seeds the order of matches and local search
-    #[arg(long, value_name = "N", default_value_t = Options::default().seed)]
-    seed: u64,
-    /// What may change: exact, relaxed or fast
-    #[arg(long, value_name = "MODE", default_value_t)]
-    float: FloatMode,
-    /// The stage, in place of the input's own
-    #[arg(long)]
-    stage: Option<Stage>,
     #[command(flatten)]
-    machine: MachineFlags,
-    #[command(flatten)]
-    rules: RuleFlags,
+    search: SearchFlags,
 }
 
 impl GrowthFlags {
     pub fn settings(&self) -> Outcome<(Machine, Options, Schedule)> {
-        let machine = self.machine.machine()?;
-        let mut options = options_for(&machine);
-        options.stage = self.stage;
-        options.float = self.float;
-        options.rules = self.rules.rules()?;
-        options.seed = self.seed;
+        let mut options = self.search.options()?;
         options.node_limit = self.node_limit.unwrap_or(options.node_limit);
-        options.time_limit = self.time_limit;
         let mut schedule = Schedule::default();
         schedule.iterations = self.iterations;
         schedule.growth = self.growth.or(schedule.growth.filter(|_| self.node_limit.is_none()));
         schedule.scheduler = self.scheduler;
         schedule.sweeps = self.sweeps;
-        Ok((machine, options, schedule))
+        Ok((Machine::new(options.target.clone(), options.simd), options, schedule))
     }
 }
 
 /// Runs an experiment on each shader and hands its findings to `take`, in order.
 ///
-/// The inner outcome says whether some inputs were refused, which leaves the rest worth showing.
+/// If only some inputs were refused, that is the inner error, and the caller shows the rest.
 pub fn for_each_shader<T: Send>(
     inputs: &[Input],
     machine: &Machine,

@@ -10,13 +10,13 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 
 #[derive(Debug)]
 pub enum Failure {
-    /// The call is wrong, whatever the files hold.
+    /// The command line is wrong.
     Usage(String),
     /// An input was refused, a check failed, or the output could not be written.
     Refused(String),
     /// The same, but the reasons have been printed.
     Reported,
-    /// Whoever read the output has had enough, as `head` does.
+    /// The reader of standard output closed it early, as `head` does.
     ClosedPipe,
 }
 

@@ -234,7 +234,7 @@ pub fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-fn name_of(path: &Path) -> String {
+pub fn name_of(path: &Path) -> String {
     if is_standard_stream(path) { "stdin".to_owned() } else { path.display().to_string() }
 }
 

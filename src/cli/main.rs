@@ -32,7 +32,7 @@ Examples:
   eggshade eval -e '(ffma a b 1.0)' a=2 b=0.5       Run a program
 
 `eggshade COMMAND --help` has more. The exit status is 1 if an input was refused or a check
-failed, and 2 for a wrong call.";
+failed, and 2 for a usage error.";
 
 #[derive(Parser)]
 #[command(version, about, after_help = EXAMPLES)]
@@ -52,7 +52,7 @@ enum Command {
     Eval(eval::Args),
     /// Watch the e-graph grow, iteration by iteration and rule by rule
     Saturate(saturate::Args),
-    /// Set cost models and extractors against each other
+    /// Compare cost models and extractors
     Compare(compare::Args),
     /// Show why a result equals its input, or whether two programs are equal
     Explain(explain::Args),
@@ -89,7 +89,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Report(args) => report::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Completions { shell } => {
-            // The generator panics if its writer fails, so it does not get the real one.
+            // The generator panics if its writer fails, so it writes to a buffer.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "eggshade", &mut script);
             console::write(&script)

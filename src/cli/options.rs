@@ -27,10 +27,8 @@ pub struct MachineFlags {
 
 impl MachineFlags {
     pub fn machine(&self) -> Outcome<Machine> {
-        Ok(Machine::new(
-            name_or_file(&self.target, Target::from_str, Target::from_toml)?,
-            self.simd,
-        ))
+        let target = name_or_file(&self.target, Target::from_str, Target::from_toml)?;
+        Ok(Machine::new(target, self.simd))
     }
 }
 
@@ -81,32 +79,20 @@ impl RuleFlags {
     }
 }
 
+/// The flags of every subcommand that grows e-graphs.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Optimization")]
-pub struct Flags {
+pub struct SearchFlags {
     /// What may change: exact (nothing), relaxed (rounding), or fast (also NaN and infinity)
     #[arg(long, value_name = "MODE", default_value_t)]
     float: FloatMode,
-    /// How hard to search: none, quick, default or max
-    #[arg(long, value_name = "LEVEL", default_value_t)]
-    effort: Effort,
     /// The stage, in place of the input's own: vertex, tess-control, tess-eval, geometry, fragment
     /// or compute
     #[arg(long)]
     stage: Option<Stage>,
-    /// What to minimize: cycles, instructions, nodes, latency, registers, or a cost-model file
-    #[arg(long, value_name = "NAME|FILE", default_value = "cycles")]
-    cost: String,
-    /// How to choose from the e-graph: tree, greedy, local-search or exact
-    #[arg(long, value_name = "NAME", default_value_t)]
-    extractor: Extractor,
     /// Seeds the search's random choices
     #[arg(long, value_name = "N", default_value_t = Options::default().seed)]
     seed: u64,
-    /// The most nodes that an e-graph may grow to
-    #[arg(long, value_name = "N", default_value_t = Options::default().node_limit)]
-    node_limit: usize,
-    /// Stop searching a shader after this long. If it strikes, results vary from run to run
+    /// Stop searching a shader after this long. Results that it cuts short vary from run to run
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
     #[command(flatten)]
@@ -115,19 +101,46 @@ pub struct Flags {
     rules: RuleFlags,
 }
 
-impl Flags {
+impl SearchFlags {
     pub fn options(&self) -> Outcome<Options> {
-        let machine = self.machine.machine()?;
-        let mut options = options_for(&machine);
+        let (machine, mut options) = (self.machine.machine()?, Options::default());
+        options.target = machine.target().clone();
+        options.simd = machine.simd();
         options.stage = self.stage;
         options.float = self.float;
+        options.rules = self.rules.rules()?;
+        options.seed = self.seed;
+        options.time_limit = self.time_limit;
+        Ok(options)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Optimization")]
+pub struct Flags {
+    /// How hard to search: none, quick, default or max
+    #[arg(long, value_name = "LEVEL", default_value_t)]
+    effort: Effort,
+    /// What to minimize: cycles, instructions, nodes, latency, registers, or a cost-model file
+    #[arg(long, value_name = "NAME|FILE", default_value = "cycles")]
+    cost: String,
+    /// How to choose from the e-graph: tree, greedy, local-search or exact
+    #[arg(long, value_name = "NAME", default_value_t)]
+    extractor: Extractor,
+    /// The most nodes that an e-graph may grow to
+    #[arg(long, value_name = "N", default_value_t = Options::default().node_limit)]
+    node_limit: usize,
+    #[command(flatten)]
+    search: SearchFlags,
+}
+
+impl Flags {
+    pub fn options(&self) -> Outcome<Options> {
+        let mut options = self.search.options()?;
         options.effort = self.effort;
         options.cost = cost_model(&self.cost)?;
         options.extractor = self.extractor;
-        options.rules = self.rules.rules()?;
-        options.seed = self.seed;
         options.node_limit = self.node_limit;
-        options.time_limit = self.time_limit;
         Ok(options)
     }
 
@@ -141,15 +154,7 @@ pub fn cost_model(word: &str) -> Outcome<Arc<dyn CostModel>> {
     name_or_file(word, eggshade::cost_model, |text| Ok(Arc::new(WeightedModel::from_toml(text)?)))
 }
 
-pub fn seconds(word: &str) -> Result<Duration, &'static str> {
+fn seconds(word: &str) -> Result<Duration, &'static str> {
     let number = word.strip_suffix('s').unwrap_or(word).parse().ok();
     number.and_then(|n| Duration::try_from_secs_f64(n).ok()).ok_or("expected seconds, such as 0.5")
-}
-
-/// The default options, but for this machine.
-pub fn options_for(machine: &Machine) -> Options {
-    let mut options = Options::default();
-    options.target = machine.target().clone();
-    options.simd = machine.simd();
-    options
 }

@@ -22,18 +22,18 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Outcome {
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let old = fs::metadata(path).ok();
-    // A device or a pipe must not be replaced, and a folder gets the system's own refusal.
+    // A device or a pipe is written in place. For a folder, this gives the system's error.
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return fs::write(path, bytes);
     }
     if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
     }
-    // A symbolic link stays one.
+    // A symbolic link is kept, and its target is replaced.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
-    // Made like any new file: the default is one that only its owner can read.
+    // `create_new` follows the umask. By default, only its owner can read a temporary file.
     let mut draft = tempfile::Builder::new()
         .prefix(".eggshade")
         .make_in(folder, |at| fs::File::create_new(at))?;

@@ -10,7 +10,7 @@ use crate::input::is_standard_stream;
 use crate::{console, output};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Layout {
+enum TableFormat {
     /// For people
     #[default]
     Text,
@@ -25,7 +25,7 @@ enum Layout {
 pub struct Presentation {
     /// What to print
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Layout,
+    format: TableFormat,
     /// Also write a self-contained page with charts
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -48,25 +48,23 @@ impl Presentation {
             return page;
         }
         page.and(console::print(match self.format {
-            Layout::Text => findings.to_string(),
-            Layout::Json => console::json_line(findings),
-            Layout::Csv => to_csv(findings),
+            TableFormat::Text => findings.to_string(),
+            TableFormat::Json => console::json_line(findings),
+            TableFormat::Csv => to_csv(findings),
         }))
     }
 }
 
-/// Writes a file, unless it would replace one of another kind: whoever types `--html a b` has
-/// forgotten the page's name, and `a` is an input.
+/// Writes a file, unless it would replace one of another kind. In `--html a.nir b.nir`, the page's
+/// name was forgotten, and `a.nir` must not be overwritten.
 pub fn export(path: &Path, extension: &str, content: &str) -> Outcome {
     let is_named_so = path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
     if !is_named_so && path.is_file() {
         let mut opening = [0; 8];
         let read = File::open(path).and_then(|mut file| file.read(&mut opening)).unwrap_or(0);
         if !content.as_bytes().starts_with(&opening[..read]) {
-            let path = path.display();
-            return Err(Failure::usage(format!(
-                "{path} exists and is no .{extension} file, so it was kept"
-            )));
+            let cause = format!("exists and is not a .{extension} file, so it was kept");
+            return Err(Failure::usage(format!("{} {cause}", path.display())));
         }
     }
     output::write_whole(path, content)

@@ -6,7 +6,7 @@ use eggshade::report::{Report, ReportOptions, Results};
 
 use crate::console;
 use crate::failure::{Failure, Outcome};
-use crate::input::{Input, is_standard_stream, read_text};
+use crate::input::{is_standard_stream, name_of, read_text};
 use crate::present::Presentation;
 
 const EXAMPLES: &str = "\
@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Outcome {
     let (before, after) = read_sides(&args.before, args.after.as_deref())?;
     for (results, path) in [(&before, Some(&args.before)), (&after, args.after.as_ref())] {
         if let Some(path) = path.filter(|_| results.is_empty()) {
-            console::warning(format_args!("{} has no results", Input::file(path).name()));
+            console::warning(format_args!("{} has no results", name_of(path)));
         }
     }
     let mut options = ReportOptions::default();
@@ -59,15 +59,12 @@ fn read_sides(first: &Path, second: Option<&Path>) -> Outcome<(Results, Results)
     if is_standard_stream(first) && second.is_some_and(is_standard_stream) {
         return Err(Failure::usage("`-` is given twice; give it once for one run's own gain"));
     }
-    let parse =
-        |path, text: &str| Results::parse(text).map_err(|error| Input::file(path).refuse(error));
     let text = read_text(first)?;
-    let results = parse(first, &text)?;
-    Ok(match second {
-        Some(second) => (results, parse(second, &read_text(second)?)?),
-        None => (
-            Results::parse_before(&text).map_err(|error| Input::file(first).refuse(error))?,
-            results,
-        ),
-    })
+    let in_first = |error| Failure::at(name_of(first), error);
+    let results = Results::parse(&text).map_err(in_first)?;
+    let Some(second) = second else {
+        return Ok((Results::parse_before(&text).map_err(in_first)?, results));
+    };
+    let after = Results::parse(&read_text(second)?);
+    Ok((results, after.map_err(|error| Failure::at(name_of(second), error))?))
 }

@@ -54,26 +54,23 @@ pub fn run(args: Args) -> Outcome {
     options.extractor = args.extractor;
     let experiment = args.vary(SaturateExperiment::new(options, schedule))?;
 
-    let exports = [
-        (&args.dot, "dot", ExportedGraph::to_dot as fn(&_) -> _),
-        (&args.egraph_json, "json", ExportedGraph::to_json),
-    ];
-    let exports = exports
-        .iter()
-        .filter_map(|(path, extension, print)| Some((path.as_deref()?, extension, print)));
+    let graph_paths = || args.dot.iter().chain(&args.egraph_json);
     let (mut growth, mut graph) = (Growth::default(), ExportedGraph::default());
     let run = |_: &str, shader| Ok((experiment.run(&shader)?, shader));
     let refusals = for_each_shader(&inputs, &machine, run, |(found, shader)| {
         growth.merge(found);
-        if exports.clone().next().is_some() {
+        if graph_paths().next().is_some() {
             experiment.export(&shader, &mut graph)?;
         }
         Ok(())
     })?;
-    exports
-        .clone()
-        .try_for_each(|(path, extension, print)| export(path, extension, &print(&graph)))?;
-    if exports.clone().any(|(path, ..)| is_standard_stream(path)) {
+    if let Some(path) = &args.dot {
+        export(path, "dot", &graph.to_dot())?;
+    }
+    if let Some(path) = &args.egraph_json {
+        export(path, "json", &graph.to_json())?;
+    }
+    if graph_paths().any(|path| is_standard_stream(path)) {
         args.presentation.write_page(&growth, Growth::to_html)?;
     } else {
         args.presentation.show(&growth, Growth::to_csv, Growth::to_html)?;

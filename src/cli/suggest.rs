@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use crate::console::{self, Layout};
 use crate::failure::Outcome;
 use crate::input::{Input, Inputs};
-use crate::rules::Judging;
+use crate::rules::CheckerFlags;
 use crate::{batch, options};
 
 const EXAMPLES: &str = "\
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Layout,
     #[command(flatten)]
-    judging: Judging,
+    checking: CheckerFlags,
     #[command(flatten)]
     flags: options::Flags,
 }
@@ -35,7 +35,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let optimizer = args.flags.optimizer()?;
     let inputs = args.inputs.find(optimizer.options().stage)?;
-    let checker = args.judging.checker()?;
+    let checker = args.checking.checker()?;
     let mut shaders = Vec::new();
     let read = |input: &Input| input.shaders(optimizer.machine());
     let reading = batch::run(&inputs, read, |_, named| {

@@ -1,4 +1,4 @@
-//! Whether eggshade's own rules get as far as somebody else's rule does.
+//! Coverage: whether eggshade optimizes the left side of a foreign rule as well as that rule does.
 
 use crate::ir::{Builder, Facts, Input, Kind, Op, Program, Scalar, Size, Type, Value};
 use crate::machine::Target;
@@ -8,7 +8,7 @@ use crate::saturate::FloatMode;
 
 /// How many sets of values are tried for a rule's constants.
 const EXAMPLES: usize = 4;
-/// Prices what the chosen target cannot run: it is the one that has 64-bit types.
+/// The target for rules that the chosen one cannot run. It has 64-bit types.
 const FALLBACK_TARGET: &str = "skl";
 
 /// Optimizes the left sides of rules under [`FloatMode::Fast`], and compares them with the right sides.
@@ -33,19 +33,19 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// Whether eggshade's result is no dearer than the right side.
+    /// Whether eggshade's result costs no more than the right side.
     pub fn is_covered(&self) -> bool {
         self.reached <= self.right
     }
 
-    /// Whether the rule gains anything. One that does not is covered for free.
+    /// Whether the rule saves cycles. One that does not is always covered.
     pub fn gains(&self) -> bool {
         self.left > self.right
     }
 }
 
 impl Auditor {
-    /// An auditor with these options, but for the float mode.
+    /// An auditor with these options. Their float mode is ignored.
     pub fn new(options: &Options) -> Auditor {
         let fallback: Target = FALLBACK_TARGET.parse().expect("the target is built in");
         let optimizer =
@@ -61,9 +61,7 @@ impl Auditor {
                 let [left, right] =
                     [&instance.left, &instance.right].map(|side| program(side, &bindings));
                 let (left, right) = (left?, right?);
-                trials.push(
-                    self.optimizers.iter().find_map(|optimizer| trial(optimizer, &left, &right))?,
-                );
+                trials.push(self.optimizers.iter().find_map(|own| trial(own, &left, &right))?);
             }
         }
         trials.into_iter().min_by_key(|trial| (trial.is_covered(), !trial.gains()))
@@ -73,12 +71,8 @@ impl Auditor {
 fn trial(optimizer: &Optimizer, left: &Program, right: &Program) -> Option<Coverage> {
     let right = optimizer.machine().cycles(right).ok()?;
     let result = optimizer.optimize_expr(left.clone()).ok()?;
-    Some(Coverage {
-        left: result.before.cycles,
-        right,
-        reached: result.after.cycles,
-        example: left.clone(),
-    })
+    let (before, reached) = (result.before.cycles, result.after.cycles);
+    Some(Coverage { left: before, right, reached, example: left.clone() })
 }
 
 /// What a rule's variable stands for in an example.
@@ -112,7 +106,7 @@ fn binding(instance: &Instance, variable: usize, values: &[u64]) -> Binding {
     if has(Property::Const) {
         return Binding::Constant(Scalar::new(size, values[variable]));
     }
-    // The claims about a variable that is no constant are tests of its sign.
+    // Mesa's conditions on a non-constant only test its sign, so a few probes find its range.
     let allows = |probe: Scalar| {
         let mut values = values.to_vec();
         values[variable] = probe.bits();
@@ -139,7 +133,7 @@ fn binding(instance: &Instance, variable: usize, values: &[u64]) -> Binding {
     Binding::Input(Input { facts, ..Input::new(format!("x{variable}"), Type::new(kind, size)) })
 }
 
-/// One side of a rule, with what Mesa's constant folder would do to it done.
+/// One side of a rule as a program, with its constants folded as Mesa would fold them.
 fn program(side: &Pattern, bindings: &[Binding]) -> Option<Program> {
     let mut builder = Builder::new();
     let bind = |binding: &Binding| match binding {
@@ -147,25 +141,14 @@ fn program(side: &Pattern, bindings: &[Binding]) -> Option<Program> {
         Binding::Input(input) => builder.declare(input.clone()),
     };
     let variables: Vec<Value> = bindings.iter().map(bind).collect();
-    let mut values: Vec<Value> = Vec::with_capacity(side.nodes.len());
-    for node in &side.nodes {
-        values.push(match &node.part {
-            Part::Variable(variable) => variables[*variable],
-            Part::Constant(bits) => builder.constant(Scalar::new(node.size, *bits)),
-            Part::Operation { op, operands, .. } => {
-                let operands: Vec<Value> =
-                    operands.iter().map(|&operand| values[operand]).collect();
-                match builder.draft.constant(operands[0]).filter(|_| *op == Op::Bcsel) {
-                    Some(condition) => operands[if condition.bits() != 0 { 1 } else { 2 }],
-                    None => {
-                        let checked = builder.op(*op, &operands).ok()?;
-                        builder.push_folded(*builder.draft.node(checked).operation()?)
-                    }
-                }
-            }
-        });
-    }
-    builder.output("out", values[side.root()]);
+    let root = side.instantiate(&mut builder, &variables, |builder, operation| {
+        let args = operation.args();
+        match builder.draft.constant(args[0]).filter(|_| operation.op == Op::Bcsel) {
+            Some(condition) => args[if condition.bits() != 0 { 1 } else { 2 }],
+            None => builder.push_folded(operation),
+        }
+    });
+    builder.output("out", root);
     builder.finish().ok()
 }
 

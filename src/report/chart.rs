@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Formatter};
 
+use ordered_float::OrderedFloat;
+
 use super::document::Escaped;
 
 const WIDTH: f64 = 400.0;
@@ -11,7 +13,7 @@ const LEFT: f64 = 54.0;
 const RIGHT: f64 = WIDTH - 16.0;
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = HEIGHT - 38.0;
-/// Told apart with any colour vision, on white and on black.
+/// These can be told apart with colour blindness, on a white or a black background.
 const COLOURS: [&str; 7] =
     ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#888888"];
 
@@ -95,16 +97,12 @@ impl Chart {
         for tick in self.y.ticks() {
             let y = self.down(tick);
             writeln!(f, r#"<line x1="{LEFT}" x2="{RIGHT}" y1="{y:.1}" y2="{y:.1}"/>"#)?;
-            writeln!(
-                f,
-                r#"<text x="{LEFT}" y="{y:.1}" dx="-6" dy="4" text-anchor="end">{tick}</text>"#
-            )?;
+            let place = format!(r#"x="{LEFT}" y="{y:.1}" dx="-6" dy="4""#);
+            writeln!(f, r#"<text {place} text-anchor="end">{tick}</text>"#)?;
         }
         let mut centred = |x: f64, below: u8, text: &str| {
-            writeln!(
-                f,
-                r#"<text x="{x:.1}" y="{BOTTOM}" dy="{below}" text-anchor="middle">{text}</text>"#
-            )
+            let place = format!(r#"x="{x:.1}" y="{BOTTOM}" dy="{below}""#);
+            writeln!(f, r#"<text {place} text-anchor="middle">{text}</text>"#)
         };
         self.x.ticks().try_for_each(|tick| centred(self.across(tick), 16, &tick.to_string()))?;
         centred(LEFT.midpoint(RIGHT), 32, self.x_label)
@@ -115,10 +113,8 @@ impl Chart {
             let (x, y) = (self.across(low), self.down(count as f64));
             let (width, height) = (self.across(high) - x - 1.0, BOTTOM - y);
             let colour = COLOURS[usize::from(low + high > 0.0)];
-            write!(
-                f,
-                r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{colour}">"#
-            )?;
+            let place = format!(r#"x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}""#);
+            write!(f, r#"<rect {place} fill="{colour}">"#)?;
             writeln!(f, "<title>{low:.1} to {high:.1}: {count}</title></rect>")?;
         }
         Ok(())
@@ -142,7 +138,7 @@ impl Chart {
     }
 }
 
-/// The colour of a series, and whether it is dashed, as it is once the colours have run out.
+/// The colour of a series, and whether it is dashed. Dashes start when the colours run out.
 fn pen(series: usize) -> (&'static str, bool) {
     (COLOURS[series % COLOURS.len()], series / COLOURS.len() % 2 == 1)
 }
@@ -157,11 +153,10 @@ fn write_legend(f: &mut Formatter<'_>, series: &[(String, Vec<f64>)]) -> fmt::Re
     write!(f, "</div>")
 }
 
-fn bounds(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values
-        .map(|value| (value, value))
-        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-        .unwrap_or_default()
+/// The least and the greatest value, or zeros if there are none.
+fn bounds(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
+    let values = values.map(OrderedFloat);
+    (values.clone().min().unwrap_or_default().0, values.max().unwrap_or_default().0)
 }
 
 /// A range that starts and ends on a tick. Ticks are round whole numbers.

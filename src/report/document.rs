@@ -1,11 +1,11 @@
-//! What an experiment has to say, printed as text or as one self-contained page.
+//! An experiment's findings, as text or as one self-contained HTML page.
 
 use std::fmt::{self, Display, Formatter};
 
 use super::table::printable;
 use super::{Cell, Chart, Table};
 
-/// Text that stays text in HTML and SVG.
+/// Displays text with HTML's special characters escaped.
 pub(super) struct Escaped<'a>(pub(super) &'a str);
 
 impl Display for Escaped<'_> {
@@ -21,50 +21,57 @@ pub(crate) struct Listing {
     pub(crate) code: String,
 }
 
-enum Block {
-    Heading(String),
-    Paragraph(String),
-    Table(Table),
-    /// Left out of the text.
-    Charts(Vec<Chart>),
-    /// Shown side by side.
-    Listings(String, Vec<Listing>),
-}
-
 /// A sequence of headings, paragraphs, tables, charts and listings. It displays as plain text.
 pub(crate) struct Document {
-    title: String,
-    blocks: Vec<Block>,
+    title: &'static str,
+    /// The blocks as text, which has no charts.
+    text: Vec<String>,
+    html: String,
 }
 
 impl Document {
-    pub(crate) fn new(title: impl Into<String>) -> Document {
-        Document { title: title.into(), blocks: Vec::new() }
+    pub(crate) fn new(title: &'static str) -> Document {
+        Document { title, text: Vec::new(), html: String::new() }
     }
 
-    pub(crate) fn heading(&mut self, text: impl Into<String>) {
-        self.blocks.push(Block::Heading(text.into()));
+    pub(crate) fn heading(&mut self, text: &str) {
+        self.text.push(format!("== {}\n", printable(text)));
+        self.html += &format!("<h2>{}</h2>\n", Escaped(text));
     }
 
-    pub(crate) fn paragraph(&mut self, text: impl Into<String>) {
-        self.blocks.push(Block::Paragraph(text.into()));
+    pub(crate) fn paragraph(&mut self, text: impl AsRef<str>) {
+        self.text.push(format!("{}\n", printable(text.as_ref())));
+        self.html += &format!("<p>{}</p>\n", Escaped(text.as_ref()));
     }
 
     pub(crate) fn table(&mut self, table: Table) {
-        self.blocks.push(Block::Table(table));
+        self.text.push(table.to_string());
+        self.html += &fmt::from_fn(|f| table.write_html(f)).to_string();
     }
 
     pub(crate) fn charts(&mut self, charts: impl IntoIterator<Item = Chart>) {
-        self.blocks.push(Block::Charts(charts.into_iter().collect()));
+        self.html += "<div class=\"charts\">\n";
+        for chart in charts {
+            self.html += &fmt::from_fn(|f| chart.write_html(f)).to_string();
+        }
+        self.html += "</div>\n";
     }
 
-    pub(crate) fn listings(&mut self, title: impl Into<String>, listings: Vec<Listing>) {
-        self.blocks.push(Block::Listings(title.into(), listings));
+    /// Adds listings side by side.
+    pub(crate) fn listings(&mut self, title: &str, listings: &[Listing]) {
+        self.text.push(format!("{}\n{}", printable(title), columns(listings)));
+        let title = Escaped(title);
+        self.html += &format!("<details open><summary>{title}</summary><div class=\"listings\">\n");
+        for listing in listings {
+            let (caption, code) = (Escaped(&listing.caption), Escaped(&listing.code));
+            self.html +=
+                &format!("<figure><figcaption>{caption}</figcaption><pre>{code}</pre></figure>\n");
+        }
+        self.html += "</div></details>\n";
     }
 
     pub(crate) fn to_html(&self) -> String {
-        let (title, style) = (Escaped(&self.title), include_str!("page.css"));
-        let body = fmt::from_fn(|f| self.blocks.iter().try_for_each(|block| block.write_html(f)));
+        let (title, style, body) = (self.title, include_str!("page.css"), &self.html);
         format!(
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
@@ -74,51 +81,9 @@ impl Document {
     }
 }
 
-impl Block {
-    fn write_html(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Block::Heading(text) => writeln!(f, "<h2>{}</h2>", Escaped(text)),
-            Block::Paragraph(text) => writeln!(f, "<p>{}</p>", Escaped(text)),
-            Block::Table(table) => table.write_html(f),
-            Block::Charts(charts) => {
-                writeln!(f, "<div class=\"charts\">")?;
-                charts.iter().try_for_each(|chart| chart.write_html(f))?;
-                writeln!(f, "</div>")
-            }
-            Block::Listings(title, listings) => {
-                writeln!(
-                    f,
-                    "<details open><summary>{}</summary><div class=\"listings\">",
-                    Escaped(title)
-                )?;
-                for Listing { caption, code } in listings {
-                    let (caption, code) = (Escaped(caption), Escaped(code));
-                    writeln!(
-                        f,
-                        "<figure><figcaption>{caption}</figcaption><pre>{code}</pre></figure>"
-                    )?;
-                }
-                writeln!(f, "</div></details>")
-            }
-        }
-    }
-
-    fn to_text(&self) -> Option<String> {
-        Some(match self {
-            Block::Heading(text) => format!("== {}\n", printable(text)),
-            Block::Paragraph(text) => format!("{}\n", printable(text)),
-            Block::Table(table) => table.to_string(),
-            Block::Charts(_) => return None,
-            Block::Listings(title, listings) => {
-                format!("{}\n{}", printable(title), columns(listings))
-            }
-        })
-    }
-}
-
 impl Display for Document {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.blocks.iter().filter_map(Block::to_text).collect::<Vec<_>>().join("\n"))
+        f.write_str(&self.text.join("\n"))
     }
 }
 

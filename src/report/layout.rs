@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::Report;
-use super::metric::{Both, Metric, Verdict};
+use super::metric::{Both, Metric, Significance};
 use super::statistics::Spread;
 use super::table::{percent, percent_change, printable};
 
@@ -12,7 +12,7 @@ impl Display for Report {
         if !self.summary_only {
             self.write_shaders(f)?;
         }
-        write!(f, "{}", Summary(self))
+        self.write_summary(f)
     }
 }
 
@@ -30,14 +30,10 @@ impl Report {
         paragraph(f, self.lost.iter().map(|name| format!("LOST:   {name}")))?;
         paragraph(f, self.gained.iter().map(|name| format!("GAINED: {name}")))
     }
-}
 
-/// A report without its per-shader lines.
-pub(super) struct Summary<'a>(pub(super) &'a Report);
-
-impl Display for Summary<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Report { metrics, lost, gained, seconds_before, seconds_after, .. } = self.0;
+    /// Writes the totals and statistics, without the line for each shader.
+    pub(super) fn write_summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Report { metrics, lost, gained, seconds_before, seconds_after, .. } = self;
         metrics.iter().try_for_each(|metric| paragraph(f, metric.summary().into_iter()))?;
         writeln!(f, "LOST:   {}\nGAINED: {}\n", lost.len(), gained.len())?;
         let change = bracketed_change(*seconds_before, *seconds_after);
@@ -87,11 +83,15 @@ impl Metric {
         let initial: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
         let name = initial + letters.as_str();
         Some(match self.verdict? {
-            Verdict::Helped => format!("{name} are helped."),
-            Verdict::Hurt => format!("{name} are HURT."),
-            Verdict::ValueIncludesZero => format!("Inconclusive result ({VALUE} includes 0)."),
-            Verdict::PercentIncludesZero => format!("Inconclusive result ({PERCENT} includes 0)."),
-            Verdict::Disagree => format!("Inconclusive result ({VALUE} and {PERCENT} disagree)."),
+            Significance::Helped => format!("{name} are helped."),
+            Significance::Hurt => format!("{name} are HURT."),
+            Significance::ValueIncludesZero => format!("Inconclusive result ({VALUE} includes 0)."),
+            Significance::PercentIncludesZero => {
+                format!("Inconclusive result ({PERCENT} includes 0).")
+            }
+            Significance::Disagree => {
+                format!("Inconclusive result ({VALUE} and {PERCENT} disagree).")
+            }
         })
     }
 }

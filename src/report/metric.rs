@@ -1,5 +1,6 @@
 //! The statistics of one metric.
 
+use ordered_float::OrderedFloat;
 use serde::Serialize;
 
 use super::Pair;
@@ -8,18 +9,15 @@ use super::statistics::{Interval, Spread};
 /// How one metric, such as `instructions`, changed over the shaders that both sides have.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Metric {
-    /// Its name.
     pub name: String,
-    /// Its sum before.
     pub total_before: u64,
-    /// Its sum after.
     pub total_after: u64,
     /// The shaders that got better, the largest relative change last.
     pub helped: Vec<Change>,
     /// The shaders that got worse, the largest relative change last.
     pub hurt: Vec<Change>,
     /// What the confidence intervals say, if more than three shaders changed.
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<Significance>,
     pub(super) affected_before: u64,
     pub(super) affected_after: u64,
     pub(super) helped_stats: Option<Both<Spread>>,
@@ -37,11 +35,8 @@ pub(super) struct Both<T> {
 /// A shader whose figure changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Change {
-    /// The shader.
     pub name: String,
-    /// Its figure before.
     pub before: u64,
-    /// Its figure after.
     pub after: u64,
 }
 
@@ -50,7 +45,7 @@ impl Change {
         self.after as f64 - self.before as f64
     }
 
-    /// As in shader-db, growth from nothing counts as 0.
+    /// As in shader-db, a change from 0 counts as 0.
     pub(super) fn relative(&self) -> f64 {
         if self.before == 0 { 0.0 } else { self.absolute() / self.before as f64 }
     }
@@ -59,39 +54,39 @@ impl Change {
 /// What the 95% confidence intervals of the mean change and of the mean relative change say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Verdict {
+pub(crate) enum Significance {
     /// Both lie on the better side of 0.
     Helped,
     /// Both lie on the worse side of 0.
     Hurt,
-    /// Inconclusive: that of the change includes 0.
+    /// Inconclusive: the interval of the change includes 0.
     ValueIncludesZero,
-    /// Inconclusive: that of the relative change includes 0.
+    /// Inconclusive: the interval of the relative change includes 0.
     PercentIncludesZero,
     /// Inconclusive: they lie on different sides of 0.
     Disagree,
 }
 
-impl Verdict {
-    fn new(Both { absolute, relative }: Both<Interval>, more_is_better: bool) -> Verdict {
+impl Significance {
+    fn new(Both { absolute, relative }: Both<Interval>, more_is_better: bool) -> Significance {
         let grew = absolute.low > 0.0;
         if absolute.includes_zero() {
-            Verdict::ValueIncludesZero
+            Significance::ValueIncludesZero
         } else if relative.includes_zero() {
-            Verdict::PercentIncludesZero
+            Significance::PercentIncludesZero
         } else if grew != (relative.low > 0.0) {
-            Verdict::Disagree
+            Significance::Disagree
         } else if grew == more_is_better {
-            Verdict::Helped
+            Significance::Helped
         } else {
-            Verdict::Hurt
+            Significance::Hurt
         }
     }
 }
 
 impl Metric {
     pub(super) fn new(name: &str, pairs: &[Pair]) -> Metric {
-        // Once a loop is unrolled, a shader's other figures no longer compare.
+        // Once a loop is unrolled, a shader's other figures are not comparable.
         let comparable =
             |pair: &&Pair| name == "loops" || pair.before.get("loops") == pair.after.get("loops");
         let figures = |pair: &Pair| {
@@ -102,7 +97,7 @@ impl Metric {
             pairs.iter().filter(comparable).filter_map(figures).collect();
         let (total_before, total_after) = sums(&changes);
         changes.retain(|change| change.before != change.after);
-        changes.sort_by(|a, b| a.relative().abs().total_cmp(&b.relative().abs()));
+        changes.sort_by_key(|change| OrderedFloat(change.relative().abs()));
         let (affected_before, affected_after) = sums(&changes);
 
         let confidence_interval = both(&changes, |sample| Interval::of(sample));
@@ -115,7 +110,7 @@ impl Metric {
             name: name.to_owned(),
             total_before,
             total_after,
-            verdict: confidence_interval.map(|both| Verdict::new(both, more_is_better)),
+            verdict: confidence_interval.map(|both| Significance::new(both, more_is_better)),
             affected_before,
             affected_after,
             helped_stats: magnitudes(&helped),

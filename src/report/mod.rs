@@ -79,10 +79,8 @@ impl Report {
         after: &Results,
         options: &ReportOptions,
     ) -> Result<Report, UnknownName> {
-        let pairs: Vec<Pair> = before
-            .records()
-            .filter_map(|(name, before)| Some(Pair { name, before, after: after.get(name)? }))
-            .collect();
+        let pair = |(name, before): (_, _)| Some(Pair { name, before, after: after.get(name)? });
+        let pairs: Vec<Pair> = before.records().filter_map(pair).collect();
         let metrics: Vec<Metric> = chosen_metrics(before, after, &options.metrics)?
             .into_iter()
             .map(|name| Metric::new(name, &pairs))
@@ -94,8 +92,8 @@ impl Report {
             lost: before.missing_from(after),
             gained: after.missing_from(before),
             shared: pairs.len(),
-            seconds_before: before.seconds(),
-            seconds_after: after.seconds(),
+            seconds_before: before.seconds,
+            seconds_after: after.seconds,
             summary_only: options.summary_only,
         })
     }
@@ -116,9 +114,9 @@ fn chosen_metrics<'a>(
     after: &'a Results,
     wanted: &[String],
 ) -> Result<Vec<&'a str>, UnknownName> {
-    let has = |side: &Results, name| side.is_empty() || side.metrics().any(|own| own == name);
-    let fuller = if before.is_empty() { after } else { before };
-    let shared: Vec<&str> = fuller.metrics().filter(|&name| has(after, name)).collect();
+    let in_after = |name: &&String| after.is_empty() || after.metrics.contains(name);
+    let named = if before.is_empty() { &after.metrics } else { &before.metrics };
+    let shared: Vec<&str> = named.iter().filter(in_after).map(String::as_str).collect();
     if wanted.is_empty() {
         return Ok(shared);
     }

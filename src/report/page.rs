@@ -1,6 +1,6 @@
 //! A report as a page.
 
-use super::layout::{Summary, arrow};
+use super::layout::arrow;
 use super::results::Record;
 use super::{
     Cell, Change, Chart, Document, Listing, Metric, Report, Results, Table, percent_change,
@@ -55,13 +55,9 @@ pub(super) fn document(report: &Report) -> Document {
     if changed().next().is_some() {
         page.heading("Affected shaders");
         page.charts(changed().map(|metric| {
-            let sample: Vec<f64> =
-                metric.changes().map(|change| 100.0 * change.relative()).collect();
-            Chart::histogram(
-                &format!("Shaders by change in {}", metric.name),
-                "change (%)",
-                &sample,
-            )
+            let percents: Vec<_> = metric.changes().map(|own| 100.0 * own.relative()).collect();
+            let caption = format!("Shaders by change in {}", metric.name);
+            Chart::histogram(&caption, "change (%)", &percents)
         }));
         page.table(changes(&report.metrics));
     }
@@ -75,14 +71,11 @@ pub(super) fn document(report: &Report) -> Document {
     }
     if !report.examples.is_empty() {
         page.heading("The largest changes");
-        report
-            .examples
-            .iter()
-            .for_each(|shown| page.listings(&shown.title, shown.listings.clone()));
+        report.examples.iter().for_each(|shown| page.listings(&shown.title, &shown.listings));
     }
     page.heading("For a commit message");
-    let summary = Listing { caption: String::new(), code: Summary(report).to_string() };
-    page.listings("shader-db's layout", vec![summary]);
+    let code = std::fmt::from_fn(|f| report.write_summary(f)).to_string();
+    page.listings("shader-db's layout", &[Listing { caption: String::new(), code }]);
     page
 }
 

@@ -16,8 +16,8 @@ const MAX_METRICS: usize = 256;
 pub struct Results {
     records: BTreeMap<String, Record>,
     /// In the order of their first appearance.
-    metrics: Vec<String>,
-    seconds: f64,
+    pub(super) metrics: Vec<String>,
+    pub(super) seconds: f64,
 }
 
 /// The figures of one shader.
@@ -35,9 +35,10 @@ impl Record {
 }
 
 /// Which figures of a JSON line are read.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Side {
     Before,
+    #[default]
     After,
 }
 
@@ -68,12 +69,12 @@ impl Results {
     ///
     /// Files may be concatenated, and other output between the results is skipped.
     pub fn parse(text: &str) -> Result<Results, Diagnostic> {
-        Reader::new(&without_colours(text), Side::After).read()
+        Reader { text: &without_colours(text), ..Reader::default() }.read()
     }
 
     /// Reads the `before` figures of `eggshade opt --format json`: what that run was given.
     pub fn parse_before(text: &str) -> Result<Results, Diagnostic> {
-        Reader::new(&without_colours(text), Side::Before).read()
+        Reader { text: &without_colours(text), side: Side::Before, ..Reader::default() }.read()
     }
 
     /// Whether there are no shaders.
@@ -89,14 +90,6 @@ impl Results {
         self.records.get(name)
     }
 
-    pub(super) fn metrics(&self) -> impl Iterator<Item = &str> {
-        self.metrics.iter().map(String::as_str)
-    }
-
-    pub(super) fn seconds(&self) -> f64 {
-        self.seconds
-    }
-
     pub(super) fn missing_from(&self, other: &Results) -> Vec<String> {
         self.records.keys().filter(|&name| other.get(name).is_none()).cloned().collect()
     }
@@ -107,6 +100,7 @@ pub(super) fn full_name(metric: &str) -> &str {
     if metric == "inst" { "instructions" } else { metric }
 }
 
+#[derive(Default)]
 struct Reader<'a> {
     text: &'a str,
     side: Side,
@@ -116,17 +110,7 @@ struct Reader<'a> {
     recognized: bool,
 }
 
-impl<'a> Reader<'a> {
-    fn new(text: &'a str, side: Side) -> Reader<'a> {
-        Reader {
-            text,
-            side,
-            results: Results::default(),
-            repeats: Map::default(),
-            recognized: false,
-        }
-    }
-
+impl Reader<'_> {
     fn read(mut self) -> Result<Results, Diagnostic> {
         let mut at = 0;
         while let Some(skipped) =
@@ -155,7 +139,7 @@ impl<'a> Reader<'a> {
         let fault = |message: &str| Diagnostic::new(text, at..at + 1, message);
         let mut objects = serde_json::Deserializer::from_str(&text[at..]).into_iter::<JsonLine>();
         let line = objects.next().ok_or_else(|| fault("expected a result"))?.map_err(|error| {
-            // Its place would count from the start of this object.
+            // serde's line and column count from the start of this object, so they are dropped.
             let error = error.to_string();
             let cause = error.rsplit_once(" at line ").map_or(&*error, |(cause, _)| cause);
             fault(&format!("this result is malformed or cut short: {cause}"))
@@ -247,7 +231,7 @@ fn json_record(line: JsonLine, side: Side) -> Result<Record, String> {
     Ok(Record { figures, regions: regions.collect() })
 }
 
-/// A table's export may have turned 41 into 41.0.
+/// Also accepts `41.0`, as tools such as pandas write whole numbers.
 fn count(figure: &Value) -> Option<u64> {
     figure.as_u64().or_else(|| figure.as_f64()?.to_string().parse().ok())
 }

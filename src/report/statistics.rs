@@ -1,9 +1,10 @@
 //! Summaries of a sample.
 
 use distrs::StudentsT;
+use ordered_float::OrderedFloat;
 use serde::Serialize;
 
-/// Where a sample lies.
+/// The extremes and the centre of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(super) struct Spread {
     pub(super) min: f64,
@@ -16,7 +17,7 @@ impl Spread {
     /// `None` for an empty sample.
     pub(super) fn of(sample: impl Iterator<Item = f64>) -> Option<Spread> {
         let mut sorted: Vec<f64> = sample.collect();
-        sorted.sort_by(f64::total_cmp);
+        sorted.sort_by_key(|&x| OrderedFloat(x));
         let (&min, &max, count) = (sorted.first()?, sorted.last()?, sorted.len());
         let median = sorted[(count - 1) / 2].midpoint(sorted[count / 2]);
         Some(Spread { min, max, mean: mean(&sorted), median })

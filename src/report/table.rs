@@ -31,8 +31,8 @@ impl Cell {
         Cell { marked, ..self }
     }
 
-    /// The text, such that no spreadsheet takes it for a formula.
-    fn inert(&self) -> String {
+    /// The text, with a `'` in front if a spreadsheet would evaluate it as a formula.
+    fn csv_field(&self) -> String {
         let formula = !self.numeric && self.text.trim_start().starts_with(['=', '+', '-', '@']);
         format!("{}{}", if formula { "'" } else { "" }, self.text)
     }
@@ -52,10 +52,9 @@ impl Table {
     pub(crate) fn push(&mut self, row: impl IntoIterator<Item = Cell>) {
         let row: Vec<Cell> = row.into_iter().collect();
         debug_assert_eq!(row.len(), self.rows[0].len());
-        self.rows[0]
-            .iter_mut()
-            .zip(&row)
-            .for_each(|(heading, cell)| heading.numeric |= cell.numeric);
+        for (heading, cell) in self.rows[0].iter_mut().zip(&row) {
+            heading.numeric |= cell.numeric;
+        }
         self.rows.push(row);
     }
 
@@ -64,7 +63,7 @@ impl Table {
         for (index, row) in self.rows.iter().enumerate() {
             // A heading is aligned like its column, but is never a number itself.
             let field = |cell: &Cell| {
-                if index == 0 { Cell::text(&cell.text).inert() } else { cell.inert() }
+                if index == 0 { Cell::text(&cell.text).csv_field() } else { cell.csv_field() }
             };
             writer.write_record(row.iter().map(field)).expect("rows are equally long");
         }
@@ -103,7 +102,7 @@ impl Display for Table {
     }
 }
 
-/// One line without control characters, which in a name could otherwise command a terminal.
+/// Replaces control characters, so that a name cannot send escape codes to a terminal.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }

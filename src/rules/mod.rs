@@ -2,8 +2,11 @@
 //!
 //! A written [`Rule`] stands for many rewrites. Its `for` clauses and its directions give
 //! [`Variant`]s, each variant has an [`Instance`] at every size that fits it, and each instance has
-//! an ordering for every way to arrange its commuting operands. The matcher applies instances, and
-//! the checker judges the very same ones.
+//! an ordering for every way to arrange its commuting operands. The matcher applies the same
+//! instances that the checker proves.
+//!
+//! For example, `(rule r (OP a 0) => a (for OP iadd ior))` has two variants. That of `iadd` has
+//! instances at 8, 16, 32 and 64 bits, each with the orderings `(iadd a 0)` and `(iadd 0 a)`.
 
 mod builtin;
 mod check;

@@ -48,7 +48,7 @@ enum Shape {
     Operation(Op, Vec<usize>),
 }
 
-/// Numbers expressions so that those that differ only in their variables' names are equal.
+/// Value numbering of expressions, up to the renaming of variables.
 #[derive(Default)]
 struct Shapes(Map<Shape, usize>);
 

@@ -8,7 +8,7 @@ use super::variant::{Head, Opcode, Term, Variant};
 use super::{Liberties, Property, Rule};
 use crate::formats::sexp::{self, Form};
 use crate::formats::source::{Diagnostic, Span};
-use crate::formats::text::Literal;
+use crate::formats::text::{Literal, parse_size};
 use crate::ir::{BuildError, Kind, Size, looks_like_literal};
 
 /// The version of the language that `(version N)` may name.
@@ -87,17 +87,8 @@ fn rule(group: &str, form: &Form, items: &[Form]) -> Result<(Rule, Span), Diagno
     }
     let (name, span) = (name.text().to_owned(), name.span.clone());
     let text = form.text().to_owned();
-    Ok((
-        Rule {
-            name,
-            group: group.to_owned(),
-            text,
-            liberties,
-            variants: variants.into(),
-            builtin: false,
-        },
-        span,
-    ))
+    let (group, variants) = (group.to_owned(), variants.into());
+    Ok((Rule { name, group, text, liberties, variants, builtin: false }, span))
 }
 
 fn take(liberties: &mut Liberties, name: &Form) -> Result<(), Diagnostic> {
@@ -117,9 +108,8 @@ fn multiply<'f, 'a>(
         return Err(clause.error("this `for` has no values"));
     }
     if choices.len() * rows.len() > MAX_CHOICES {
-        return Err(
-            clause.error(format!("the `for` clauses pass the limit of {MAX_CHOICES} cases"))
-        );
+        let message = format!("the `for` clauses pass the limit of {MAX_CHOICES} cases");
+        return Err(clause.error(message));
     }
     let names = header.list().unwrap_or(std::slice::from_ref(header));
     let mut extended = Vec::new();
@@ -144,7 +134,7 @@ fn multiply<'f, 'a>(
 struct VariantReader<'c, 'f, 'a> {
     choice: &'c Choice<'f, 'a>,
     variant: Variant,
-    /// Only the left side may bring in variables.
+    /// Whether the left side is being read. Only it may introduce variables.
     binding: bool,
     terms_begun: usize,
 }
@@ -206,10 +196,7 @@ impl<'c, 'f, 'a> VariantReader<'c, 'f, 'a> {
             let Some(word) = form.atom() else { break };
             if let Some((_, bits)) = word.split_once('@') {
                 let bits = self.lookup(bits).map_or(bits, Form::text);
-                let fault = || {
-                    form.error(format!("`@{bits}` is not a size; there are 1, 8, 16, 32 and 64"))
-                };
-                size = Some(bits.parse().ok().and_then(Size::from_bits).ok_or_else(fault)?);
+                size = Some(parse_size(bits).map_err(|error| form.error(error))?);
             }
             match self.lookup(stem(word)) {
                 Some(value) => form = value,

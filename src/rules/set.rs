@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
-use super::mesa::{self, Reading};
+use super::mesa::{self, LibertySource};
 use super::sizes::Sizing;
 use super::{Instance, Rule, builtin, orderings, read};
 use crate::formats::source::{Diagnostic, Span};
@@ -81,7 +81,7 @@ impl RuleSet {
     /// The file is in the rule language or in Mesa's notation. Mesa's marks do not say all that a
     /// rule changes, so such a rule is sampled and gets the liberties and conditions that it needs.
     pub fn add(&mut self, file: &str, text: &str) -> Result<(), RuleError> {
-        let mut rules = read_file(file, text, Reading::Observed, &self.rules)?;
+        let mut rules = read_file(file, text, LibertySource::Sampling, &self.rules)?;
         self.rules.append(&mut rules);
         self.instances.fill(OnceLock::new());
         Ok(())
@@ -152,7 +152,7 @@ impl fmt::Debug for RuleSet {
 fn read_file(
     file: &str,
     text: &str,
-    reading: Reading,
+    source: LibertySource,
     known: &[Rule],
 ) -> Result<Vec<Rule>, RuleError> {
     let group = Path::new(file).file_stem().map_or(file.into(), |stem| stem.to_string_lossy());
@@ -169,7 +169,7 @@ fn read_file(
         faults.len() < RuleError::MAX_FAULTS
     };
     if mesa::is_mesa(text) {
-        mesa::rules(&group, text, reading).all(&mut take);
+        mesa::rules(&group, text, source).all(&mut take);
     } else {
         read::rules(&group, text).all(&mut take);
     }
@@ -178,9 +178,9 @@ fn read_file(
 
 impl Rule {
     /// The rules of a file in the rule language or in Mesa's notation, each with the liberties that
-    /// it declares, for a [`Checker`](super::Checker) to judge.
+    /// it declares, for a [`Checker`](super::Checker) to test.
     pub fn read(file: &str, text: &str) -> Result<Vec<Rule>, RuleError> {
-        read_file(file, text, Reading::Claimed, &[])
+        read_file(file, text, LibertySource::Marks, &[])
     }
 
     /// For each direction and each choice in the `for` clauses, the instance nearest to this width.

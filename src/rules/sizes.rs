@@ -125,13 +125,10 @@ impl<'v> Sizing<'v> {
     fn restrict(&mut self, term: usize, wanted: Sizes) -> Result<(), SizeFault> {
         let allowed = &mut self.allowed[self.class[term]];
         if allowed.0 & wanted.0 == 0 {
+            let (found, expected) = (allowed.describe(), wanted.describe());
             let message = match wanted {
                 Sizes(0) => "this number fits in no size".to_owned(),
-                _ => format!(
-                    "the size here is {}, but must be {}",
-                    allowed.describe(),
-                    wanted.describe()
-                ),
+                _ => format!("the size here is {found}, but must be {expected}"),
             };
             return Err((self.variant.terms[term].span.clone(), message));
         }
@@ -139,7 +136,7 @@ impl<'v> Sizing<'v> {
         Ok(())
     }
 
-    /// Gives `term` the size of `other`, and blames `term` if it cannot have it.
+    /// Gives `term` the size of `other`, and reports a conflict at `term`.
     fn unify(&mut self, term: usize, other: usize) -> Result<(), SizeFault> {
         let (merged, kept) = (self.class[term], self.class[other]);
         self.restrict(term, self.allowed[kept])?;
@@ -164,22 +161,19 @@ impl<'v> Sizing<'v> {
         wanted: impl Fn(Op, Size) -> bool,
     ) -> Vec<Instance> {
         let default = |allowed: &Sizes| allowed.iter().min_by_key(|size| size.bits().abs_diff(32));
-        let mut choices =
-            vec![self.allowed.iter().map(|a| default(a).unwrap_or(Size::B32)).collect()];
+        let defaults = self.allowed.iter().map(|allowed| default(allowed).unwrap_or(Size::B32));
+        // Each choice has a size for every class.
+        let mut choices: Vec<Vec<Size>> = vec![defaults.collect()];
         for class in self.left_classes() {
-            let extend = |choice: &Vec<Size>, size| {
-                let mut choice = choice.clone();
-                choice[class] = size;
-                choice
-            };
-            let sizes = self.allowed[class];
-            choices = choices
-                .iter()
-                .flat_map(|c| sizes.iter().map(move |size| extend(c, size)))
-                .collect();
+            for mut choice in std::mem::take(&mut choices) {
+                for size in self.allowed[class].iter() {
+                    choice[class] = size;
+                    choices.push(choice.clone());
+                }
+            }
         }
         let mut sized: Vec<_> = (choices.iter())
-            .map(|choice| Sized {
+            .map(|choice| SizedVariant {
                 variant: self.variant,
                 sizes: self.class.iter().map(|&c| choice[c]).collect(),
             })
@@ -195,7 +189,7 @@ fn read(literal: Literal, kind: Kind, size: Size) -> Option<u64> {
     let value = literal.read_as(kind, size).ok()?;
     let is_ordinary = |x: f64| x.is_finite() && x != 0.0;
     let wide = literal.read_as(kind, Size::B64).ok();
-    // A bit pattern is the same at any size; a number that is not must stay in range.
+    // A float must not overflow or underflow: `1e10` does not fit 16 bits. A bit pattern cannot.
     let lost = wide.is_some_and(|wide| {
         (literal.kind() == Some(Kind::Float) || kind == Kind::Float)
             && wide.bits() != value.bits()
@@ -211,12 +205,12 @@ fn asks_of_float(variant: &Variant, property: Property, subject: usize) -> bool 
 }
 
 /// A variant with a size for each term.
-struct Sized<'v> {
+struct SizedVariant<'v> {
     variant: &'v Variant,
     sizes: Vec<Size>,
 }
 
-impl Sized<'_> {
+impl SizedVariant<'_> {
     /// `None` where an `extract_*` numbers a part that these sizes lack.
     fn instance(&self, rule: usize, liberties: Liberties) -> Option<Instance> {
         let variant = self.variant;
@@ -241,15 +235,8 @@ impl Sized<'_> {
             self.guard_extract(term, &mut conditions)?;
         }
         let (left, right) = (self.pattern(variant.left)?, self.pattern(variant.right)?);
-        Some(Instance {
-            rule,
-            liberties,
-            variables,
-            left,
-            right,
-            conditions,
-            orderings: OnceLock::new(),
-        })
+        let orderings = OnceLock::new();
+        Some(Instance { rule, liberties, variables, left, right, conditions, orderings })
     }
 
     /// The second operand of an `extract_*` must be a constant that numbers a part of the first.

@@ -114,7 +114,7 @@ impl Variant {
         }
     }
 
-    /// How the expression at `root` makes its value, or else how the rule reads it.
+    /// The kind of the expression at `root`. A variable has the kind that its users read.
     pub fn kind(&self, root: usize) -> Kind {
         let term = &self.terms[root];
         match term.head {

@@ -9,7 +9,7 @@ use crate::failure::{Failure, Outcome};
 use crate::input::{Input, is_standard_stream};
 use crate::output::write_whole;
 
-/// The extension of a result that cannot be joined to another.
+/// The extension of SPIR-V modules, which cannot be concatenated like other results.
 const MODULE: &str = "spv";
 
 pub enum Destination<'a> {
@@ -23,13 +23,13 @@ pub struct File<'a> {
     path: &'a Path,
     content: Option<Vec<u8>>,
     is_shared: bool,
-    /// The input that is this very file, until it has given its result.
-    at_stake: Option<&'a Input>,
+    /// The input that writing this file would overwrite, until it has given its result.
+    overwritten: Option<&'a Input>,
 }
 
 pub struct Folder<'a> {
     path: &'a Path,
-    /// The inputs' relative paths. The folder may be theirs, so each is kept for its own result.
+    /// The inputs' relative paths. The inputs may be in this folder, so none may get another's result.
     reserved: BTreeSet<&'a Path>,
     written: BTreeSet<PathBuf>,
 }
@@ -49,10 +49,10 @@ impl<'a> Destination<'a> {
             return Destination::Folder(Folder { path, reserved, written: BTreeSet::new() });
         }
         let real = |path: &Path| path.canonicalize().ok();
-        let at_stake = real(path).and_then(|own| {
+        let overwritten = real(path).and_then(|own| {
             inputs.iter().find(|input| input.path().and_then(real).as_ref() == Some(&own))
         });
-        Destination::File(File { path, content: None, is_shared: inputs.len() > 1, at_stake })
+        Destination::File(File { path, content: None, is_shared: inputs.len() > 1, overwritten })
     }
 
     /// Takes the result of one input. `extension` suits a file that holds it.
@@ -67,7 +67,7 @@ impl<'a> Destination<'a> {
                 )))
             }
             Destination::File(file) => {
-                file.at_stake.take_if(|own| own.name() == input.name());
+                file.overwritten.take_if(|own| own.name() == input.name());
                 file.content.get_or_insert_default().extend_from_slice(content);
                 Ok(())
             }
@@ -78,7 +78,7 @@ impl<'a> Destination<'a> {
     /// Writes what has been gathered. If every input was refused, an old file stays.
     pub fn finish(self) -> Outcome {
         match self {
-            Destination::File(File { at_stake: Some(input), content: Some(_), .. }) => {
+            Destination::File(File { overwritten: Some(input), content: Some(_), .. }) => {
                 Err(input.refuse("it gave no result, so it was not overwritten"))
             }
             Destination::File(File { path, content: Some(content), .. }) => {

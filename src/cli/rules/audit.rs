@@ -8,7 +8,7 @@ use eggshade::lab::{Auditor, Coverage};
 use eggshade::proof::{Doubt, MesaRule, MesaTree, Verdict};
 
 use super::check::{VerdictRecord, tally};
-use super::{Judging, each};
+use super::{CheckerFlags, each};
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
 use crate::options::RuleFlags;
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(value_name = "MESA_SOURCE_DIR", value_hint = clap::ValueHint::DirPath)]
     source: PathBuf,
     #[command(flatten)]
-    judging: Judging,
+    checking: CheckerFlags,
     #[command(flatten)]
     rules: RuleFlags,
     /// How to print the findings
@@ -39,7 +39,7 @@ pub struct Args {
 /// What was found out about one of Mesa's rules.
 struct Row<'a> {
     mesa: &'a MesaRule,
-    /// Or why the rule language cannot say the rule.
+    /// The error says why the rule language cannot express the rule.
     verdict: Result<Verdict, &'a str>,
     coverage: Option<Coverage>,
 }
@@ -47,6 +47,10 @@ struct Row<'a> {
 impl Row<'_> {
     fn is_covered(&self) -> bool {
         self.coverage.as_ref().is_some_and(Coverage::is_covered)
+    }
+
+    fn gains(&self) -> bool {
+        self.coverage.as_ref().is_some_and(Coverage::gains)
     }
 }
 
@@ -66,7 +70,7 @@ struct Record<'a> {
 
 pub fn run(args: Args) -> Outcome {
     let tree = MesaTree::load(&args.source).map_err(Failure::refused)?;
-    let checker = args.judging.checker()?;
+    let checker = args.checking.checker()?;
     let mut options = Options::default();
     options.rules = args.rules.rules()?;
     let auditor = Auditor::new(&options);
@@ -84,15 +88,12 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn json_line(row: &Row) -> String {
-    let MesaRule { name, text, inexact, .. } = row.mesa;
-    let (verdict, skipped) =
-        (row.verdict.as_ref().ok().map(Into::into), row.verdict.as_ref().err().copied());
     console::json_line(&Record {
-        name,
-        rule: text,
-        inexact: *inexact,
-        verdict,
-        skipped,
+        name: &row.mesa.name,
+        rule: &row.mesa.text,
+        inexact: row.mesa.inexact,
+        verdict: row.verdict.as_ref().ok().map(Into::into),
+        skipped: row.verdict.as_ref().err().copied(),
         covered: row.is_covered(),
         cycles: row.coverage.as_ref(),
     })
@@ -119,11 +120,9 @@ fn text_lines(row: &Row) -> String {
 
 fn summary(tree: &MesaTree, rows: &[Row]) -> String {
     let skipped = rows.iter().filter(|row| row.verdict.is_err()).count();
+    let (total, enabled, known) = (tree.total, tree.enabled, rows.len());
     let mut text = format!(
-        "\nOf {} rules, Tiger Lake enables {}, and {} of those use only known opcodes ({skipped} skipped).\n",
-        tree.total,
-        tree.enabled,
-        rows.len()
+        "\nOf {total} rules, Tiger Lake enables {enabled}, and {known} of those use only known opcodes ({skipped} skipped).\n"
     );
     for (inexact, title) in
         [(false, "Without `~`, held to the same bits"), (true, "With `~`, held to the reals")]
@@ -137,17 +136,14 @@ fn summary(tree: &MesaTree, rows: &[Row]) -> String {
                 *differences.entry(example.difference).or_insert(0) += 1;
             }
         }
-        text.extend(
-            differences.iter().map(|(difference, count)| format!("{count:6}  {difference}\n")),
-        );
+        text.extend(differences.iter().map(|(kind, count)| format!("{count:6}  {kind}\n")));
     }
-    let gaining = rows.iter().filter(|row| row.coverage.as_ref().is_some_and(Coverage::gains));
-    text + &format!(
-        "Under `--float fast`, eggshade matches or beats {}.\nThe left side is dearer than the right in {}; of those, it matches or beats {}.\n",
-        share(rows.iter(), |row| row.is_covered()),
-        share(rows.iter(), |row| row.coverage.as_ref().is_some_and(Coverage::gains)),
-        share(gaining, |row| row.is_covered()),
-    )
+    let covered = share(rows.iter(), |row| row.is_covered());
+    let gaining = share(rows.iter(), |row| row.gains());
+    let both = share(rows.iter().filter(|row| row.gains()), |row| row.is_covered());
+    text += &format!("Under `--float fast`, eggshade matches or beats {covered}.\n");
+    text += &format!("The left side costs more than the right in {gaining}; ");
+    text + &format!("of those, it matches or beats {both}.\n")
 }
 
 fn share<'a>(rows: impl Iterator<Item = &'a Row<'a>> + Clone, test: fn(&&Row) -> bool) -> String {

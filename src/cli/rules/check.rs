@@ -3,7 +3,7 @@
 use eggshade::proof::{Counterexample, Doubt, Finding, Verdict};
 use eggshade::{Liberties, Rule, Size};
 
-use super::{Judging, Selection, each};
+use super::{CheckerFlags, Selection, each};
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
 
@@ -21,7 +21,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    judging: Judging,
+    checking: CheckerFlags,
     /// Also fail if a rule without a transcendental is only tested
     #[arg(long)]
     require_proof: bool,
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 /// A verdict, as `--format json` prints it.
-#[derive(serde::Serialize)]
+#[derive(Default, serde::Serialize)]
 pub struct VerdictRecord<'a> {
     verdict: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,12 +44,7 @@ pub struct VerdictRecord<'a> {
 
 impl<'a> From<&'a Verdict> for VerdictRecord<'a> {
     fn from(verdict: &'a Verdict) -> Self {
-        let mut record = VerdictRecord {
-            verdict: verdict.name(),
-            up_to_bits: None,
-            reason: None,
-            counterexample: None,
-        };
+        let mut record = VerdictRecord { verdict: verdict.name(), ..VerdictRecord::default() };
         match verdict {
             Verdict::Proved { up_to, .. } => record.up_to_bits = up_to.map(Size::bits),
             Verdict::Tested(doubt) => record.reason = Some(doubt.to_string()),
@@ -75,16 +70,14 @@ pub fn run(args: Args) -> Outcome {
     if rules.is_empty() {
         return outcome;
     }
-    let checker = args.judging.checker()?;
+    let checker = args.checking.checker()?;
     let findings = each(&rules, |rule| checker.check(rule));
     let width = rules.iter().map(|rule| rule.name().len()).max().unwrap_or(0).min(40);
     let lines = rules.iter().zip(&findings).map(|(rule, finding)| match args.format {
-        Layout::Text => format!(
-            "{:7}  {:width$}  {}\n",
-            finding.verdict.name(),
-            rule.name(),
-            remarks(rule, finding)
-        ),
+        Layout::Text => {
+            let verdict = finding.verdict.name();
+            format!("{verdict:7}  {:width$}  {}\n", rule.name(), remarks(rule, finding))
+        }
         Layout::Json => console::json_line(&Record {
             name: rule.name(),
             group: rule.group(),
@@ -95,10 +88,8 @@ pub fn run(args: Args) -> Outcome {
     });
     console::write(lines.collect::<String>())?;
     if args.format == Layout::Text {
-        console::print(format_args!(
-            "\n{}",
-            tally(findings.iter().map(|finding| &finding.verdict))
-        ))?;
+        let verdicts = findings.iter().map(|finding| &finding.verdict);
+        console::print(format_args!("\n{}", tally(verdicts)))?;
     }
     let passes = |finding: &Finding| match finding.verdict {
         Verdict::Proved { .. } | Verdict::Tested(Doubt::Transcendental(_)) => true,

@@ -38,34 +38,27 @@ pub fn run(args: Args) -> Outcome {
         let mut set = RuleSet::empty();
         set.add(name, text).map(|()| set.rules().to_vec())
     })?;
-    let mut groups = Vec::new();
-    for group in rules.chunk_by(|a, b| a.group() == b.group()) {
+    let groups = rules.chunk_by(|a, b| a.group() == b.group()).map(|group| {
+        let name = group[0].group();
         let lines = |line: fn(&Rule) -> String| group.iter().map(line).collect::<String>();
-        groups.push(match args.format {
+        match args.format {
             Layout::Json => lines(json_line),
-            Layout::Text if args.mesa => format!("# {}\n{}\n", group[0].group(), lines(mesa_lines)),
-            Layout::Text => {
-                format!("; {}\n{}\n", group[0].group(), lines(|rule| format!("{rule}\n")))
-            }
-        });
-    }
-    console::write(groups.concat())?;
+            Layout::Text if args.mesa => format!("# {name}\n{}\n", lines(mesa_lines)),
+            Layout::Text => format!("; {name}\n{}\n", lines(|rule| format!("{rule}\n"))),
+        }
+    });
+    console::write(groups.collect::<String>())?;
     outcome
 }
 
 fn json_line(rule: &Rule) -> String {
-    let takes = rule.liberties().names();
-    console::json_line(&Record {
-        name: rule.name(),
-        group: rule.group(),
-        takes,
-        text: rule.to_string(),
-    })
+    let (takes, text) = (rule.liberties().names(), rule.to_string());
+    console::json_line(&Record { name: rule.name(), group: rule.group(), takes, text })
 }
 
 fn mesa_lines(rule: &Rule) -> String {
     match rule.to_mesa() {
         Some(lines) => format!("# {}\n{lines}\n", rule.name()),
-        None => format!("# {} cannot be said in this notation\n", rule.name()),
+        None => format!("# {} cannot be written in this notation\n", rule.name()),
     }
 }

@@ -33,7 +33,7 @@ enum Command {
     List(list::Args),
     /// Prove rules with z3, or find counterexamples
     Check(check::Args),
-    /// Judge the rules of a Mesa source tree, and see which eggshade's cover. This runs that tree's Python code
+    /// Check the rules of a Mesa source tree, and show which of them eggshade covers. This runs that tree's Python code
     Audit(audit::Args),
 }
 
@@ -66,14 +66,8 @@ impl Selection {
             if self.files.is_empty() { RuleSet::builtin().rules().to_vec() } else { Vec::new() };
         let mut outcome = Ok(());
         for path in &self.files {
-            let name = if input::is_standard_stream(path) {
-                "stdin".into()
-            } else {
-                path.to_string_lossy()
-            };
-            match input::read_text(path)
-                .and_then(|text| read(&name, &text).map_err(Failure::refused))
-            {
+            let (name, text) = (input::name_of(path), input::read_text(path));
+            match text.and_then(|text| read(&name, &text).map_err(Failure::refused)) {
                 Ok(more) if more.is_empty() => {
                     console::warning(format_args!("{name} has no rules"))
                 }
@@ -96,9 +90,9 @@ impl Selection {
     }
 }
 
-/// How rules are judged.
+/// How rules are checked.
 #[derive(clap::Args)]
-pub struct Judging {
+pub struct CheckerFlags {
     /// The z3 program [default: z3, if it is on the path]
     #[arg(long, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandName)]
     z3: Option<PathBuf>,
@@ -107,7 +101,7 @@ pub struct Judging {
     sample: bool,
 }
 
-impl Judging {
+impl CheckerFlags {
     pub fn checker(&self) -> Outcome<Checker> {
         match &self.z3 {
             Some(program) => {

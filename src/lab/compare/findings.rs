@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::cost::Cost;
 use crate::extract::Extractor;
 
-/// The disagreements that are kept.
+/// How many disagreements are kept.
 const DISAGREEMENTS: usize = 3;
 
 /// What a [`CompareExperiment`](super::CompareExperiment) found, summed over regions. It prints as tables.
@@ -21,7 +21,7 @@ pub struct Comparison {
     pub extractors: Vec<Extractor>,
     /// The number of regions that were compared.
     pub regions: u64,
-    /// The number of those that were not, for each reason.
+    /// The number of regions that were left out, by reason.
     pub left_out: BTreeMap<&'static str, u64>,
     /// The figures of the input.
     pub input: Tally,
@@ -50,7 +50,7 @@ pub struct Tally {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Entry {
-    /// The model that it went by.
+    /// The model that the extractor minimized.
     pub model: String,
     /// The extractor.
     pub extractor: Extractor,
@@ -105,22 +105,17 @@ impl Comparison {
             return;
         }
         self.regions += other.regions;
-        for (ours, theirs) in [(&mut self.left_out, other.left_out), (&mut self.stops, other.stops)]
-        {
-            theirs
-                .into_iter()
-                .for_each(|(reason, count)| *ours.entry(reason).or_default() += count);
-        }
+        add_counts(&mut self.left_out, other.left_out);
+        add_counts(&mut self.stops, other.stops);
         self.input.add(&other.input);
         for (ours, theirs) in self.results.iter_mut().zip(other.results) {
             ours.tally.add(&theirs.tally);
             ours.worse += theirs.worse;
             ours.milliseconds += theirs.milliseconds;
         }
-        self.optimality
-            .iter_mut()
-            .zip(&other.optimality)
-            .for_each(|(ours, theirs)| ours.add(theirs));
+        for (ours, theirs) in self.optimality.iter_mut().zip(&other.optimality) {
+            ours.add(theirs);
+        }
         self.disagreements.extend(other.disagreements);
         self.disagreements.sort_by_key(|disagreement| OrderedFloat(-disagreement.width()));
         self.disagreements.truncate(DISAGREEMENTS);
@@ -147,36 +142,13 @@ impl Tally {
     }
 }
 
-impl Entry {
-    pub(super) fn new(model: String, extractor: Extractor, tally: Tally) -> Entry {
-        Entry { model, extractor, tally, worse: 0, milliseconds: 0.0 }
-    }
-}
-
 impl Optimality {
-    pub fn new(model: String, extractors: usize) -> Optimality {
-        Optimality {
-            model,
-            prices: vec![0; extractors],
-            optimal: vec![0; extractors],
-            ..Optimality::default()
-        }
-    }
-
-    /// Adds a region, given each extractor's price.
-    pub fn record(&mut self, optimum: u64, prices: impl Iterator<Item = u64>, operations: usize) {
-        let (prices, operations): (Vec<u64>, _) = (prices.collect(), operations as u64);
-        let optimal = prices.iter().map(|&price| u64::from(price <= optimum)).collect();
-        let model = String::new();
-        self.add(&Optimality {
-            model,
-            proved: 1,
-            operations,
-            most_operations: operations,
-            optimum,
-            prices,
-            optimal,
-        });
+    /// Records that the optimum of the one region at hand was proved, with each extractor's price.
+    pub fn record(&mut self, optimum: u64, prices: Vec<u64>, operations: u64) {
+        (self.proved, self.optimum) = (1, optimum);
+        (self.operations, self.most_operations) = (operations, operations);
+        self.optimal = prices.iter().map(|&price| u64::from(price <= optimum)).collect();
+        self.prices = prices;
     }
 
     fn add(&mut self, other: &Optimality) {
@@ -195,6 +167,10 @@ impl Disagreement {
         let [best, worst] = &self.versions;
         worst.cycles as f64 / best.cycles.max(1) as f64
     }
+}
+
+fn add_counts(sums: &mut BTreeMap<&'static str, u64>, counts: BTreeMap<&'static str, u64>) {
+    counts.into_iter().for_each(|(reason, count)| *sums.entry(reason).or_default() += count);
 }
 
 /// Saturates, because a caller's model may score anything.

@@ -44,7 +44,7 @@ use findings::{Disagreement, Optimality, Version};
 pub struct CompareExperiment {
     optimizer: Optimizer,
     schedule: Schedule,
-    judges: Vec<Judge>,
+    scorers: Vec<Scorer>,
     /// The extractors to compare; all by default.
     pub extractors: Vec<Extractor>,
     /// What the exact extractor may spend on one graph under one model, in visits to tiles.
@@ -53,10 +53,10 @@ pub struct CompareExperiment {
 
 /// A model on a machine.
 #[derive(Debug)]
-struct Judge {
+struct Scorer {
     name: String,
     model: Arc<dyn CostModel>,
-    /// If it is not the experiment's own.
+    /// `None` for the machine in the experiment's options.
     machine: Option<Machine>,
 }
 
@@ -78,7 +78,7 @@ impl CompareExperiment {
         CompareExperiment {
             optimizer: Optimizer::new(options),
             schedule,
-            judges: Vec::new(),
+            scorers: Vec::new(),
             extractors: Extractor::ALL.to_vec(),
             exact_budget: Self::EXACT_BUDGET,
         }
@@ -86,14 +86,14 @@ impl CompareExperiment {
 
     /// Adds a model, on the options' target.
     pub fn add_model(&mut self, model: Arc<dyn CostModel>) {
-        self.judges.push(Judge { name: model.name().to_owned(), model, machine: None });
+        self.scorers.push(Scorer { name: model.name().to_owned(), model, machine: None });
     }
 
     /// Adds a model on another target, under a name such as `cycles@skl`.
     pub fn add_model_on(&mut self, model: Arc<dyn CostModel>, target: Target) {
         let name = format!("{}@{}", model.name(), target.name());
         let machine = Some(Machine::new(target, self.optimizer.options().simd));
-        self.judges.push(Judge { name, model, machine });
+        self.scorers.push(Scorer { name, model, machine });
     }
 
     /// Runs on each region, in parallel on the current rayon pool. `name` labels the examples.
@@ -111,21 +111,31 @@ impl CompareExperiment {
     }
 
     fn blank(&self) -> Comparison {
-        let tally = || Tally { scores: vec![0; self.judges.len()], ..Tally::default() };
-        let entries = |judge: &Judge| {
-            let model = judge.name.clone();
-            self.extractors
-                .iter()
-                .map(move |&extractor| Entry::new(model.clone(), extractor, tally()))
+        let tally = || Tally { scores: vec![0; self.scorers.len()], ..Tally::default() };
+        let mut results = Vec::new();
+        for scorer in &self.scorers {
+            for &extractor in &self.extractors {
+                let model = scorer.name.clone();
+                results.push(Entry {
+                    model,
+                    extractor,
+                    tally: tally(),
+                    worse: 0,
+                    milliseconds: 0.0,
+                });
+            }
+        }
+        let optimality = |scorer: &Scorer| {
+            let (model, zeros) = (scorer.name.clone(), vec![0; self.extractors.len()]);
+            Optimality { model, prices: zeros.clone(), optimal: zeros, ..Optimality::default() }
         };
-        let optimality = |judge: &Judge| Optimality::new(judge.name.clone(), self.extractors.len());
         let is_exact = self.extractors.contains(&Extractor::Exact);
         Comparison {
-            models: self.judges.iter().map(|judge| judge.name.clone()).collect(),
+            models: self.scorers.iter().map(|scorer| scorer.name.clone()).collect(),
             extractors: self.extractors.clone(),
             input: tally(),
-            results: self.judges.iter().flat_map(entries).collect(),
-            optimality: self.judges.iter().filter(|_| is_exact).map(optimality).collect(),
+            results,
+            optimality: self.scorers.iter().filter(|_| is_exact).map(optimality).collect(),
             ..Comparison::default()
         }
     }
@@ -144,36 +154,34 @@ impl CompareExperiment {
             return Ok(left_out(halt.name()));
         }
         // The only error left is a type that another target lacks.
-        let comparison = self.judge(search, &grower.graph.forms(), place);
-        Ok(comparison.map_or_else(
-            |_| left_out("unsupported by a target"),
-            |found| Comparison { stops: [(halt.name(), 1)].into(), ..found },
-        ))
+        Ok(match self.extract_and_score(search, &grower.graph.forms(), place) {
+            Ok(found) => Comparison { stops: [(halt.name(), 1)].into(), ..found },
+            Err(_) => left_out("unsupported by a target"),
+        })
     }
 
-    fn judge(
+    fn extract_and_score(
         &self,
         search: &Search,
         forms: &Forms,
-        place: (&str, usize),
+        (shader, region_number): (&str, usize),
     ) -> Result<Comparison, Error> {
         let region = forms.program;
         let guard = LazyCell::new(|| Guard::new(region, search.options.float));
         let mut found = Comparison { regions: 1, input: self.tally(region)?, ..self.blank() };
-        // Most extractions agree with another.
+        // Many extractions give the same program, which is then compiled only once.
         let mut distinct = vec![(region.clone(), found.input.clone())];
         let mut versions = Vec::new();
-        for (index, judge) in self.judges.iter().enumerate() {
-            let extractions = self.extract_under(judge, search, forms);
+        for (index, scorer) in self.scorers.iter().enumerate() {
+            let extractions = self.extract_under(scorer, search, forms);
             if let Some(optimum) = extractions.iter().find(|extraction| extraction.proved) {
-                let prices = extractions.iter().map(|extraction| extraction.price);
-                found.optimality[index].record(optimum.price, prices, region.opcodes().count());
+                let prices = extractions.iter().map(|extraction| extraction.price).collect();
+                let operations = region.opcodes().count() as u64;
+                found.optimality[index].record(optimum.price, prices, operations);
             }
             for Extraction { program, milliseconds, .. } in extractions {
-                let version = distinct
-                    .iter()
-                    .position(|(known, _)| *known == program)
-                    .unwrap_or(distinct.len());
+                let known = distinct.iter().position(|(known, _)| *known == program);
+                let version = known.unwrap_or(distinct.len());
                 if version == distinct.len() {
                     let rejected = u64::from(!guard.breaches(&program).is_empty());
                     let tally = Tally { rejected, ..self.tally(&program)? };
@@ -187,27 +195,24 @@ impl CompareExperiment {
         }
         let show = |entry: usize| self.version(&found.results[entry], &distinct[versions[entry]].0);
         if let Some([best, worst]) = found.extremes() {
-            let (input_cycles, versions) =
-                (found.input.emitted.cycles, [show(best)?, show(worst)?]);
-            found.disagreements.push(Disagreement {
-                shader: place.0.to_owned(),
-                region: place.1,
-                input_cycles,
-                versions,
-            });
+            let disagreement = Disagreement {
+                shader: shader.to_owned(),
+                region: region_number,
+                input_cycles: found.input.emitted.cycles,
+                versions: [show(best)?, show(worst)?],
+            };
+            found.disagreements.push(disagreement);
         }
         Ok(found)
     }
 
     /// What each extractor chooses under one model.
-    fn extract_under(&self, judge: &Judge, search: &Search, forms: &Forms) -> Vec<Extraction> {
-        let machine = judge.machine.as_ref().unwrap_or(search.machine);
-        let search = Search { machine, model: &*judge.model, ..*search };
+    fn extract_under(&self, scorer: &Scorer, search: &Search, forms: &Forms) -> Vec<Extraction> {
+        let machine = scorer.machine.as_ref().unwrap_or(search.machine);
+        let search = Search { machine, model: &*scorer.model, ..*search };
         let tiling = Tiler::new(machine, search.model).tile(forms);
-        self.extractors
-            .iter()
-            .map(|&extractor| self.extract(extractor, &search, forms, &tiling))
-            .collect()
+        let extract = |&extractor| self.extract(extractor, &search, forms, &tiling);
+        self.extractors.iter().map(extract).collect()
     }
 
     fn extract(
@@ -238,15 +243,12 @@ impl CompareExperiment {
     fn tally(&self, program: &Program) -> Result<Tally, Error> {
         let emit = |machine: &Machine| Ok::<Cost, Error>(machine.compile(program)?.cost());
         let emitted = emit(self.optimizer.machine())?;
-        let score = |judge| {
-            let Judge { model, machine, .. }: &Judge = judge;
+        let score = |scorer| {
+            let Scorer { model, machine, .. }: &Scorer = scorer;
             Ok(model.score(program, &machine.as_ref().map_or(Ok(emitted), emit)?))
         };
-        Ok(Tally {
-            scores: self.judges.iter().map(score).collect::<Result<_, Error>>()?,
-            emitted,
-            rejected: 0,
-        })
+        let scores = self.scorers.iter().map(score).collect::<Result<_, Error>>()?;
+        Ok(Tally { scores, emitted, rejected: 0 })
     }
 
     fn version(&self, entry: &Entry, program: &Program) -> Result<Version, Error> {

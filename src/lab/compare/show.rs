@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::iter::zip;
 
 use super::findings::{Disagreement, Version};
-use super::{Comparison, Tally};
+use super::{Comparison, Entry, Tally};
 use crate::cost::Cost;
 use crate::extract::Extractor;
 use crate::report::{Cell, Document, Listing, Table, percent_change};
@@ -60,10 +61,8 @@ impl Comparison {
         }
         for Disagreement { shader, region, input_cycles, versions } in &self.disagreements {
             let title = format!("{shader}, region {region}: {input_cycles} cycles as given");
-            document.listings(
-                title,
-                versions.iter().map(|version| version.listing(with_assembly)).collect(),
-            );
+            let listings = versions.each_ref().map(|version| version.listing(with_assembly));
+            document.listings(&title, &listings);
         }
         document
     }
@@ -94,26 +93,18 @@ impl Comparison {
             .filter(|(name, _)| !self.models.iter().any(|model| model == name))
             .collect();
         let figures = |tally: &Tally| -> Vec<u64> {
-            tally
-                .scores
-                .iter()
-                .copied()
-                .chain(extra.iter().map(|(_, figure)| figure(&tally.emitted)))
-                .collect()
+            let emitted = extra.iter().map(|(_, figure)| figure(&tally.emitted));
+            tally.scores.iter().copied().chain(emitted).collect()
         };
         let mut least = figures(&self.input);
         for entry in &self.results {
-            least
-                .iter_mut()
-                .zip(figures(&entry.tally))
-                .for_each(|(least, figure)| *least = figure.min(*least));
+            least = zip(least, figures(&entry.tally)).map(|(a, b)| a.min(b)).collect();
         }
         let row = |model: &str, extractor: String, tally: &Tally, worse: u64, milliseconds: f64| {
             let mut row = vec![Cell::text(model), Cell::text(extractor)];
-            let figures = figures(tally).into_iter().zip(&least);
-            row.extend(
-                figures.map(|(figure, &least)| Cell::number(figure).marked(figure == least)),
-            );
+            for (figure, &least) in zip(figures(tally), &least) {
+                row.push(Cell::number(figure).marked(figure == least));
+            }
             row.extend([worse, tally.rejected].map(Cell::number));
             row.push(Cell::number(format_args!("{milliseconds:.1}")));
             row
@@ -125,35 +116,22 @@ impl Comparison {
             ["model", "extractor"].into_iter().chain(columns).chain(["worse", "rejected", "ms"]),
         );
         table.push(row("input", String::new(), &self.input, 0, 0.0));
-        for entry in &self.results {
-            table.push(row(
-                &entry.model,
-                entry.extractor.to_string(),
-                &entry.tally,
-                entry.worse,
-                entry.milliseconds,
-            ));
+        for Entry { model, extractor, tally, worse, milliseconds } in &self.results {
+            table.push(row(model, extractor.to_string(), tally, *worse, *milliseconds));
         }
         table
     }
 
     fn distances(&self) -> Table {
-        let rivals = || {
-            self.extractors
-                .iter()
-                .enumerate()
-                .filter(|(_, extractor)| **extractor != Extractor::Exact)
-        };
+        let heuristics = || self.extractors.iter().enumerate().filter(|e| *e.1 != Extractor::Exact);
         let lead = ["model", "proved", "out of budget", "optimum"].map(String::from);
-        let mut table = Table::new(
-            lead.into_iter().chain(rivals().map(|(_, extractor)| extractor.to_string())),
-        );
+        let names = heuristics().map(|(_, extractor)| extractor.to_string());
+        let mut table = Table::new(lead.into_iter().chain(names));
         for found in &self.optimality {
             let mut row = vec![Cell::text(&found.model)];
-            row.extend(
-                [found.proved, self.regions - found.proved, found.optimum].map(Cell::number),
-            );
-            row.extend(rivals().map(|(index, _)| {
+            let unproved = self.regions - found.proved;
+            row.extend([found.proved, unproved, found.optimum].map(Cell::number));
+            row.extend(heuristics().map(|(index, _)| {
                 let excess = percent_change(found.optimum as f64, found.prices[index] as f64);
                 Cell::number(excess.map_or(String::new(), |excess| {
                     format!("{excess} ({})", found.proved - found.optimal[index])
@@ -175,9 +153,7 @@ impl Version {
         if with_assembly {
             code = format!("{code}\n\n{}", self.asm);
         }
-        Listing {
-            caption: format!("{}, {}: {} cycles", self.model, self.extractor, self.cycles),
-            code,
-        }
+        let caption = format!("{}, {}: {} cycles", self.model, self.extractor, self.cycles);
+        Listing { caption, code }
     }
 }

@@ -1,45 +1,36 @@
 //! The model in which every value is a bit vector, and floats follow IEEE 754.
 //!
-//! It agrees with the interpreter bit for bit, except that of a transcendental it knows only that
-//! equal operands give equal results.
+//! It agrees with the interpreter bit for bit, except that transcendentals are uninterpreted
+//! functions.
 
+use super::claim::Claim;
 use super::encode::{Model, Script};
-use super::judge::Claim;
-use crate::ir::{Kind, Op, Scalar, Size};
+use crate::ir::Op::{self, *};
+use crate::ir::{Kind, Scalar, Size};
 
 /// The exponent bits of a format in which every float is normal, even when it is scaled.
 const WIDE_EXPONENT: u32 = 15;
 
 /// How the opcodes with large circuits are encoded.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Style {
+pub(super) enum Encoding {
     #[default]
     Plain,
     /// Shifts and remainders are spelt as products, so that z3 can reason about polynomials.
     Algebraic,
-    /// Arithmetic is an unknown function, which is enough where only its operands are rewritten.
+    /// Arithmetic is uninterpreted, which is enough where only its operands are rewritten.
     /// A counterexample may then be false.
     Opaque,
 }
 
-/// What [`Style::Opaque`] hides.
-pub(super) const LARGE_CIRCUITS: &[Op] = &[
-    Op::Fadd,
-    Op::Fmul,
-    Op::Fdiv,
-    Op::Ffma,
-    Op::Fsqrt,
-    Op::Frsq,
-    Op::Imul,
-    Op::Idiv,
-    Op::Udiv,
-    Op::Umod,
-];
+/// What [`Encoding::Opaque`] hides.
+pub(super) const LARGE_CIRCUITS: &[Op] =
+    &[Fadd, Fmul, Fdiv, Ffma, Fsqrt, Frsq, Imul, Idiv, Udiv, Umod];
 
 #[derive(Default)]
 pub(super) struct Bits {
     pub script: Script,
-    pub style: Style,
+    pub encoding: Encoding,
     /// The opcode, size, joined operands and result of each call of an unknown function.
     calls: Vec<(Op, Size, String, String)>,
 }
@@ -75,10 +66,8 @@ fn float(bits: &str, size: Size) -> String {
 }
 
 fn bits_of(float: &str, size: Size) -> String {
-    format!(
-        "(let ((x {float})) (ite (fp.isNaN x) {} (fp.to_ieee_bv x)))",
-        float_number(f64::NAN, size)
-    )
+    let nan = float_number(f64::NAN, size);
+    format!("(let ((x {float})) (ite (fp.isNaN x) {nan} (fp.to_ieee_bv x)))")
 }
 
 fn flag(truth: &str) -> String {
@@ -123,7 +112,9 @@ impl Model for Bits {
     }
 
     fn primitive(&mut self, op: Op, n: Size, operands: &[String]) -> Option<String> {
-        if op.is_transcendental() || (self.style == Style::Opaque && LARGE_CIRCUITS.contains(&op)) {
+        if op.is_transcendental()
+            || (self.encoding == Encoding::Opaque && LARGE_CIRCUITS.contains(&op))
+        {
             return Some(self.call(op, n, operands));
         }
         let operand = |index: usize| operands.get(index).map_or("", String::as_str);
@@ -159,17 +150,15 @@ impl Model for Bits {
 }
 
 impl Bits {
-    pub fn new(style: Style) -> Bits {
-        Bits { style, ..Bits::default() }
+    pub fn new(encoding: Encoding) -> Bits {
+        Bits { encoding, ..Bits::default() }
     }
 
     fn call(&mut self, op: Op, n: Size, operands: &[String]) -> String {
         let mut operands = operands.to_vec();
         if let (true, [a, b, ..]) = (op.commutes(), &mut operands[..]) {
-            (*a, *b) = (
-                format!("(ite (bvule {a} {b}) {a} {b})"),
-                format!("(ite (bvule {a} {b}) {b} {a})"),
-            );
+            let ordered = format!("(bvule {a} {b})");
+            (*a, *b) = (format!("(ite {ordered} {a} {b})"), format!("(ite {ordered} {b} {a})"));
         }
         let joined =
             operands.iter().fold("#b0".to_owned(), |all, one| format!("(concat {all} {one})"));
@@ -211,8 +200,8 @@ impl Bits {
             Op::ImulHigh | Op::UmulHigh => slice(&wide("bvmul", 2 * width), width, width),
             Op::Idiv => divided(binary("bvsdiv")),
             Op::Udiv => divided(binary("bvudiv")),
-            Op::Irem if self.style == Style::Algebraic => remainder("bvsdiv"),
-            Op::Umod if self.style == Style::Algebraic => remainder("bvudiv"),
+            Op::Irem if self.encoding == Encoding::Algebraic => remainder("bvsdiv"),
+            Op::Umod if self.encoding == Encoding::Algebraic => remainder("bvudiv"),
             Op::Irem => divided(binary("bvsrem")),
             Op::Imod => divided(binary("bvsmod")),
             Op::Umod => divided(binary("bvurem")),
@@ -223,17 +212,12 @@ impl Bits {
             Op::IaddSat | Op::IsubSat => {
                 let exact = wide(if op == Op::IaddSat { "bvadd" } else { "bvsub" }, width + 1);
                 let (sign, top) = (slice("x", width, 1), slice("x", width - 1, 1));
-                let limit = format!(
-                    "(ite (= {sign} #b1) {} {})",
-                    number(n.sign_bit(), n),
-                    number(n.sign_bit() - 1, n)
-                );
-                format!(
-                    "(let ((x {exact})) (ite (= {sign} {top}) {} {limit}))",
-                    slice("x", 0, width)
-                )
+                let (least, greatest) = (number(n.sign_bit(), n), number(n.sign_bit() - 1, n));
+                let limit = format!("(ite (= {sign} #b1) {least} {greatest})");
+                let wrapped = slice("x", 0, width);
+                format!("(let ((x {exact})) (ite (= {sign} {top}) {wrapped} {limit}))")
             }
-            Op::Ishl if self.style == Style::Algebraic => {
+            Op::Ishl if self.encoding == Encoding::Algebraic => {
                 format!("(bvmul {a} (bvshl {} {}))", number(1, n), count())
             }
             Op::Ishl => format!("(bvshl {a} {})", count()),
@@ -246,7 +230,6 @@ impl Bits {
 
 /// The opcodes that move, extend or count bits.
 fn rearrangement(op: Op, n: Size, [a, b, c, d]: [&str; 4]) -> Option<String> {
-    use Op::*;
     let (source, to) = (op.operands()[0], op.result().size_at(n).bits());
     let width = source.size_at(n).bits();
     let bits = || (0..width).map(|index| slice(a, index, 1));
@@ -312,7 +295,6 @@ fn float_arithmetic(op: Op, n: Size, [a, b, c, _]: [&str; 4]) -> Option<String> 
 }
 
 fn float_conversion(op: Op, n: Size, [a, b, ..]: [&str; 4]) -> Option<String> {
-    use Op::*;
     let (x, to) = (float(a, n), op.result().size_at(n));
     Some(match op {
         F2f16 | F2f32 | F2f64 | F2f16Rtne => bits_of(&format!("({} RNE {x})", to_float(to)), to),
@@ -335,10 +317,8 @@ fn integer_to_float(a: &str, kind: Kind, from: Size, to: Size) -> String {
     let whole = resize(a, from.bits(), 65, kind);
     let (sign, low) = (slice(&whole, 64, 1), slice(&whole, 0, 64));
     // `m` is shifted up until its top bit is set. `e` is its biased exponent, less the 1 that the top bit adds.
-    let mut term = format!(
-        "(let ((m (ite (= {sign} #b1) (bvneg {low}) {low})) (e {})) ",
-        long((1 << (exponent - 1)) + 61)
-    );
+    let e = long((1 << (exponent - 1)) + 61);
+    let mut term = format!("(let ((m (ite (= {sign} #b1) (bvneg {low}) {low})) (e {e})) ");
     let steps = [32, 16, 8, 4, 2, 1];
     for step in steps {
         let (is_short, by) =
@@ -353,11 +333,8 @@ fn integer_to_float(a: &str, kind: Kind, from: Size, to: Size) -> String {
     let rounds_up =
         flag(&format!("(bvugt {rest_and_parity} (_ bv{} {}))", 1_u64 << dropped, dropped + 1));
     let kept = widened(&slice("m", dropped, significand), significand);
-    let packed = format!(
-        "(bvadd (bvshl e {}) {kept} {})",
-        long((significand - 1).into()),
-        widened(&rounds_up, 1)
-    );
+    let (shift, carry) = (long((significand - 1).into()), widened(&rounds_up, 1));
+    let packed = format!("(bvadd (bvshl e {shift}) {kept} {carry})");
     let (zero, infinity) = (long(0), long(Scalar::from_float(to, f64::INFINITY).bits()));
     let unsigned = format!(
         "(let ((p {packed})) (ite (= {low} {zero}) {zero} (ite (bvult p {infinity}) p {infinity})))"
@@ -369,11 +346,8 @@ fn integer_to_float(a: &str, kind: Kind, from: Size, to: Size) -> String {
 fn float_to_integer(a: &str, kind: Kind, from: Size, to: Size) -> String {
     let (exponent, significand) = format_of(from);
     let (fraction, zero) = (significand - 1, number(0, to));
-    let unbiased = format!(
-        "(bvsub {} (_ bv{} {exponent}))",
-        slice(a, fraction, exponent),
-        (1 << (exponent - 1)) - 1
-    );
+    let (biased, bias) = (slice(a, fraction, exponent), (1 << (exponent - 1)) - 1);
+    let unbiased = format!("(bvsub {biased} (_ bv{bias} {exponent}))");
     let widened = |bits: &str, width| resize(bits, width, fraction + to.bits(), Kind::Uint);
     let digits = widened(&format!("(concat #b1 {})", slice(a, 0, fraction)), significand);
     let whole =
@@ -403,13 +377,8 @@ fn scaling(op: Op, n: Size, x: &str, amount: &str) -> String {
     let with_exponent = |exponent: &str| {
         let (sign, fraction) =
             (slice(&wide, fraction + WIDE_EXPONENT, 1), slice(&wide, 0, fraction));
-        bits_of(
-            &format!(
-                "(ite {is_special} {x} ({} RNE (fp {sign} {exponent} {fraction})))",
-                to_float(n)
-            ),
-            n,
-        )
+        let scaled = format!("({} RNE (fp {sign} {exponent} {fraction}))", to_float(n));
+        bits_of(&format!("(ite {is_special} {x} {scaled})"), n)
     };
     match op {
         Op::FrexpSig => with_exponent(&of_one_half),

@@ -1,9 +1,8 @@
-//! What the models share: the walk from patterns to the text of a query.
+//! The translation of patterns to SMT-LIB, for any of the three models.
 
-use std::fmt::Write;
 use std::sync::LazyLock;
 
-use super::judge::{Claim, Mode};
+use super::claim::{Claim, Mode};
 use crate::hash::Map;
 use crate::ir::{Kind, Op, Scalar, Size};
 use crate::rules::{Condition, Part, Pattern, Property, RuleSet};
@@ -34,7 +33,7 @@ impl Script {
         named.clone()
     }
 
-    /// The unknown that stands for `meaning`, and whether it is new.
+    /// The SMT constant that stands for `meaning`, and whether this call declared it.
     pub fn unknown(&mut self, sort: &str, meaning: String) -> (String, bool) {
         let (name, known) = (format!("u{}", self.names.len()), self.names.len());
         let named = self.names.entry(meaning).or_insert_with(|| {
@@ -45,8 +44,7 @@ impl Script {
     }
 
     pub fn assert(&mut self, truth: &str) {
-        // Writing to a string cannot fail.
-        let _ = writeln!(self.text, "(assert {truth})");
+        self.text += &format!("(assert {truth})\n");
     }
 }
 
@@ -56,7 +54,7 @@ pub(super) trait Model {
 
     fn variable(&mut self, index: usize, size: Size, is_float: bool) -> Self::Value;
     fn constant(&mut self, value: Scalar) -> Self::Value;
-    /// `None` sends the opcode to its definition, if it has one.
+    /// If this is `None`, the opcode's definition in `definitions.rules` is encoded instead.
     fn primitive(&mut self, op: Op, n: Size, operands: &[Self::Value]) -> Option<Self::Value>;
     fn flush(&mut self, value: &Self::Value, size: Size) -> Option<Self::Value>;
     /// The formula that a boolean is true.
@@ -83,17 +81,15 @@ impl<'c, M: Model> Encoder<'c, M> {
     pub fn admitted(&mut self, mode: Mode) -> Option<String> {
         let mut all = String::from("(and true");
         for condition in &self.claim.instance.conditions {
-            all += &format!(
-                " (or {} {})",
-                self.holds(condition, Mode::Keep)?,
-                self.holds(condition, mode)?
-            );
+            let (kept, in_mode) =
+                (self.holds(condition, Mode::Keep)?, self.holds(condition, mode)?);
+            all += &format!(" (or {kept} {in_mode})");
         }
         Some(all + ")")
     }
 
-    /// The formula that the values meet the conditions and break the promise.
-    pub fn breached(&mut self, mode: Mode) -> Option<String> {
+    /// The formula that the values meet the conditions and are a counterexample.
+    pub fn violated(&mut self, mode: Mode) -> Option<String> {
         let (instance, variables) = (self.claim.instance, self.variables.clone());
         let left = self.pattern(&instance.left, &variables, mode)?;
         let right = self.pattern(&instance.right, &variables, mode)?;

@@ -1,13 +1,13 @@
 //! The model in which an integer is a mathematical one, for rules about products and quotients,
 //! whose circuits are too hard for z3.
 //!
-//! A value stands for every integer that equals it modulo 2 to its size, and is brought into range
-//! only for a user that can tell. Powers of two must be constants, so a query covers one choice for
-//! each shift count and bit index, and [`Cases`] goes through them all. Little is known of bitwise
-//! logic, so a counterexample may be false.
+//! A value stands for every integer that is congruent to it modulo 2^size. It is wrapped into
+//! range only for an operation that depends on that, such as a comparison. Powers of two must be
+//! constants, so each query fixes every shift count and bit index, and [`Cases`] enumerates them.
+//! Bitwise logic is only bounded, so a counterexample may be false.
 
+use super::claim::Claim;
 use super::encode::{Model, Script};
-use super::judge::Claim;
 use crate::hash::Map;
 use crate::ir::{Kind, Op, Scalar, Size};
 
@@ -60,8 +60,8 @@ pub(super) struct Integers {
     narrowed: Map<String, Integer>,
     /// The dividend, divisor and result of each division by an unknown.
     quotients: Vec<[String; 3]>,
-    /// Leaves out the hints about quotients, which settle some queries and lead z3 astray in others.
-    pub terse: bool,
+    /// Leaves out the hints about quotients, which speed up some queries and slow down others.
+    pub without_hints: bool,
     /// Whether variables range over the signed integers.
     signed: bool,
 }
@@ -101,22 +101,15 @@ impl Integers {
         }
         let (term, is_new) = self.script.unknown("Int", format!("{meaning} {low} {high}"));
         if is_new {
-            self.script.assert(&format!(
-                "(and (<= {} {term} {}) {})",
-                numeral(low),
-                numeral(high),
-                fact(&term)
-            ));
+            let (low, high) = (numeral(low), numeral(high));
+            self.script.assert(&format!("(and (<= {low} {term} {high}) {})", fact(&term)));
         }
         Integer { term, low, high }
     }
 
     fn select(&mut self, test: &str, a: &Integer, b: &Integer) -> Integer {
-        self.named(
-            format!("(ite {test} {} {})", a.term, b.term),
-            a.low.min(b.low),
-            a.high.max(b.high),
-        )
+        let term = format!("(ite {test} {} {})", a.term, b.term);
+        self.named(term, a.low.min(b.low), a.high.max(b.high))
     }
 
     /// The formula `(RELATION a b)`. z3 is told that integers that differ do so by 1 or more, after
@@ -131,22 +124,16 @@ impl Integers {
     }
 
     fn sum(&mut self, a: &Integer, b: &Integer) -> Option<Integer> {
-        Some(self.named(
-            format!("(+ {} {})", a.term, b.term),
-            a.low.checked_add(b.low)?,
-            a.high.checked_add(b.high)?,
-        ))
+        let (low, high) = (a.low.checked_add(b.low)?, a.high.checked_add(b.high)?);
+        Some(self.named(format!("(+ {} {})", a.term, b.term), low, high))
     }
 
     fn product(&mut self, a: &Integer, b: &Integer) -> Option<Integer> {
         let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
         let corners: Vec<_> =
             corners.iter().map(|&(x, y)| x.checked_mul(y)).collect::<Option<_>>()?;
-        Some(self.named(
-            format!("(* {} {})", a.term, b.term),
-            *corners.iter().min()?,
-            *corners.iter().max()?,
-        ))
+        let (low, high) = (*corners.iter().min()?, *corners.iter().max()?);
+        Some(self.named(format!("(* {} {})", a.term, b.term), low, high))
     }
 
     fn difference(&mut self, a: &Integer, b: &Integer) -> Option<Integer> {
@@ -166,11 +153,11 @@ impl Integers {
             format!("(ite {by_zero} (= {q} 0) (<= (* {q} {b}) {a} (+ (* {q} {b}) {b} (- 1))))")
         };
         let quotient = self.unknown(format!("quotient {a} {b}"), low, high, fact);
-        if self.terse {
+        if self.without_hints {
             return quotient;
         }
         if least == greatest {
-            // A wrap is a quotient by a constant, and most often what matters is whether there is one.
+            // Wrapping divides by a constant, and usually only a quotient of 0 or not 0 matters.
             self.compare("=", &quotient.term, "0");
         } else {
             for [c, d, other] in self.quotients.clone() {
@@ -197,11 +184,8 @@ impl Integers {
             }
             _ => {
                 let raised = self.sum(&a, &Integer::of(-least))?;
-                format!(
-                    "(- {} (* {modulus} {}))",
-                    a.term,
-                    self.quotient(&raised, &Integer::of(modulus)).term
-                )
+                let turns = self.quotient(&raised, &Integer::of(modulus)).term;
+                format!("(- {} (* {modulus} {turns}))", a.term)
             }
         };
         Some(self.named(term, least, least + (modulus - 1)))
@@ -236,16 +220,13 @@ impl Integers {
         let low = if a.low < 0 || b.low < 0 { -bound } else { 0 };
         let (a, b) = (&a.term, &b.term);
         let r = self.named(format!("(ite (= {b} 0) 0 (- {a} (* {quotient} {b})))"), low, bound);
-        let opposed = format!(
-            "(or (and {} (< 0 {b})) (< {b} 0 {}))",
-            self.compare("<", &r.term, "0"),
-            r.term
-        );
-        Some(if op == Op::Imod {
-            self.named(format!("(ite {opposed} (+ {0} {b}) {0})", r.term), low, bound)
-        } else {
-            r
-        })
+        let is_negative = self.compare("<", &r.term, "0");
+        if op != Op::Imod {
+            return Some(r);
+        }
+        let r = r.term;
+        let signs_differ = format!("(or (and {is_negative} (< 0 {b})) (< {b} 0 {r}))");
+        Some(self.named(format!("(ite {signs_differ} (+ {r} {b}) {r})"), low, bound))
     }
 
     /// 2 to the power of a shift count.
@@ -333,13 +314,11 @@ impl Integers {
                     .filter(|power| (a.low..=a.high).contains(power));
                 let powers: String =
                     powers.map(|power| self.compare("=", &a.term, &numeral(power))).collect();
+                let x = &a.term;
                 let fact = |r: &str| {
-                    format!(
-                        "(and (= (= {r} 0) (= {} 0)) (= (= {r} 1) (or false {powers})))",
-                        a.term
-                    )
+                    format!("(and (= (= {r} 0) (= {x} 0)) (= (= {r} 1) (or false {powers})))")
                 };
-                self.unknown(format!("ones {}", a.term), 0, n.bits().into(), fact)
+                self.unknown(format!("ones {x}"), 0, n.bits().into(), fact)
             }
             I2i16 | I2i32 | I2i64 | U2u16 | U2u32 | U2u64 => a.clone(),
             _ => return None,
@@ -406,11 +385,8 @@ impl Model for Integers {
                 let below =
                     b.constant().filter(|index| (0..8).contains(index))? * i128::from(part.bits());
                 let whole = self.read(a, Kind::Int, n)?;
-                let shifted = if below == 0 {
-                    whole
-                } else {
-                    self.quotient(&whole, &Integer::of(1 << below))
-                };
+                let divisor = Integer::of(1 << below);
+                let shifted = if below == 0 { whole } else { self.quotient(&whole, &divisor) };
                 self.read(&shifted, op.result().kind, part)
             }
             UfindMsb | FindLsb => {

@@ -1,13 +1,13 @@
 //! Checking rules: first by sampling, then by proof.
 //!
-//! A proof is z3's answer that no values break an instance's promise, in one of three models.
-//! That of [`bits`] is the interpreter itself. Those of [`reals`] and [`integers`] allow more than
-//! the interpreter does, and in return keep float arithmetic and division within z3's reach.
+//! A proof is z3's answer that an instance has no counterexample, in one of three models. The
+//! [`bits`] model matches the interpreter exactly. [`reals`] and [`integers`] over-approximate it,
+//! which makes float arithmetic and division tractable, but can give false counterexamples.
 
 mod bits;
+mod claim;
 mod encode;
 mod integers;
-mod judge;
 mod prove;
 mod reals;
 mod sample;
@@ -16,8 +16,8 @@ mod verdict;
 
 use std::path::PathBuf;
 
-pub use judge::Difference;
-use judge::{Breach, Claim};
+pub use claim::Difference;
+use claim::{Claim, Violation};
 use prove::{Outcome, Prover};
 pub use solver::SolverError;
 pub use verdict::{Counterexample, Doubt, Finding, Verdict};
@@ -30,7 +30,7 @@ const DRAWS: usize = 1000;
 /// The same, where no proof backs the samples.
 const DRAWS_WITHOUT_PROOF: usize = 10_000;
 
-/// Judges rules. Its verdicts depend on the version of z3, but not on the machine or its load.
+/// Checks rules. Its verdicts depend on the version of z3, but not on the machine or its load.
 ///
 /// ```
 /// use eggshade::Rule;
@@ -73,13 +73,13 @@ impl Checker {
 
     /// The verdict on a rule.
     pub fn verdict(&self, rule: &Rule) -> Verdict {
-        judge(rule, rule.liberties, self.z3.as_deref().map(Prover::new).as_mut())
+        verdict_under(rule, rule.liberties, self.z3.as_deref().map(Prover::new).as_mut())
     }
 
     /// The verdict on a rule, and which of its liberties it could do without.
     pub fn check(&self, rule: &Rule) -> Finding {
         let mut prover = self.z3.as_deref().map(Prover::new);
-        let verdict = judge(rule, rule.liberties, prover.as_mut());
+        let verdict = verdict_under(rule, rule.liberties, prover.as_mut());
         let mut needed = rule.liberties;
         let restrictions: [fn(Liberties) -> Liberties; 3] = [
             // Rounding covers denormals.
@@ -90,7 +90,7 @@ impl Checker {
         if matches!(verdict, Verdict::Proved { .. }) {
             for restrict in restrictions {
                 let fewer = restrict(needed);
-                if fewer != needed && judge(rule, fewer, prover.as_mut()) == verdict {
+                if fewer != needed && verdict_under(rule, fewer, prover.as_mut()) == verdict {
                     needed = fewer;
                 }
             }
@@ -111,7 +111,7 @@ impl Rule {
     }
 }
 
-fn judge(rule: &Rule, liberties: Liberties, prover: Option<&mut Prover>) -> Verdict {
+fn verdict_under(rule: &Rule, liberties: Liberties, prover: Option<&mut Prover>) -> Verdict {
     let draws = if prover.is_some() { DRAWS } else { DRAWS_WITHOUT_PROOF };
     let sampled = match sample_all(rule, liberties, draws) {
         Ok(sampled) => sampled,
@@ -161,8 +161,8 @@ fn prove_variant(sampled: &Sampled, liberties: Liberties, prover: &mut Prover) -
         match prover.prove(&claim, *admitted) {
             Outcome::Proved => proved.push(instance.width()),
             Outcome::Vacuous => {}
-            Outcome::Refuted(breach) => {
-                return Verdict::Refuted(Counterexample::new(sampled.variant, &claim, &breach));
+            Outcome::Refuted(violation) => {
+                return Verdict::Refuted(Counterexample::new(sampled.variant, &claim, &violation));
             }
             Outcome::Open(doubt) => {
                 let below = proved.into_iter().filter(|&width| width < instance.width()).max();

@@ -3,16 +3,17 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::bits::{Bits, LARGE_CIRCUITS, Style};
+use super::bits::{Bits, Encoding, LARGE_CIRCUITS};
+use super::claim::{Claim, Mode, Violation};
 use super::encode::Encoder;
 use super::integers::{Cases, Integers};
-use super::judge::{Breach, Claim, Mode};
 use super::reals::{Reals, Value};
 use super::solver::{Answer, Solver, SolverError, Tactic};
 use super::{Doubt, sample};
 use crate::formats::sexp::{self, Form};
 use crate::hash::Map;
-use crate::ir::{Op, Scalar, Size};
+use crate::ir::Op::{self, *};
+use crate::ir::{Scalar, Size};
 use crate::rules::{Liberties, Pattern};
 
 /// For linear and nearly linear problems, and any with integers.
@@ -29,7 +30,7 @@ const EXPAND: Tactic = Tactic {
     budget: 100_000,
 };
 const BLAST: &str = "(then simplify fpa2bv simplify propagate-values solve-eqs simplify max-bv-sharing bit-blast sat)";
-/// The budget at a variant's first size of 16 bits or more, on which its verdict hangs.
+/// The budget at a variant's first size of 16 bits or more, which decides its verdict.
 const FIRST_BUDGET: u64 = 60_000_000;
 const LATER_BUDGET: u64 = 3_000_000;
 const OPAQUE_BUDGET: u64 = 1_000_000;
@@ -37,21 +38,15 @@ const OPAQUE_BUDGET: u64 = 1_000_000;
 /// The most queries into which the model of integers may split one instance.
 const MAX_CASES: usize = 300;
 
-const PRODUCTS: &[Op] = &[
-    Op::Imul,
-    Op::Imul32x16,
-    Op::Umul32x16,
-    Op::ImulHigh,
-    Op::UmulHigh,
-    Op::Imul2x3264,
-    Op::Umul2x3264,
-];
-const QUOTIENTS: &[Op] = &[Op::Idiv, Op::Udiv, Op::Irem, Op::Imod, Op::Umod];
+const PRODUCTS: &[Op] = &[Imul, Imul32x16, Umul32x16, ImulHigh, UmulHigh, Imul2x3264, Umul2x3264];
+const QUOTIENTS: &[Op] = &[Idiv, Udiv, Irem, Imod, Umod];
+/// With one of these, the integer model gives variables signed ranges.
+const SIGNED: &[Op] = &[Idiv, Irem, Imod, ImulHigh, Imul32x16];
 
 pub(super) enum Outcome {
     Proved,
     Vacuous,
-    Refuted(Breach),
+    Refuted(Violation),
     Open(Doubt),
 }
 
@@ -62,7 +57,7 @@ pub(super) struct Prover<'p> {
     solver: Option<Solver>,
     /// Sizes, directions and liberties often give the same query.
     answers: Map<(String, Tactic), Rc<Answer>>,
-    /// Whether the verdict hangs on the instance at hand.
+    /// Whether the current instance decides the verdict, and so gets the larger budget.
     pub decisive: bool,
 }
 
@@ -81,10 +76,7 @@ impl<'p> Prover<'p> {
 
     fn try_prove(&mut self, claim: &Claim, admitted: bool) -> Result<Outcome, SolverError> {
         if !admitted {
-            match self
-                .in_bits(claim, Style::Plain, |encoder| encoder.admitted(Mode::Keep))?
-                .as_ref()
-            {
+            match *self.in_bits(claim, Encoding::Plain, |encoder| encoder.admitted(Mode::Keep))? {
                 Answer::Unsatisfiable => return Ok(Outcome::Vacuous),
                 Answer::Unknown => return Ok(Outcome::Open(Doubt::TooHard)),
                 Answer::Satisfiable(_) => {}
@@ -94,8 +86,7 @@ impl<'p> Prover<'p> {
             match self.prove_in(claim, mode)? {
                 Outcome::Proved => {}
                 Outcome::Open(doubt) => {
-                    let mut opcodes = claim.instance.patterns().flat_map(Pattern::opcodes);
-                    let unknown = opcodes.find(|&op| op.is_transcendental());
+                    let unknown = opcodes(claim).find(|&op| op.is_transcendental());
                     return Ok(Outcome::Open(unknown.map_or(doubt, Doubt::Transcendental)));
                 }
                 outcome => return Ok(outcome),
@@ -114,19 +105,16 @@ impl<'p> Prover<'p> {
             _ if !claim.liberties.rounding => return self.prove_bits(claim, mode),
             Answer::Unknown => Doubt::TooHard,
             Answer::Satisfiable(model) => {
-                if let Some(breach) =
-                    real_values(claim, model).and_then(|values| sample::near(claim, &values))
-                {
-                    return Ok(Outcome::Refuted(breach));
+                let values = real_values(claim, model);
+                if let Some(violation) = values.and_then(|values| sample::near(claim, &values)) {
+                    return Ok(Outcome::Refuted(violation));
                 }
                 Doubt::Approximate
             }
         };
-        // The rule may keep every bit, and need no reals.
-        let exact = Claim::new(
-            claim.instance,
-            Liberties { rounding: false, denormals: true, ..claim.liberties },
-        );
+        // A rule that declares rounding may still be bit-exact, which the bit model can prove.
+        let liberties = Liberties { rounding: false, denormals: true, ..claim.liberties };
+        let exact = Claim::new(claim.instance, liberties);
         if sample::sample(&exact, super::DRAWS).is_ok()
             && matches!(self.prove_bits(&exact, mode)?, Outcome::Proved)
         {
@@ -139,71 +127,56 @@ impl<'p> Prover<'p> {
         if let Some(result) = sample::exhaust(claim) {
             return Ok(result.map_or_else(Outcome::Refuted, |()| Outcome::Proved));
         }
-        let has = |ops: &[Op]| {
-            claim.instance.patterns().flat_map(Pattern::opcodes).any(|op| ops.contains(&op))
-        };
+        let has = |ops: &[Op]| opcodes(claim).any(|op| ops.contains(&op));
         let is_nonlinear = has(PRODUCTS) || has(QUOTIENTS);
-        for (style, may_help) in
-            [(Style::Algebraic, is_nonlinear), (Style::Opaque, has(LARGE_CIRCUITS))]
+        let mut query = |encoding| self.in_bits(claim, encoding, |encoder| encoder.violated(mode));
+        if is_nonlinear && matches!(*query(Encoding::Algebraic)?, Answer::Unsatisfiable)
+            || has(LARGE_CIRCUITS) && matches!(*query(Encoding::Opaque)?, Answer::Unsatisfiable)
         {
-            if may_help
-                && matches!(
-                    *self.in_bits(claim, style, |encoder| encoder.breached(mode))?,
-                    Answer::Unsatisfiable
-                )
-            {
-                return Ok(Outcome::Proved);
-            }
+            return Ok(Outcome::Proved);
         }
         if is_nonlinear && let Some(outcome) = self.prove_integers(claim)? {
             return Ok(outcome);
         }
-        Ok(match self.in_bits(claim, Style::Plain, |encoder| encoder.breached(mode))?.as_ref() {
+        Ok(match self.in_bits(claim, Encoding::Plain, |encoder| encoder.violated(mode))?.as_ref() {
             Answer::Unsatisfiable => Outcome::Proved,
             Answer::Unknown => Outcome::Open(Doubt::TooHard),
             Answer::Satisfiable(model) => {
-                match bit_values(model).and_then(|values| claim.breach(&values)) {
-                    Some(breach) => Outcome::Refuted(breach),
-                    None => Outcome::Open(Doubt::Solver(
-                        "the interpreter does not confirm z3's counterexample".to_owned(),
-                    )),
-                }
+                let violation = bit_values(model).and_then(|values| claim.violation(&values));
+                let cause = "the interpreter does not confirm z3's counterexample";
+                violation.map_or(Outcome::Open(Doubt::Solver(cause.to_owned())), Outcome::Refuted)
             }
         })
     }
 
     /// `None` if the model of integers settles nothing.
     fn prove_integers(&mut self, claim: &Claim) -> Result<Option<Outcome>, SolverError> {
-        let signed =
-            claim.instance.patterns().flat_map(Pattern::opcodes).any(|op| {
-                matches!(op, Op::Idiv | Op::Irem | Op::Imod | Op::ImulHigh | Op::Imul32x16)
-            });
-        let (mut cases, mut terse, mut retried) = (Cases::default(), false, false);
+        if claim.instance.has_floats() {
+            return Ok(None);
+        }
+        let signed = opcodes(claim).any(|op| SIGNED.contains(&op));
+        let (mut cases, mut without_hints, mut retried) = (Cases::default(), false, false);
         for _ in 0..MAX_CASES {
             let mut encoder = Encoder::new(Integers::new(cases.clone(), signed), claim);
-            encoder.model.terse = terse;
-            let Some(formula) =
-                encoder.breached(Mode::Keep).filter(|_| !claim.instance.has_floats())
-            else {
-                break;
-            };
+            encoder.model.without_hints = without_hints;
+            let Some(formula) = encoder.violated(Mode::Keep) else { break };
             encoder.model.script.assert(&formula);
             let wanted: Vec<_> =
                 encoder.variables.into_iter().map(|variable| variable.term).collect();
-            match self
-                .solve_arithmetic(&encoder.model.script.text, [DECOMPOSE, SEARCH], &wanted)?
-                .as_ref()
-            {
+            let query = &encoder.model.script.text;
+            match self.solve_arithmetic(query, [DECOMPOSE, SEARCH], &wanted)?.as_ref() {
                 Answer::Unsatisfiable => match encoder.model.cases.next() {
                     Some(next) => (cases, retried) = (next, false),
                     None => return Ok(Some(Outcome::Proved)),
                 },
-                Answer::Unknown if self.decisive && !retried => (terse, retried) = (!terse, true),
+                Answer::Unknown if self.decisive && !retried => {
+                    (without_hints, retried) = (!without_hints, true)
+                }
                 Answer::Unknown => break,
                 Answer::Satisfiable(model) => {
-                    let breach =
-                        integer_values(claim, model).and_then(|values| claim.breach(&values));
-                    return Ok(breach.map(Outcome::Refuted));
+                    let violation =
+                        integer_values(claim, model).and_then(|values| claim.violation(&values));
+                    return Ok(violation.map(Outcome::Refuted));
                 }
             }
         }
@@ -213,24 +186,24 @@ impl<'p> Prover<'p> {
     fn in_bits(
         &mut self,
         claim: &Claim,
-        style: Style,
+        encoding: Encoding,
         formula: impl FnOnce(&mut Encoder<Bits>) -> Option<String>,
     ) -> Result<Rc<Answer>, SolverError> {
-        let mut encoder = Encoder::new(Bits::new(style), claim);
+        let mut encoder = Encoder::new(Bits::new(encoding), claim);
         let Some(formula) = formula(&mut encoder) else { return Ok(Rc::new(Answer::Unknown)) };
         encoder.model.script.assert(&formula);
-        let tactic = match style {
-            Style::Algebraic => EXPAND,
-            Style::Opaque => Tactic { steps: BLAST, budget: OPAQUE_BUDGET },
-            Style::Plain if self.decisive => Tactic { steps: BLAST, budget: FIRST_BUDGET },
-            Style::Plain => Tactic { steps: BLAST, budget: LATER_BUDGET },
+        let tactic = match encoding {
+            Encoding::Algebraic => EXPAND,
+            Encoding::Opaque => Tactic { steps: BLAST, budget: OPAQUE_BUDGET },
+            Encoding::Plain if self.decisive => Tactic { steps: BLAST, budget: FIRST_BUDGET },
+            Encoding::Plain => Tactic { steps: BLAST, budget: LATER_BUDGET },
         };
         self.solve(&encoder.model.script.text, tactic, &encoder.variables)
     }
 
     fn in_reals(&mut self, claim: &Claim, mode: Mode) -> Result<Rc<Answer>, SolverError> {
         let mut encoder = Encoder::new(Reals::new(!claim.liberties.rounding), claim);
-        let Some(formula) = encoder.breached(mode) else { return Ok(Rc::new(Answer::Unknown)) };
+        let Some(formula) = encoder.violated(mode) else { return Ok(Rc::new(Answer::Unknown)) };
         encoder.model.script.assert(&formula);
         let wanted: Vec<String> = (encoder.variables.into_iter())
             .flat_map(|variable| match variable {
@@ -249,10 +222,9 @@ impl<'p> Prover<'p> {
         wanted: &[String],
     ) -> Result<Rc<Answer>, SolverError> {
         let answer = self.solve(query, first, wanted)?;
-        if matches!(*answer, Answer::Unknown) {
-            self.solve(query, second, wanted)
-        } else {
-            Ok(answer)
+        match *answer {
+            Answer::Unknown => self.solve(query, second, wanted),
+            _ => Ok(answer),
         }
     }
 
@@ -275,6 +247,10 @@ impl<'p> Prover<'p> {
         self.answers.insert(key, answer.clone());
         Ok(answer)
     }
+}
+
+fn opcodes(claim: &Claim) -> impl Iterator<Item = Op> {
+    claim.instance.patterns().flat_map(Pattern::opcodes)
 }
 
 /// The values in z3's reply to `get-value`.
@@ -311,13 +287,8 @@ fn real_values(claim: &Claim, model: &str) -> Option<Vec<u64>> {
         }
         let (nan, infinite, negative) = (truth()?, truth()?, truth()?);
         let finite = words.next()?.trim_end_matches('?').parse().ok()?;
-        let magnitude = if nan {
-            f64::NAN
-        } else if infinite {
-            f64::INFINITY
-        } else {
-            finite
-        };
+        let number = if infinite { f64::INFINITY } else { finite };
+        let magnitude = if nan { f64::NAN } else { number };
         Some(Scalar::from_float(size, if negative { -magnitude } else { magnitude }).bits())
     };
     claim.instance.variables.iter().zip(&claim.float_variables).map(read).collect()

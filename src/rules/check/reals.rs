@@ -1,12 +1,12 @@
 //! The model in which a float is a real number, an infinity or NaN, with a sign even when it is zero.
 //!
-//! For a `rounding` rule nothing is rounded, and the model is what the rule promises. For any other
-//! rule, rounding is an unknown function that is monotonic, symmetric, leaves floats alone and may
-//! overflow. Every size rounds like that, so a proof holds for all of them; a counterexample may be
-//! false.
+//! For a `rounding` rule nothing is rounded, since it only claims equality over the reals. For any
+//! other rule, rounding is an uninterpreted function that is monotonic and symmetric, is the
+//! identity on floats, and may overflow. That is true at every size, so one proof covers them all,
+//! but a counterexample may be false.
 
+use super::claim::Claim;
 use super::encode::{Model, Script};
-use super::judge::Claim;
 use crate::ir::{Kind, Op, Scalar, Size};
 
 /// Four SMT-LIB terms. `infinite` excludes `nan`, and `value` means nothing under either.
@@ -36,17 +36,10 @@ impl Float {
     }
 
     fn equals(&self, other: &Float) -> String {
-        let finite = format!(
-            "(and {} {} (= {} {}))",
-            self.finite(),
-            other.finite(),
-            self.value,
-            other.value
-        );
-        format!(
-            "(or {finite} (and {} {} (= {} {})))",
-            self.infinite, other.infinite, self.negative, other.negative
-        )
+        let (a, b) = (self, other);
+        let finite = format!("(and {} {} (= {} {}))", a.finite(), b.finite(), a.value, b.value);
+        let same_sign = format!("(= {} {})", a.negative, b.negative);
+        format!("(or {finite} (and {} {} {same_sign}))", a.infinite, b.infinite)
     }
 
     /// The same bits, all NaNs counting as one.
@@ -60,10 +53,8 @@ impl Float {
         let if_finite =
             format!("(ite {} (not {}) (< {} {}))", b.infinite, b.negative, a.value, b.value);
         let if_infinite = format!("(and {} (not (and {} {})))", a.negative, b.infinite, b.negative);
-        format!(
-            "(and (not {}) (not {}) (ite {} {if_infinite} {if_finite}))",
-            a.nan, b.nan, a.infinite
-        )
+        let if_numbers = format!("(ite {} {if_infinite} {if_finite})", a.infinite);
+        format!("(and (not {}) (not {}) {if_numbers})", a.nan, b.nan)
     }
 
     fn select(test: &str, a: &Float, b: &Float) -> Float {
@@ -170,16 +161,13 @@ impl Reals {
         self.note_rounding(&rounded, &rounded);
         if is_sum {
             // Floats are multiples of the least denormal, so a sum never underflows.
-            self.script.assert(&format!(
-                "(=> {} (< {magnitude} tiny) (= {rounded} {magnitude}))",
-                exact.finite()
-            ));
+            let finite = exact.finite();
+            self.script
+                .assert(&format!("(=> {finite} (< {magnitude} tiny) (= {rounded} {magnitude}))"));
         }
+        let overflows = format!("(and (not {}) (>= {rounded} huge))", exact.nan);
         Float {
-            infinite: format!(
-                "(or {} (and (not {}) (>= {rounded} huge)))",
-                exact.infinite, exact.nan
-            ),
+            infinite: format!("(or {} {overflows})", exact.infinite),
             value: format!("(ite (< {} 0.0) (- {rounded}) {rounded})", exact.value),
             ..exact
         }
@@ -215,12 +203,10 @@ impl Reals {
             format!("(and {} {} (xor {} {}))", a.infinite, b.infinite, a.negative, b.negative);
         let nan = format!("(or {} {} {opposed})", a.nan, b.nan);
         let if_finite = format!("(or (< {value} 0.0) (and {} {}))", a.negative, b.negative);
+        let if_a_is_finite = format!("(ite {} {} {if_finite})", b.infinite, b.negative);
         Float {
             infinite: format!("(and (not {nan}) (or {} {}))", a.infinite, b.infinite),
-            negative: format!(
-                "(ite {} {} (ite {} {} {if_finite}))",
-                a.infinite, a.negative, b.infinite, b.negative
-            ),
+            negative: format!("(ite {} {} {if_a_is_finite})", a.infinite, a.negative),
             nan,
             value,
         }
@@ -244,10 +230,8 @@ impl Reals {
             self.script.unknown("Real", format!("reciprocal {} {}", a.infinite, a.value));
         if is_new {
             let vanishes = format!("(or {} (= {} 0.0))", a.infinite, a.value);
-            self.script.assert(&format!(
-                "(ite {vanishes} (= {value} 0.0) (= (* {value} {}) 1.0))",
-                a.value
-            ));
+            let inverts = format!("(= (* {value} {}) 1.0)", a.value);
+            self.script.assert(&format!("(ite {vanishes} (= {value} 0.0) {inverts})"));
         }
         self.named(Float { infinite: a.zero(), value, ..a.clone() })
     }
@@ -256,10 +240,8 @@ impl Reals {
     fn root(&mut self, a: &Float) -> Float {
         let (value, is_new) = self.script.unknown("Real", format!("root {}", a.value));
         if is_new {
-            self.script.assert(&format!(
-                "(and (>= {value} 0.0) (= (* {value} {value}) {}))",
-                a.magnitude()
-            ));
+            let square = a.magnitude();
+            self.script.assert(&format!("(and (>= {value} 0.0) (= (* {value} {value}) {square}))"));
         }
         self.named(Float {
             nan: format!("(or {} {})", a.nan, a.is_below_zero()),
@@ -283,7 +265,7 @@ impl Reals {
             ));
         }
         if is_new {
-            // Otherwise z3 can search the integers for ever.
+            // Without the hint that distinct integers are at least 1 apart, z3 may not terminate.
             let negated = self.integers.iter().map(|other| format!("(- {other})"));
             for other in negated.chain(self.integers.iter().cloned()).chain(["0.0".to_owned()]) {
                 let gap = format!("(- {value} {other})");
@@ -316,30 +298,22 @@ impl Reals {
         let (a, r) = (&operands[0], &result);
         let nan_when = |truth: String| format!("(= {} (or {} {truth}))", r.nan, a.nan);
         let is_plus_infinity = format!("(and {} (not {}))", a.infinite, a.negative);
+        let (nan_below_zero, a_is_zero) = (nan_when(a.is_below_zero()), a.zero());
+        let Float { infinite, negative, value, .. } = r;
         self.script.assert(&match op {
-            Op::Fexp2 => format!("(and {} (not {}))", nan_when("false".to_owned()), r.negative),
-            Op::Flog2 => format!(
-                "(and {} (= {} (or {} {is_plus_infinity})))",
-                nan_when(a.is_below_zero()),
-                r.infinite,
-                a.zero()
-            ),
+            Op::Fexp2 => format!("(and {} (not {negative}))", nan_when("false".to_owned())),
+            Op::Flog2 => {
+                format!("(and {nan_below_zero} (= {infinite} (or {a_is_zero} {is_plus_infinity})))")
+            }
             Op::Frsq => {
                 let edges =
-                    format!("(= {} {}) (= {} {is_plus_infinity})", r.infinite, a.zero(), r.zero());
-                format!(
-                    "(and {} {edges} (= {} {}))",
-                    nan_when(a.is_below_zero()),
-                    r.negative,
-                    a.negative
-                )
+                    format!("(= {infinite} {a_is_zero}) (= {} {is_plus_infinity})", r.zero());
+                format!("(and {nan_below_zero} {edges} (= {negative} {}))", a.negative)
             }
-            Op::Fsin | Op::Fcos => format!(
-                "(and {} (not {}) (<= (- 1.0) {} 1.0))",
-                nan_when(a.infinite.clone()),
-                r.infinite,
-                r.value
-            ),
+            Op::Fsin | Op::Fcos => {
+                let nan_at_infinity = nan_when(a.infinite.clone());
+                format!("(and {nan_at_infinity} (not {infinite}) (<= (- 1.0) {value} 1.0))")
+            }
             _ => "true".to_owned(),
         });
         result
@@ -410,7 +384,7 @@ impl Reals {
         Some(Value::Bool(self.script.define("Bool", format!("({name} {})", operands?.join(" ")))))
     }
 
-    /// An operation on integers: unknown, but the same wherever it is spelt the same.
+    /// An operation on integers is uninterpreted: equal expressions get the same SMT constant.
     fn integer_operation(&mut self, op: Op, n: Size, operands: &[Value]) -> Option<Value> {
         // Unrounded, a conversion gives the same float at every size.
         let mut spelling = match op.result().kind {
@@ -443,7 +417,7 @@ impl Reals {
         })
     }
 
-    /// Rounding and the range of floats are those of one size only.
+    /// `None` if floats of two sizes would be rounded: the model has one rounding function.
     fn at_size(&mut self, size: Size) -> Option<()> {
         (*self.size.get_or_insert(size) == size || !self.rounds).then_some(())
     }
@@ -496,10 +470,9 @@ impl Model for Reals {
             // `b2f` and the unpacking of halves are left to their definitions.
             _ if op.is_float() && first.size.is_some() => None,
             _ => {
-                op.result()
-                    .size
-                    .filter(|_| op.is_float())
-                    .map_or(Some(()), |size| self.at_size(size))?;
+                if let Some(size) = op.result().size.filter(|_| op.is_float()) {
+                    self.at_size(size)?;
+                }
                 self.integer_operation(op, n, operands)
             }
         }
@@ -534,10 +507,10 @@ impl Model for Reals {
         if claim.liberties.rounding {
             let any_nan: String =
                 self.variables.iter().map(|variable| format!(" {}", variable.nan)).collect();
-            let may_trade = format!(
-                "(ite (or {} {}) (not (or false{any_nan})) {})",
-                a.nan, b.nan, claim.liberties.signed_zero
-            );
+            // An infinity and NaN may replace each other, unless a NaN came in.
+            let (either_nan, signed_zero) =
+                (format!("(or {} {})", a.nan, b.nan), claim.liberties.signed_zero);
+            let may_trade = format!("(ite {either_nan} (not (or false{any_nan})) {signed_zero})");
             ways += &format!(" (and (not {}) (not {}) {may_trade})", a.finite(), b.finite());
         }
         Some(format!("(or {ways})"))

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::judge::{Breach, Claim, Mode};
+use super::claim::{Claim, Mode, Violation};
 use crate::hash::Set;
 use crate::ir::{Scalar, Size};
 use crate::rules::{Instance, Part};
@@ -13,7 +13,7 @@ const MAX_GRID: usize = 1500;
 const MAX_EXHAUSTIVE_BITS: u32 = 18;
 
 /// Tries `draws` random values after the edges. Returns whether any met the conditions.
-pub(super) fn sample(claim: &Claim, draws: usize) -> Result<bool, Breach> {
+pub(super) fn sample(claim: &Claim, draws: usize) -> Result<bool, Violation> {
     let mut sampler = Sampler::new(claim);
     // The last values that met the conditions: a small change to them often does too.
     let mut admitted: Option<Vec<u64>> = None;
@@ -23,7 +23,7 @@ pub(super) fn sample(claim: &Claim, draws: usize) -> Result<bool, Breach> {
         if !sampler.set_to_grid_point(&grid, round, &mut values) {
             sampler.draw(admitted.as_deref().filter(|_| round % 2 == 0), &mut values);
         }
-        claim.breach(&values).map_or(Ok(()), Err)?;
+        claim.violation(&values).map_or(Ok(()), Err)?;
         if claim.admits(&values, Mode::Keep) {
             admitted.get_or_insert_default().clone_from(&values);
         }
@@ -32,18 +32,18 @@ pub(super) fn sample(claim: &Claim, draws: usize) -> Result<bool, Breach> {
 }
 
 /// Tries the given values, and then those that differ from them in one variable. A counterexample
-/// over the reals can be lost in rounding where one beside it is not.
-pub(super) fn near(claim: &Claim, centre: &[u64]) -> Option<Breach> {
+/// over the reals may vanish when it is rounded to floats, while a neighbour does not.
+pub(super) fn near(claim: &Claim, centre: &[u64]) -> Option<Violation> {
     let (mut sampler, mut values) = (Sampler::new(claim), centre.to_vec());
     (0..super::DRAWS).find_map(|_| {
-        let breach = claim.breach(&values);
+        let violation = claim.violation(&values);
         sampler.draw(Some(centre), &mut values);
-        breach
+        violation
     })
 }
 
 /// Tries every value, if there are few enough.
-pub(super) fn exhaust(claim: &Claim) -> Option<Result<(), Breach>> {
+pub(super) fn exhaust(claim: &Claim) -> Option<Result<(), Violation>> {
     let sizes = &claim.instance.variables;
     let bits = Some(sizes.iter().map(|size| size.bits()).sum::<u32>())
         .filter(|&b| b <= MAX_EXHAUSTIVE_BITS)?;
@@ -53,7 +53,7 @@ pub(super) fn exhaust(claim: &Claim) -> Option<Result<(), Breach>> {
             *value = all & size.mask();
             all >>= size.bits();
         }
-        claim.breach(&values).map_or(Ok(()), Err)
+        claim.violation(&values).map_or(Ok(()), Err)
     }))
 }
 
@@ -94,7 +94,7 @@ impl Instance {
 
 struct Sampler<'c> {
     claim: &'c Claim<'c>,
-    /// For each variable, its edge values, the most telling first.
+    /// For each variable, its edge values, the most useful first.
     edges: Vec<Vec<u64>>,
     rng: Rng,
 }
@@ -107,20 +107,12 @@ impl<'c> Sampler<'c> {
                 let mut edges = if float { float_edges(size) } else { integer_edges(size) };
                 for node in nodes().filter(|node| node.size == size) {
                     if let Part::Constant(bits) = node.part {
-                        edges.extend([
-                            bits,
-                            bits.wrapping_add(1),
-                            bits.wrapping_sub(1),
-                            bits ^ size.sign_bit(),
-                        ]);
+                        let (above, below) = (bits.wrapping_add(1), bits.wrapping_sub(1));
+                        edges.extend([bits, above, below, bits ^ size.sign_bit()]);
                     }
                 }
-                let mut seen = Set::default();
-                edges
-                    .iter()
-                    .map(|bits| bits & size.mask())
-                    .filter(|&bits| seen.insert(bits))
-                    .collect()
+                let (mut seen, mask) = (Set::default(), size.mask());
+                edges.iter().map(|bits| bits & mask).filter(|&bits| seen.insert(bits)).collect()
             })
             .collect();
         Sampler { claim, edges, rng: Rng::with_seed(1) }

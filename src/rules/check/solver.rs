@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
-/// A last resort against a step of z3 that does not count its work. It ends the process.
+/// Some of z3's steps ignore the work budget, so it exits after this long.
 const MAX_SECONDS: u32 = 900;
 const MAX_MEGABYTES: u32 = 2048;
 
@@ -30,7 +30,7 @@ pub(super) enum Answer {
     Unknown,
 }
 
-/// A way to attack a query.
+/// A z3 tactic and its budget.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Tactic {
     pub steps: &'static str,
@@ -47,11 +47,7 @@ pub(super) struct Solver {
 impl Solver {
     pub fn start(program: &Path) -> Result<Solver, SolverError> {
         let mut process = Command::new(program)
-            .args([
-                "-in".to_owned(),
-                format!("-T:{MAX_SECONDS}"),
-                format!("-memory:{MAX_MEGABYTES}"),
-            ])
+            .args(["-in", &format!("-T:{MAX_SECONDS}"), &format!("-memory:{MAX_MEGABYTES}")])
             .args(["rewriter.hi_fp_unspecified=true", "pp.decimal=true", "pp.decimal_precision=40"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -91,9 +87,8 @@ impl Solver {
                 Answer::Unknown
             }
             other => {
-                return Err(SolverError::Reply(
-                    other.lines().next().unwrap_or_default().to_owned(),
-                ));
+                let first_line = other.lines().next().unwrap_or_default();
+                return Err(SolverError::Reply(first_line.to_owned()));
             }
         };
         self.ask("(pop)")?;

@@ -1,9 +1,9 @@
 use std::path::Path;
 
-use super::bits::{Bits, Style};
+use super::bits::{Bits, Encoding};
+use super::claim::Mode;
 use super::encode::{DEFINITIONS, Encoder, Model};
 use super::integers::{Cases, Integers};
-use super::judge::Mode;
 use super::reals::{Reals, Value};
 use super::solver::{Answer, Solver, Tactic};
 use super::*;
@@ -256,10 +256,10 @@ fn the_bit_model_is_the_interpreter() {
         48,
         |op, claim, examples| {
             let left = &claim.instance.left;
-            let mut encoder = Encoder::new(Bits::new(Style::Plain), claim);
+            let mut encoder = Encoder::new(Bits::new(Encoding::Plain), claim);
             let (mut results, mut expected) = (Vec::new(), Vec::new());
             for (index, values) in examples.iter().enumerate() {
-                encoder.model.style = [Style::Plain, Style::Algebraic][index % 2];
+                encoder.model.encoding = [Encoding::Plain, Encoding::Algebraic][index % 2];
                 for &mode in claim.modes() {
                     let operands = constants(&mut encoder.model, claim, values);
                     results.push(

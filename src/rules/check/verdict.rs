@@ -3,26 +3,26 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use super::{Breach, Claim, Difference};
-use crate::ir::{Kind, Op, Scalar, Size, Type};
+use super::{Claim, Difference, Violation};
+use crate::ir::{Kind, Op, Scalar, Size};
 use crate::rules::{Liberties, Variant};
 
 /// The result of checking one rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
-    /// Whether the rule keeps its promise.
+    /// Whether the rule is correct.
     pub verdict: Verdict,
     /// The liberties under which it has that verdict: those it declares, or fewer if a proof
     /// succeeds with fewer.
     pub needed: Liberties,
 }
 
-/// Whether a rule keeps the promise that its liberties and conditions make.
+/// Whether a rule's sides agree, up to its liberties, wherever its conditions hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// It does, for all values.
+    /// They do, for all values.
     #[non_exhaustive]
     Proved {
         /// The largest size that was proved, if larger ones were too hard and only sampled.
@@ -30,7 +30,7 @@ pub enum Verdict {
     },
     /// No sample broke it, but there is no proof.
     Tested(Doubt),
-    /// It does not.
+    /// They do not.
     Refuted(Counterexample),
     /// Its conditions can never hold.
     Vacuous,
@@ -102,24 +102,23 @@ pub struct Counterexample {
 }
 
 impl Counterexample {
-    pub(super) fn new(variant: &Variant, claim: &Claim, breach: &Breach) -> Counterexample {
+    pub(super) fn new(variant: &Variant, claim: &Claim, violation: &Violation) -> Counterexample {
         let spell = |value: Scalar, float: bool| {
             let small = value.int().unsigned_abs() < 0x100;
             let integer = if small { Kind::Int } else { Kind::Uint };
-            value
-                .to_literal(Type::new(if float { Kind::Float } else { integer }, value.size()).kind)
+            value.to_literal(if float { Kind::Float } else { integer })
         };
         let input = |(index, name): (usize, &String)| {
-            let value = Scalar::new(claim.instance.variables[index], breach.values[index]);
+            let value = Scalar::new(claim.instance.variables[index], violation.values[index]);
             (format!("{name}@{}", value.size()), spell(value, claim.float_variables[index]))
         };
-        let [left, right] = breach.sides.map(|side| spell(side, claim.yields_float));
+        let [left, right] = violation.sides.map(|side| spell(side, claim.yields_float));
         Counterexample {
             rewrite: format!("{} => {}", variant.spell(variant.left), variant.spell(variant.right)),
             inputs: variant.variables.iter().enumerate().map(input).collect(),
             left,
             right,
-            difference: breach.difference,
+            difference: violation.difference,
         }
     }
 }

@@ -7,27 +7,27 @@ mod translate;
 mod tree;
 
 pub(super) use translate::is_mesa;
-use translate::{Obstacle, Translation};
+use translate::{Translation, TranslationError};
 pub use tree::{MesaError, MesaRule, MesaTree};
 
 use super::{Liberties, Rule, read};
 use crate::formats::source::{Diagnostic, Span};
 use crate::hash::Map;
 
-/// What a rule's liberties should be.
+/// Where the liberties of a rule in Mesa's notation come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reading {
-    /// What its marks claim, so that a checker can judge the claim.
-    Claimed,
-    /// What sampling shows that it takes, so that an optimizer can apply it.
-    Observed,
+pub(super) enum LibertySource {
+    /// From its marks, such as `~`, so that a checker can test them.
+    Marks,
+    /// From sampling it, so that an optimizer can apply it safely.
+    Sampling,
 }
 
 /// Each rule of a file and its place, or what is wrong with it. A rule is named by its line.
 pub(super) fn rules(
     group: &str,
     text: &str,
-    reading: Reading,
+    source: LibertySource,
 ) -> impl Iterator<Item = Result<(Rule, Span), Diagnostic>> {
     let (entries, fault) =
         python::read(text).map_or_else(|fault| (Vec::new(), Some(fault)), |all| (all, None));
@@ -43,11 +43,10 @@ pub(super) fn rules(
             count => format!("{stem}:{line}.{count}"),
         };
         let whole = |message: String| Diagnostic::new(text, entry.span.clone(), message);
-        let translation =
-            Translation::of(&entry, name).map_err(|obstacle| obstacle.diagnostic(text))?;
-        let rule = match reading {
-            Reading::Claimed => translation.claimed(),
-            Reading::Observed => translation.observed(),
+        let translation = Translation::of(&entry, name).map_err(|error| error.diagnostic(text))?;
+        let rule = match source {
+            LibertySource::Marks => translation.claimed(),
+            LibertySource::Sampling => translation.observed(),
         };
         Ok((Rule { group: group.to_owned(), ..rule.map_err(whole)? }, entry.span.clone()))
     };
@@ -61,7 +60,7 @@ impl Translation {
         self.rule(self.liberties(), self.inexact)
     }
 
-    /// The strictest reading that survives sampling, and is no stricter than the marks on rounding.
+    /// The rule with the fewest liberties and conditions that pass sampling, from its marks up.
     fn observed(&self) -> Result<Rule, String> {
         let marked = self.liberties();
         let loose = Liberties { rounding: true, signed_zero: true, denormals: false };

@@ -1,8 +1,8 @@
 //! What the predicates of Mesa's `nir_search_helpers.h` mean.
 
-/// Those that ask who uses a value or what shape it has. They say when a rewrite pays, which is
-/// the extractor's job, and never whether it is right.
-pub(super) const STEERING: &[&str] = &[
+/// Predicates on a value's users or defining opcode. They decide whether a rewrite is profitable,
+/// which here is the extractor's job, and never whether it is correct.
+pub(super) const PROFITABILITY: &[&str] = &[
     "is_fmul",
     "is_not_const_zero",
     "is_not_fmul",
@@ -19,14 +19,14 @@ pub(super) const STEERING: &[&str] = &[
     "many-comm-expr",
 ];
 
-/// Those that promise that no user reads the other bits of the result. Both sides get this mask.
+/// Predicates that no user reads the other bits of the result. Both sides get this mask.
 pub(super) const MASKS: &[(&str, &str)] =
     &[("only_lower_8_bits_used", "0xff"), ("only_lower_16_bits_used", "0xffff")];
 
-/// Those that rest on a promise of the source language, which the IR does not keep.
+/// Predicates on a guarantee of the source language, which the IR does not keep.
 pub(super) const PROMISES: &[&str] = &["no_signed_wrap", "no_unsigned_wrap"];
 
-/// Those that mean something else where an integer is read.
+/// The conditions of predicates that mean something else on an integer operand.
 pub(super) const INTEGER_MEANINGS: &[(&str, &[&str])] = &[
     ("is_not_zero", &["(ine $ 0)"]),
     ("is_gt_zero", &["(ilt 0 $)"]),
@@ -35,7 +35,7 @@ pub(super) const INTEGER_MEANINGS: &[(&str, &[&str])] = &[
     ("is_not_positive", &["(ige 0 $)"]),
 ];
 
-/// The others, as conditions on `$`. Mesa's sign tests let a NaN through.
+/// The other predicates, as conditions on the operand `$`. Mesa's sign tests accept NaN.
 pub(super) const MEANINGS: &[(&str, &[&str])] = &[
     ("is_not_const", &["(variable $)"]),
     ("is_not_const_and_not_fsign", &["(variable $)"]),

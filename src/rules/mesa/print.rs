@@ -9,7 +9,7 @@ use crate::rules::{Liberties, Property, Rule};
 
 impl Rule {
     /// The rule as lines for `nir_opt_algebraic.py`, one for each direction and each choice in its
-    /// `for` clauses. `None` if Mesa has no word for one of its variables, conditions or constants.
+    /// `for` clauses. `None` if Mesa's notation cannot express one of its variables, conditions or constants.
     pub fn to_mesa(&self) -> Option<String> {
         let lines: Option<Vec<_>> =
             self.variants.iter().map(|variant| line(variant, self.liberties)).collect();
@@ -63,12 +63,10 @@ fn line(variant: &Variant, liberties: Liberties) -> Option<String> {
     let marks =
         variant.variables.iter().map(|name| Some(take_marks(name, &mut conditions))).collect();
     let mut printer = Printer { variant, marks };
-    let root = if inexact {
-        ("~", "")
-    } else if liberties.signed_zero {
-        ("", "(nsz)")
-    } else {
-        ("", "")
+    let root = match (inexact, liberties.signed_zero) {
+        (true, _) => ("~", ""),
+        (false, true) => ("", "(nsz)"),
+        (false, false) => ("", ""),
     };
     let left = printer.term(variant.left, root)?;
     let right = printer.term(variant.right, ("", ""))?;

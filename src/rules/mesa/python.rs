@@ -5,10 +5,10 @@ use crate::formats::source::{Diagnostic, Span};
 /// The deepest nesting of tuples and of arithmetic.
 const MAX_NESTING: usize = 100;
 
-/// The operators on constants, from those that bind least.
+/// The operators on constants, from the lowest precedence to the highest.
 const OPERATORS: [&[&str]; 4] = [&["|"], &["<<", ">>"], &["+", "-"], &["*", "/"]];
 
-/// One rule. Its option test is dropped: what a target lacks is for the cost model to say.
+/// One rule. Its condition on driver options is dropped, since the cost model covers those.
 pub(super) struct Entry {
     pub left: Item,
     pub right: Item,
@@ -78,11 +78,8 @@ impl<'a> Reader<'a> {
     fn expected(&mut self, what: &str) -> Diagnostic {
         let token = self.peek();
         let found = if token.is_empty() { "the end".to_owned() } else { format!("`{token}`") };
-        Diagnostic::new(
-            self.text,
-            self.at..self.at + token.len(),
-            format!("expected {what}, found {found}"),
-        )
+        let span = self.at..self.at + token.len();
+        Diagnostic::new(self.text, span, format!("expected {what}, found {found}"))
     }
 
     fn expect(&mut self, token: &str) -> Result<(), Diagnostic> {
@@ -121,7 +118,7 @@ impl<'a> Reader<'a> {
         loop {
             match self.peek() {
                 "" => return Err(self.expected("`)`")),
-                // Only a missing parenthesis brings another rule here.
+                // The next rule starts here, so this one lacks its closing parenthesis.
                 "(" if self.text[self.at..].starts_with("(('") => return Err(self.expected("`)`")),
                 ")" if open == 0 => return Ok(()),
                 ")" => open -= 1,
@@ -145,15 +142,9 @@ impl<'a> Reader<'a> {
     }
 
     fn calculated(&self, start: usize, value: Option<Value>) -> Result<Item, Diagnostic> {
-        let span = start..self.at;
-        let fault = || {
-            Diagnostic::new(
-                self.text,
-                span.clone(),
-                "this is not a constant that can be worked out",
-            )
-        };
-        Ok(Item { value: value.ok_or_else(fault)?, span })
+        let (span, message) = (start..self.at, "this is not a constant that can be evaluated");
+        let value = value.ok_or_else(|| Diagnostic::new(self.text, span.clone(), message))?;
+        Ok(Item { value, span })
     }
 
     fn operand(&mut self) -> Result<Item, Diagnostic> {

@@ -1,6 +1,6 @@
 //! From Mesa's tuples to the rule language.
 
-use super::predicates::{INTEGER_MEANINGS, MASKS, MEANINGS, PROMISES, STEERING};
+use super::predicates::{INTEGER_MEANINGS, MASKS, MEANINGS, PROFITABILITY, PROMISES};
 use super::python::{self, Entry, Item, Value};
 use crate::formats::source::{Diagnostic, Span};
 use crate::ir::{BuildError, Kind, Op, Size, looks_like_literal};
@@ -31,19 +31,23 @@ pub(super) fn is_variable_name(word: &str) -> bool {
 }
 
 /// Why a rule has no translation.
-pub(super) enum Obstacle {
+pub(super) enum TranslationError {
     Opcode(Span, UnknownName),
     Predicate(Span, UnknownName),
     Other(Span, String),
 }
 
-impl Obstacle {
+impl TranslationError {
+    fn at(span: &Span, message: impl ToString) -> Self {
+        Self::Other(span.clone(), message.to_string())
+    }
+
     pub fn diagnostic(self, text: &str) -> Diagnostic {
         match self {
-            Obstacle::Opcode(span, name) | Obstacle::Predicate(span, name) => {
+            TranslationError::Opcode(span, name) | TranslationError::Predicate(span, name) => {
                 Diagnostic::unknown(text, span, name)
             }
-            Obstacle::Other(span, message) => Diagnostic::new(text, span, message),
+            TranslationError::Other(span, message) => Diagnostic::new(text, span, message),
         }
     }
 }
@@ -63,8 +67,9 @@ pub(super) struct Translation {
     pub ignores_zero_sign: bool,
     /// The bits that an operation's users read, and the operation.
     mask: Option<(&'static str, Span)>,
-    /// Mesa cuts an integer down to its operand. Once one is too long for 32 bits that it must have, all are cut.
-    cuts_integers: bool,
+    /// Mesa truncates an integer to its operand's size. Once a 32-bit operand has had one that is
+    /// too long, the later ones are truncated too.
+    truncates_integers: bool,
 }
 
 /// An opcode or a variable as Mesa writes it, such as `~fadd@32(is_used_once)` or `#a@bool`.
@@ -77,19 +82,19 @@ struct Word<'a> {
 }
 
 impl<'a> Word<'a> {
-    fn parse(text: &'a str, span: &Span) -> Result<Word<'a>, Obstacle> {
+    fn parse(text: &'a str, span: &Span) -> Result<Word<'a>, TranslationError> {
         let (marks, rest) = text.split_at(text.find(|c| !"~!#".contains(c)).unwrap_or(text.len()));
         let (rest, predicates) = rest.split_once('(').unwrap_or((rest, ")"));
         let (name, ty) = rest.split_once('@').unwrap_or((rest, ""));
 
-        let fault = |message: &str| Obstacle::Other(span.clone(), message.to_owned());
+        let fault = |message| TranslationError::at(span, message);
         if text.contains('.') {
             return Err(fault("a swizzle needs vectors, and eggshade's rules are scalar"));
         }
-        let predicates = (predicates
-            .strip_suffix(')')
-            .filter(|_| !name.is_empty() && is_plain(name) && is_plain(ty)))
-        .ok_or_else(|| fault("expected a name, then perhaps @SIZE and (PREDICATE)"))?;
+        let is_well_formed = !name.is_empty() && is_plain(name) && is_plain(ty);
+        let Some(predicates) = predicates.strip_suffix(')').filter(|_| is_well_formed) else {
+            return Err(fault("expected a name, then perhaps @SIZE and (PREDICATE)"));
+        };
         let size = match (ty, ty.trim_start_matches(char::is_alphabetic)) {
             ("bool", _) => "@1".to_owned(),
             (_, "") => String::new(),
@@ -101,7 +106,7 @@ impl<'a> Word<'a> {
 }
 
 impl Translation {
-    pub fn of(entry: &Entry, name: String) -> Result<Translation, Obstacle> {
+    pub fn of(entry: &Entry, name: String) -> Result<Translation, TranslationError> {
         let mut translation = Translation::default();
         translation.left = translation.expression(&entry.left, None)?;
         let (floats, inexact) = (translation.floats.clone(), translation.inexact);
@@ -112,8 +117,10 @@ impl Translation {
                 translation.right = format!("(iand {} {mask})", translation.right);
             }
             Some((_, span)) => {
-                let message = "a rule cannot see the other users of this value".to_owned();
-                return Err(Obstacle::Other(span.clone(), message));
+                return Err(TranslationError::at(
+                    span,
+                    "a rule cannot see the other users of this value",
+                ));
             }
             None => {}
         }
@@ -121,9 +128,9 @@ impl Translation {
     }
 
     /// `kind` is how the user reads the value, unless it only copies it.
-    fn expression(&mut self, item: &Item, kind: Option<Kind>) -> Result<String, Obstacle> {
+    fn expression(&mut self, item: &Item, kind: Option<Kind>) -> Result<String, TranslationError> {
         Ok(match &item.value {
-            &Value::Integer(x) if self.cuts_integers && i32::try_from(x).is_err() => {
+            &Value::Integer(x) if self.truncates_integers && i32::try_from(x).is_err() => {
                 format!("{:#x}", x as u32)
             }
             // To Mesa an integer is a bit pattern, even where a float is read.
@@ -149,15 +156,12 @@ impl Translation {
         text: &str,
         span: &Span,
         kind: Option<Kind>,
-    ) -> Result<String, Obstacle> {
+    ) -> Result<String, TranslationError> {
         let word = Word::parse(text, span)?;
-        if !is_variable_name(word.name) {
-            return Err(Obstacle::Other(
-                span.clone(),
-                format!("`{}` cannot name a variable", word.name),
-            ));
-        }
         let name = word.name;
+        if !is_variable_name(name) {
+            return Err(TranslationError::at(span, format!("`{name}` cannot name a variable")));
+        }
         if word.marks.contains('#') {
             self.require("(const $)", name);
             if word.predicates.contains(&"is_not_const_zero") {
@@ -184,29 +188,29 @@ impl Translation {
         head: &Item,
         operands: &[Item],
         span: &Span,
-    ) -> Result<String, Obstacle> {
+    ) -> Result<String, TranslationError> {
         let Value::Word(text) = &head.value else {
-            return Err(Obstacle::Other(head.span.clone(), "expected an opcode".to_owned()));
+            return Err(TranslationError::at(&head.span, "expected an opcode"));
         };
         let name =
             text.trim_start_matches(['~', '!']).split(['@', '(', '.']).next().unwrap_or_default();
         let unknown = || {
-            Obstacle::Opcode(head.span.clone(), UnknownName::new("opcode", name, Opcode::names()))
+            TranslationError::Opcode(
+                head.span.clone(),
+                UnknownName::new("opcode", name, Opcode::names()),
+            )
         };
         let op = Opcode::from_name(&name.to_ascii_lowercase()).ok_or_else(unknown)?.model();
         let word = Word::parse(text, &head.span)?;
         if operands.len() != op.arity() {
-            return Err(Obstacle::Other(
-                span.clone(),
-                BuildError::Arity(op, operands.len()).to_string(),
-            ));
+            return Err(TranslationError::at(span, BuildError::Arity(op, operands.len())));
         }
         let mut spelt = Vec::new();
         for (index, (slot, operand)) in op.operands().iter().zip(operands).enumerate() {
             let copies_bits = matches!(op, Op::Bcsel | Op::Mov) && op.copies(index);
             let is_long =
                 matches!(operand.value, Value::Integer(x) if x.unsigned_abs() > u32::MAX.into());
-            self.cuts_integers |= is_long && slot.size == Some(Size::B32);
+            self.truncates_integers |= is_long && slot.size == Some(Size::B32);
             spelt.push(self.expression(operand, Some(slot.kind).filter(|_| !copies_bits))?);
         }
         let expression = format!("({name}{} {})", word.size, spelt.join(" "));
@@ -238,10 +242,10 @@ impl Translation {
         subject: &str,
         kind: Option<Kind>,
         span: &Span,
-    ) -> Result<(), Obstacle> {
+    ) -> Result<(), TranslationError> {
         if PROMISES.contains(&name) {
             let message = format!("`{name}` is a promise of the source, which a rule cannot see");
-            return Err(Obstacle::Other(span.clone(), message));
+            return Err(TranslationError::at(span, message));
         }
         let of_integers =
             INTEGER_MEANINGS.iter().filter(|_| matches!(kind, Some(Kind::Int | Kind::Uint)));
@@ -249,14 +253,11 @@ impl Translation {
             Some((_, conditions)) => {
                 conditions.iter().for_each(|condition| self.require(condition, subject))
             }
-            None if STEERING.contains(&name) => {}
+            None if PROFITABILITY.contains(&name) => {}
             None => {
-                let known =
-                    MEANINGS.iter().map(|&(known, _)| known).chain(STEERING.iter().copied());
-                return Err(Obstacle::Predicate(
-                    span.clone(),
-                    UnknownName::new("predicate", name, known),
-                ));
+                let known = MEANINGS.iter().map(|(known, _)| known).chain(PROFITABILITY);
+                let unknown = UnknownName::new("predicate", name, known.copied());
+                return Err(TranslationError::Predicate(span.clone(), unknown));
             }
         }
         Ok(())

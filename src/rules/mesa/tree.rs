@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Obstacle, Translation, python};
+use super::{Translation, TranslationError, python};
 use crate::rules::Rule;
 
 const SCRIPT: &str = "nir_opt_algebraic.py";
@@ -30,7 +30,7 @@ pub struct MesaRule {
     pub text: String,
     /// Whether it is marked with `~`.
     pub inexact: bool,
-    /// What it claims, or why the rule language cannot say it.
+    /// The rule with the liberties that its marks claim, or why the rule language cannot express it.
     pub rule: Result<Rule, String>,
 }
 
@@ -68,9 +68,8 @@ impl MesaTree {
             .output()?;
         if !output.status.success() {
             let complaint = String::from_utf8_lossy(&output.stderr);
-            return Err(MesaError::Script(
-                complaint.lines().last().unwrap_or("Python failed").to_owned(),
-            ));
+            let cause = complaint.lines().last().unwrap_or("Python failed");
+            return Err(MesaError::Script(cause.to_owned()));
         }
         let mut tree = MesaTree { total: 0, enabled: 0, rules: Vec::new() };
         let (mut last_phase, mut number) = (String::new(), 0);
@@ -84,10 +83,9 @@ impl MesaTree {
             last_phase = phase;
         }
         if tree.total == 0 {
-            Err(MesaError::Script("it defines no rules".to_owned()))
-        } else {
-            Ok(tree)
+            return Err(MesaError::Script("it defines no rules".to_owned()));
         }
+        Ok(tree)
     }
 }
 
@@ -97,8 +95,8 @@ impl MesaRule {
         let name = format!("{phase}:{number}");
         let translation = match python::read(&text) {
             Ok(entries) => match Translation::of(entries.first()?, name.clone()) {
-                Err(Obstacle::Opcode(..)) => return None,
-                translation => translation.map_err(|obstacle| obstacle.diagnostic(&text)),
+                Err(TranslationError::Opcode(..)) => return None,
+                translation => translation.map_err(|error| error.diagnostic(&text)),
             },
             Err(fault) => Err(fault),
         };

@@ -1,15 +1,16 @@
-//! Whether an instance keeps its promise on given values. The interpreter has the last word on
-//! every counterexample, whoever found it.
+//! Whether the two sides of an instance agree on given values, as far as its liberties require.
+//! Every counterexample is confirmed here by the interpreter, including those that z3 finds.
 
 use std::fmt;
 
 use fastrand::Rng;
+use ordered_float::OrderedFloat;
 
 use crate::ir::{Kind, Op, Scalar, Size};
 use crate::rules::{Condition, Instance, Liberties, Pattern};
 
-/// How often a side is evaluated with its roundings disturbed, to learn how far they can move it.
-const DISTURBED_RUNS: usize = 48;
+/// How often a side is evaluated with perturbed roundings, to estimate its rounding error.
+const PERTURBED_RUNS: usize = 48;
 
 /// What the machine does with denormals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,9 +58,9 @@ impl fmt::Display for Difference {
     }
 }
 
-/// Values on which an instance breaks its promise.
+/// Values on which the sides of an instance differ by more than its liberties allow.
 #[derive(Clone, Debug)]
-pub(super) struct Breach {
+pub(super) struct Violation {
     pub values: Vec<u64>,
     pub sides: [Scalar; 2],
     pub difference: Difference,
@@ -82,7 +83,7 @@ impl<'i> Claim<'i> {
         Claim { instance, liberties, float_variables, yields_float, has_floats }
     }
 
-    /// The modes in which the promise is made.
+    /// The denormal modes in which the sides must agree.
     pub fn modes(&self) -> &'static [Mode] {
         let flushed = self.has_floats && !self.liberties.denormals && !self.liberties.rounding;
         if flushed { &[Mode::Keep, Mode::Flush] } else { &[Mode::Keep] }
@@ -98,7 +99,7 @@ impl<'i> Claim<'i> {
         self.instance.conditions.iter().all(either)
     }
 
-    pub fn breach(&self, values: &[u64]) -> Option<Breach> {
+    pub fn violation(&self, values: &[u64]) -> Option<Violation> {
         self.modes().iter().filter(|&&mode| self.admits(values, mode)).find_map(|&mode| {
             let sides =
                 [&self.instance.left, &self.instance.right].map(|s| mode.evaluate(s, values));
@@ -119,7 +120,7 @@ impl<'i> Claim<'i> {
                 }
                 Mode::Keep => Difference::Value,
             };
-            Some(Breach { values: values.to_vec(), sides, difference })
+            Some(Violation { values: values.to_vec(), sides, difference })
         })
     }
 
@@ -135,31 +136,32 @@ impl<'i> Claim<'i> {
         self.floats(values).chain(results).any(|x| !x.is_finite())
     }
 
-    /// Whether the sides might agree at unlimited precision. In doubt, they might.
+    /// Whether the sides might agree at unlimited precision. It is true if sampling cannot tell.
     fn rounding_explains(&self, values: &[u64]) -> bool {
         let mut rng = Rng::with_seed(0);
-        let mut spread = |pattern| Spread::of(pattern, values, &mut rng);
+        let mut perturbed = |pattern| Perturbed::of(pattern, values, &mut rng);
         let subjects = self.instance.conditions.iter().map(Condition::subject);
-        if subjects.map(&mut spread).any(|subject| subject.is_none()) {
+        if subjects.map(&mut perturbed).any(|subject| subject.is_none()) {
             return true;
         }
-        let (Some(left), Some(right)) = (spread(&self.instance.left), spread(&self.instance.right))
+        let (Some(left), Some(right)) =
+            (perturbed(&self.instance.left), perturbed(&self.instance.right))
         else {
             return true;
         };
         if !self.yields_float {
-            return !(left.is_steady() && right.is_steady());
+            return !(left.is_constant() && right.is_constant());
         }
         match (left.range(), right.range()) {
             (Some((low, high)), Some((other_low, other_high))) => {
                 let gap = (low - other_high).max(other_low - high);
                 let zeros = [low, high, other_low, other_high] == [0.0; 4];
-                let steady_zeros = zeros && left.is_steady() && right.is_steady();
+                let steady_zeros = zeros && left.is_constant() && right.is_constant();
                 !steady_zeros && gap <= 4.0 * ((high - low) + (other_high - other_low))
             }
             (Some(_), None) => !right.is_never_finite(),
             (None, Some(_)) => !left.is_never_finite(),
-            (None, None) if !(left.is_steady() && right.is_steady()) => true,
+            (None, None) if !(left.is_constant() && right.is_constant()) => true,
             (None, None) if left.0[0].float().is_nan() || right.0[0].float().is_nan() => {
                 !self.floats(values).any(f64::is_nan)
             }
@@ -170,13 +172,13 @@ impl<'i> Claim<'i> {
 }
 
 /// The values that an expression takes when each rounding in it is moved by a few units in the last place.
-struct Spread(Vec<Scalar>);
+struct Perturbed(Vec<Scalar>);
 
-impl Spread {
+impl Perturbed {
     /// `None` if something overflows or underflows, which can move a result by any amount.
-    fn of(pattern: &Pattern, values: &[u64], rng: &mut Rng) -> Option<Spread> {
-        let mut results = Vec::with_capacity(DISTURBED_RUNS);
-        for run in 0..DISTURBED_RUNS {
+    fn of(pattern: &Pattern, values: &[u64], rng: &mut Rng) -> Option<Perturbed> {
+        let mut results = Vec::with_capacity(PERTURBED_RUNS);
+        for run in 0..PERTURBED_RUNS {
             let (mut in_range, mut rounded) = (true, false);
             let bits = pattern.evaluate(values, |op, n, operands| {
                 let result = Scalar::new(op.result().size_at(n), op.eval(n, operands));
@@ -193,10 +195,10 @@ impl Spread {
                 break;
             }
         }
-        Some(Spread(results))
+        Some(Perturbed(results))
     }
 
-    fn is_steady(&self) -> bool {
+    fn is_constant(&self) -> bool {
         self.0.iter().all(|&result| result == self.0[0])
     }
 
@@ -206,12 +208,10 @@ impl Spread {
 
     /// The least and the greatest, if all are finite.
     fn range(&self) -> Option<(f64, f64)> {
-        let widen =
-            |(low, high): (f64, f64), x: f64| x.is_finite().then_some((low.min(x), high.max(x)));
-        self.0
-            .iter()
-            .map(|result| result.float())
-            .try_fold((f64::INFINITY, f64::NEG_INFINITY), widen)
+        let floats = self.0.iter().map(|result| OrderedFloat(result.float()));
+        let (low, high) = (floats.clone().min()?.0, floats.max()?.0);
+        // A NaN sorts last.
+        (low.is_finite() && high.is_finite()).then_some((low, high))
     }
 }
 
@@ -221,8 +221,8 @@ enum Rounding {
     OutOfRange,
 }
 
-/// What an operation may have lost. An operation on short significands loses nothing if its result
-/// is short too. Any long one is suspect, even a constant: it may stand for ln 2.
+/// Whether an operation may have rounded. A value is *short* if its low bits are zero, like 1.5,
+/// and *long* otherwise. A long value is assumed to be rounded, even a constant: it may be ln 2.
 fn rounding(op: Op, n: Size, operands: &[u64], result: Scalar) -> Rounding {
     use Op::*;
     if !op.may_round() {
@@ -250,9 +250,9 @@ fn rounding(op: Op, n: Size, operands: &[u64], result: Scalar) -> Rounding {
     let tiny_operand =
         floats.clone().any(|o| o.float() != 0.0 && o.float().abs() < o.size().min_normal().sqrt());
     let underflows = x == 0.0 && (tiny_operand || (all_finite && !has_zero)) && !cancels;
-    let unruly = compound
+    let is_unpredictable = compound
         && (any_long || floats.clone().any(|o| o.float().is_finite() && o.float().abs() > 64.0));
-    if overflows || underflows || extreme(result) || unruly {
+    if overflows || underflows || extreme(result) || is_unpredictable {
         Rounding::OutOfRange
     } else if x.is_finite() && x != 0.0 && (any_long || is_long(result) || !is_exact(op, floats, x))
     {
