@@ -1,7 +1,7 @@
 //! What crosses regions: facts flow down the links, and the duty to keep bits flows up.
 
-use super::{Protected, Reason};
 use super::sensitivity::sensitive_values;
+use super::{Protected, Reason};
 use crate::analysis::lasting_facts;
 use crate::ir::{Facts, Kind, LinkKind, Node, Op, Operation, Port, Program, Shader, Stage, Value};
 use crate::saturate::FloatMode;

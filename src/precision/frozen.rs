@@ -25,7 +25,9 @@ pub(super) fn freeze(protected: &mut Protected, entry: &Entry, mode: FloatMode) 
             // Mesa makes a select of this once the weight is plainly a boolean, which drops a NaN.
             let is_choice = operation.op == Op::Flrp && truths[operation.args()[2].index()];
             let reason = reasons[value.index()]
-                .or(extreme.as_ref().and_then(|all| all[index][value.index()].and(Some(Reason::Sensitive))))
+                .or(extreme
+                    .as_ref()
+                    .and_then(|all| all[index][value.index()].and(Some(Reason::Sensitive))))
                 .or((is_choice || quotients[value.index()]).then_some(Reason::Frozen))
                 // The reader pins what both arms of an `if` have.
                 .or(operation.pinned.then_some(Reason::BothArms));
