@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::tiling::{Goal, Tiling};
 use crate::cost::{CostModel, Step};
 use crate::hash::Map;
-use crate::ir::{MAX_OPERANDS, Node, Op, Operation, Size, Value};
+use crate::ir::{Node, Op, Operation, Size, Value};
 use crate::machine::{Absorbs, Arg, Machine, Price, Query, Traits, Use};
 use crate::saturate::Forms;
 
