@@ -159,14 +159,19 @@ impl Builder {
         operands: &[Value],
         exact: bool,
     ) -> Result<Value, BuildError> {
+        self.check(op, operands)?;
+        Ok(self.push(Operation::new(op, operands).marked(exact, false)))
+    }
+
+    /// Whether the opcode can take these operands.
+    pub(super) fn check(&self, op: Op, operands: &[Value]) -> Result<(), BuildError> {
         if operands.len() != op.arity() {
             return Err(BuildError::Arity(op, operands.len()));
         }
         if operands.iter().any(|value| value.index() >= self.draft.len()) {
             return Err(BuildError::ForeignValue);
         }
-        let operation = Operation::new(op, operands).marked(exact, false);
-        let n = self.draft.shared_size(&operation);
+        let n = self.draft.shared_size(&Operation::new(op, operands));
         if !op.sizes().contains(&n) {
             return Err(BuildError::NoSuchSize(op, n));
         }
@@ -183,7 +188,7 @@ impl Builder {
                 .filter(|index| index.bits() < parts)
                 .ok_or(BuildError::Part(op))?;
         }
-        Ok(self.push(operation))
+        Ok(())
     }
 
     /// Adds an operation whose sizes are known to be right. Merged with a twin, it has the marks of both.
@@ -257,11 +262,16 @@ impl Builder {
         for input in &mut self.draft.inputs {
             input.facts = input.facts.declarable(input.ty.kind);
         }
+        self.infer_output_kinds();
+        Ok(self.finish_mapped()?.0)
+    }
+
+    /// Gives each output that has no kind yet that of the operation which makes it.
+    pub(super) fn infer_output_kinds(&mut self) {
         let kinds = self.draft.produced_kinds();
         for output in self.draft.outputs.iter_mut().filter(|output| output.kind == Kind::Uint) {
             output.kind = kinds[output.value.index()];
         }
-        Ok(self.finish_mapped()?.0)
     }
 
     /// The program, with inputs and outputs taken as they are, and where each value went in it.

@@ -1,14 +1,17 @@
-//! The intermediate representation: the only thing that passes between stages.
+//! The intermediate representation, which is all that passes between stages.
 //!
-//! A [`Program`] is a DAG of scalar NIR operations with named inputs and several outputs. As in NIR,
-//! a value has a [`Size`] but no type, and each [`Op`] says how it reads the bits. A [`Shader`] is a
-//! list of programs, one per region, and the links between them.
+//! A reader builds a [`Graph`](graph::Graph) of a whole shader, with its scopes and phis. The
+//! [cutter](regions) turns that into a [`Shader`]: one [`Program`] per region, and links between
+//! them. A program is a DAG of scalar NIR operations with named inputs and several outputs. As in
+//! NIR, a value has a [`Size`] but no type, and each [`Op`] says how it reads the bits.
 
 mod builder;
 mod facts;
+pub(crate) mod graph;
 mod op;
 mod program;
 mod promises;
+pub(crate) mod regions;
 mod scalar;
 mod semantics;
 mod shader;

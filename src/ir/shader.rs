@@ -12,6 +12,8 @@ pub struct Shader {
     pub(crate) name: String,
     /// In an order where a `Same` link always leads to a later region.
     pub(crate) regions: Vec<Program>,
+    /// For each region, an estimate of how often it runs in one invocation.
+    pub(crate) frequencies: Vec<f64>,
     pub(crate) links: Vec<Link>,
 }
 
@@ -29,7 +31,7 @@ impl Shader {
 
 impl From<Program> for Shader {
     fn from(program: Program) -> Shader {
-        Shader { regions: vec![program], ..Shader::default() }
+        Shader { regions: vec![program], frequencies: vec![1.0], ..Shader::default() }
     }
 }
 

@@ -1,128 +1,89 @@
-//! A whole shader as one graph of scalars and of the events that the optimizer does not model.
+//! What the NIR reader knows about a node of the graph, and the pass that completes the graph.
 
-use std::fmt;
-use std::ops::{Index, IndexMut};
-
-use smallvec::SmallVec;
+use index_vec::{IndexVec, index_vec};
 
 use super::syntax::Name;
-use crate::hash::{Map, Set};
-use crate::ir::{Facts, Kind, Op, Size};
+use crate::ir::graph::{self, Def, NodeId, NodeIds, ScopeId};
+use crate::ir::regions::Names;
+use crate::ir::{Kind, Size, Type};
 
-pub(super) type Id = usize;
-pub(super) type Ids = SmallVec<[Id; 4]>;
+pub(super) type Graph = graph::Graph<Info>;
+pub(super) type Node = graph::Node<Info>;
 
-/// Nodes come after what they use, except for the arms of a merge and the uses of what spans blocks.
-#[derive(Default)]
-pub(super) struct Graph {
-    pub nodes: Vec<Node>,
-    pub facts: Map<Id, Facts>,
-    /// The results of sampling a texture.
-    pub texels: Set<Id>,
-    /// The events that may write the position.
-    pub positions: Vec<Id>,
-}
-
-pub(super) struct Node {
-    pub role: Role,
-    pub uses: Ids,
-    /// `None` for what spans blocks: a register, a memory or a loop.
-    pub block: Option<usize>,
-    pub size: Size,
-    pub uniform: bool,
-    /// How the dump says that the value is read, if it does.
-    pub kind: Option<Kind>,
-    /// Some instruction reads it as a boolean.
-    pub condition: bool,
-    pub label: Label,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Constant(u64),
-    /// Uses its operands.
-    Operation {
-        op: Op,
-        n: Size,
-        exact: bool,
-    },
-    /// A result of the event that it uses.
-    Opaque,
-    /// One of the values that it uses. The events that it uses decide which.
-    Merge,
-    /// No value: an opaque instruction, a branch or a memory. It uses values and earlier events.
-    Event,
-}
-
-/// What the dump calls a scalar.
 #[derive(Clone, Copy)]
-pub(super) struct Label {
+pub(super) struct Info {
+    /// What the dump calls it.
     pub name: Name,
     pub component: Option<char>,
+    /// How the dump says that the value is read, if it does.
+    pub kind: Option<Kind>,
+    /// Whether some instruction reads it as a boolean.
+    pub condition: bool,
+    /// For an operation, the size that its unsized operands share.
+    pub n: Size,
 }
 
-impl fmt::Display for Label {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.name {
-            Name::Value(number) => write!(f, "%{number}")?,
-            Name::Register(number) => write!(f, "r{number}")?,
+/// A node with no name, whose kind is not known yet.
+pub(super) fn node(def: Def, size: Size, scope: ScopeId) -> Node {
+    let info =
+        Info { name: Name::Value(0), component: None, kind: None, condition: false, n: size };
+    Node::new(def, Type::new(Kind::Uint, size), scope, info)
+}
+
+impl Names for Info {
+    const OUTPUTS_IN_ORDER_OF_DEFINITION: bool = true;
+
+    fn input(graph: &Graph, node: NodeId) -> String {
+        let Info { name, component, .. } = graph[node].info;
+        let suffix = component.map(|letter| format!(".{letter}")).unwrap_or_default();
+        match name {
+            Name::Value(number) => format!("%{number}{suffix}"),
+            Name::Register(number) => format!("r{number}{suffix}"),
         }
-        self.component.iter().try_for_each(|letter| write!(f, ".{letter}"))
     }
 }
 
-impl Node {
-    pub fn new(role: Role, size: Size, block: Option<usize>, uses: Ids) -> Node {
-        let label = Label { name: Name::Value(0), component: None };
-        Node { role, uses, block, size, uniform: false, kind: None, condition: false, label }
-    }
-
-    pub fn is_operation(&self) -> bool {
-        matches!(self.role, Role::Operation { .. })
+/// Marks every operation that feeds one of these writes to the position.
+pub(super) fn mark_position(graph: &mut Graph, writes: Vec<NodeId>) {
+    let sources = |id| graph[id].uses().iter().chain(graph.influences_on(id)).copied();
+    let feeds = graph.reachable(writes, sources);
+    for (node, _) in graph.nodes.iter_mut().zip(feeds).filter(|(_, feeds)| *feeds) {
+        (node.marks.invariant, node.marks.position) = (node.is_operation(), Some(0));
     }
 }
 
-impl Graph {
-    pub fn add(&mut self, node: Node) -> Id {
-        self.nodes.push(node);
-        self.nodes.len() - 1
-    }
-
-    /// For each node, the nodes that use it.
-    pub fn users(&self) -> Vec<Ids> {
-        let mut users = vec![Ids::new(); self.nodes.len()];
-        for (id, node) in self.nodes.iter().enumerate() {
-            node.uses.iter().for_each(|&used| users[used].push(id));
-        }
-        users
-    }
-
-    /// For each node, whether a path of `next` leads to it from one of `roots`.
-    pub fn flood<I: Iterator<Item = Id>>(
-        &self,
-        mut roots: Vec<Id>,
-        next: impl Fn(Id) -> I,
-    ) -> Vec<bool> {
-        let mut reached = vec![false; self.nodes.len()];
-        while let Some(id) = roots.pop() {
-            if !std::mem::replace(&mut reached[id], true) {
-                roots.extend(next(id));
+/// Gives each value the kind that its users read it as, through any selects and phis. If they do
+/// not tell, it has the kind that the dump states.
+pub(super) fn infer_kinds(graph: &mut Graph) {
+    let mut kinds: IndexVec<NodeId, Option<Kind>> = index_vec![None; graph.nodes.len()];
+    let mut copies: IndexVec<NodeId, NodeIds> = index_vec![NodeIds::new(); graph.nodes.len()];
+    for (id, node) in graph.nodes.iter_enumerated() {
+        for (index, &used) in node.uses().iter().enumerate() {
+            match node.def {
+                _ if graph.as_constant(used).is_some() => {}
+                Def::Op(op, _) if !op.copies(index) => {
+                    let kind = Some(op.operands()[index].kind).filter(|&kind| kind != Kind::Bool);
+                    kinds[used] = kinds[used].max(kind);
+                }
+                Def::Op(..) | Def::Phi(_) => {
+                    copies[id].push(used);
+                    copies[used].push(id);
+                }
+                _ => {}
             }
         }
-        reached
     }
-}
-
-impl Index<Id> for Graph {
-    type Output = Node;
-
-    fn index(&self, id: Id) -> &Node {
-        &self.nodes[id]
+    kinds.iter_mut().zip(&graph.nodes).for_each(|(kind, node)| *kind = kind.or(node.info.kind));
+    let mut known: Vec<NodeId> = kinds.indices().filter(|&id| kinds[id].is_some()).collect();
+    while let Some(id) = known.pop() {
+        for &copy in &copies[id] {
+            if kinds[copy].is_none() {
+                kinds[copy] = kinds[id];
+                known.push(copy);
+            }
+        }
     }
-}
-
-impl IndexMut<Id> for Graph {
-    fn index_mut(&mut self, id: Id) -> &mut Node {
-        &mut self.nodes[id]
+    for (node, kind) in graph.nodes.iter_mut().zip(kinds) {
+        node.ty = Type::new(kind.unwrap_or(Kind::Uint), node.ty.size);
     }
 }

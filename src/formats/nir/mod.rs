@@ -1,15 +1,13 @@
 //! Mesa's NIR dumps, bare or in a log, as [`Shader`]s with a region for each block.
 //!
 //! [`log`] picks a dump for each shader and [`syntax`] reads its lines. [`scalarize`] turns them into
-//! one [`graph`] of scalars, [`booleans`] finds the booleans that Mesa has widened, and [`regions`]
-//! cuts the graph at the block boundaries.
+//! one [`graph`] of scalars, and [`booleans`] finds the booleans that Mesa has widened.
 
 mod booleans;
 mod graph;
 mod header;
 mod intrinsics;
 mod log;
-mod regions;
 mod scalarize;
 mod syntax;
 #[cfg(test)]
@@ -18,7 +16,7 @@ mod tests;
 use std::borrow::Cow;
 
 use super::source::{Diagnostic, without_colours};
-use crate::ir::{Op, Shader, Size};
+use crate::ir::{Builder, Op, Shader, Size, regions};
 
 /// Whether the text holds a NIR dump.
 pub(crate) fn is_dump(text: &str) -> bool {
@@ -49,7 +47,11 @@ fn shader<'a>(
     let header = header::Header::new(dump)?;
     let mut graph = scalarize::graph(dump, &header, supported)?;
     booleans::narrow(&mut graph);
-    regions::shader(&graph, &header).map_err(|error| Fault::new(dump.stage, error.to_string()))
+    graph::infer_kinds(&mut graph);
+    booleans::convert_operands(&mut graph);
+    let cut = regions::cut(&graph, Builder::for_shader(header.stage, header.denormals));
+    let (shader, _) = cut.map_err(|error| Fault::new(dump.stage, error.to_string()))?;
+    Ok(Shader { name: header.name.to_owned(), ..shader })
 }
 
 /// What is wrong with a slice of the log.

@@ -3,15 +3,16 @@
 //! A value is split into *cells*, one per scalar. A *source* is an instruction that produces cells
 //! or has an effect, and a *part* names one cell of a source's result. Moves, shuffles and local
 //! loads and stores are gone, because a [`Val`] lists its parts directly. Each part also has a node
-//! in the [`Graph`], which the optimizer works on. The sources keep the module's own instructions,
+//! in the [graph](crate::ir::graph), which the optimizer works on. The sources keep the module's own instructions,
 //! so a value that is not rewritten keeps its bits.
 
 use std::sync::Arc;
 
 use super::binary::{Id, Inst};
-use super::graph::{Def, Graph, NodeId, ScopeId};
+use super::graph::GraphBuilder;
 use super::module::FloatControls;
 use super::types::{Cell, Types};
+use crate::ir::graph::{NodeId, ScopeId};
 use crate::ir::{Scalar, Type};
 
 /// Sources are numbered in the order in which they run, so the number is also a time.
@@ -215,7 +216,7 @@ pub(super) struct Flat<'a> {
     pub(super) sources: Vec<Source<'a>>,
     /// The phis of each join.
     pub(super) joins: Vec<Vec<SourceId>>,
-    pub(super) graph: Graph,
+    pub(super) graph: GraphBuilder,
     /// The debug instructions of the entry point's first block that are kept.
     pub(super) prologue: Vec<Inst<'a>>,
 }
@@ -249,27 +250,6 @@ impl Flat<'_> {
         }
         effects.sort_unstable();
         (effects, conditions)
-    }
-
-    /// For each node of the graph, whether an effect or a branch depends on it.
-    pub(super) fn live_nodes(&self) -> Vec<bool> {
-        let (effects, mut roots) = self.roots();
-        roots.extend(effects.into_iter().flat_map(|effect| self.sources[effect].parts()));
-        let nodes = |parts: Vec<Part>| parts.into_iter().filter_map(|part| self.node(part));
-        let mut pending: Vec<NodeId> = nodes(roots).collect();
-        let mut live = vec![false; self.graph.nodes.len()];
-        while let Some(id) = pending.pop() {
-            if !std::mem::replace(&mut live[id], true) {
-                let node = &self.graph.nodes[id];
-                pending.extend(node.args());
-                if let (Def::Leaf | Def::Token, Some(Part::Of(source, _))) =
-                    (&node.def, node.origin)
-                {
-                    pending.extend(nodes(self.sources[source as usize].parts()));
-                }
-            }
-        }
-        live
     }
 }
 

@@ -1,99 +1,59 @@
-//! What an entry point computes: one graph of scalar NIR operations, each with a home in a scope.
+//! Builds the graph of an entry point while its instructions are read.
 //!
-//! Like the driver, the graph folds constants and shares an operation with its twin in an
-//! enclosing scope, but not with one in another arm.
+//! Like a driver, the builder shares an operation with its twin in an enclosing scope, but not with
+//! a twin in another arm.
 
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 
-use smallvec::SmallVec;
+use index_vec::{IndexVec, index_vec};
 
 use super::flat::{Part, SourceId};
 use super::types::Cell;
 use crate::hash::Map;
-use crate::ir::{Kind, Op, Scalar, Size, Type};
+use crate::ir::graph::{
+    Def, Graph, Marks, Node, NodeId, NodeIds, ROOT_SCOPE, Scope, ScopeId, ScopeKind,
+};
+use crate::ir::regions::Names;
+use crate::ir::{Kind, Op, Scalar, Type};
 
-pub(super) type NodeId = usize;
-pub(super) type ScopeId = usize;
-pub(super) type Args = SmallVec<[NodeId; 4]>;
-
-pub(super) const ROOT_SCOPE: ScopeId = 0;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Def {
-    /// `rounded` if folding made it, and another compiler might get other last bits.
-    Const {
-        value: Scalar,
-        rounded: bool,
-    },
-    Op(Op, Args),
-    /// A scalar that the graph does not explain.
-    Leaf,
-    /// Something that is no scalar: a pointer, an image, a large array.
-    Token,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Node {
-    pub(super) def: Def,
-    pub(super) ty: Type,
-    scope: ScopeId,
+/// What the writer needs to know about a node.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Info {
     /// The source that made it.
     pub(super) time: SourceId,
     /// The cell of that source that holds it, unless it is an intermediate result.
     pub(super) origin: Option<Part>,
-    pub(super) marks: Marks,
-    pub(super) uniform: bool,
-    /// A leaf that is the same wherever it is read.
+    /// An opaque value that is the same wherever it is read, such as a uniform.
     pub(super) ubiquitous: bool,
-    /// A ubiquitous leaf that must not be read unless the module reads it: its descriptor may be
+    /// A ubiquitous value that must not be read unless the module reads it: its descriptor may be
     /// unbound, or the bound range may end before it.
     pub(super) guarded: bool,
 }
 
-/// What the module says about an operation.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Marks {
-    /// NIR's `!`.
-    pub(super) exact: bool,
-    /// It, and all that feeds it, must stay as it is.
-    pub(super) precise: bool,
-    /// It is written to a position or an `Invariant` output, or decides whether something is.
-    pub(super) invariant: bool,
-    /// Its number among the values that are written to a position.
-    pub(super) position: Option<u32>,
-    /// `RelaxedPrecision`.
-    pub(super) mediump: bool,
-    /// A driver may compute it in 16 bits. Rules are proved for all 32, so it is not rewritten.
-    pub(super) narrow_integer: bool,
-    /// The other arm of an `if` has its twin. Mesa computes the two once, unless they are rewritten apart.
-    pub(super) in_both_arms: bool,
-}
+impl Names for Info {
+    const OUTPUTS_IN_ORDER_OF_DEFINITION: bool = false;
 
-impl Node {
-    pub(super) fn args(&self) -> &[NodeId] {
-        match &self.def {
-            Def::Op(_, args) => args,
-            _ => &[],
-        }
+    fn input(_: &Graph<Info>, node: NodeId) -> String {
+        format!("x{}", node.index())
+    }
+
+    fn output(graph: &Graph<Info>, node: NodeId) -> String {
+        let position = graph[node].marks.position;
+        position.map_or(format!("y{}", node.index()), |number| format!("position{number:04}"))
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Scope {
-    open: bool,
-    /// Itself, or the scope that it was flattened into.
-    merged_into: ScopeId,
-}
-
+/// A graph, with the tables that adding to it needs.
 #[derive(Clone, Debug)]
-pub(super) struct Graph {
-    pub(super) nodes: Vec<Node>,
-    scopes: Vec<Scope>,
-    twins: Map<Def, SmallVec<[NodeId; 1]>>,
+pub(super) struct GraphBuilder {
+    graph: Graph<Info>,
+    /// For each scope, whether the reader is still inside it.
+    open: IndexVec<ScopeId, bool>,
+    twins: Map<Def, NodeIds>,
     /// For a node that is in both arms of an `if`, its twin in the first.
     firsts: Map<NodeId, NodeId>,
-    /// What leaves and tokens depend on besides the operands of their sources: branches and stores.
-    pub(super) influences: Vec<(NodeId, NodeId)>,
+    /// Pairs of a node and an influence on it, in a list that the reader can cut back.
+    pub(super) pending_influences: Vec<(NodeId, NodeId)>,
     /// The constant divisors, by their reciprocals.
     pub(super) divisors: Map<Scalar, Scalar>,
     /// The nodes of the first arm of each `if` whose second arm is being read.
@@ -103,84 +63,77 @@ pub(super) struct Graph {
     pub(super) time: SourceId,
 }
 
-impl Graph {
-    pub(super) fn new() -> Graph {
-        Graph {
-            nodes: Vec::new(),
-            scopes: vec![Scope { open: true, merged_into: ROOT_SCOPE }],
+impl Deref for GraphBuilder {
+    type Target = Graph<Info>;
+
+    fn deref(&self) -> &Graph<Info> {
+        &self.graph
+    }
+}
+
+impl DerefMut for GraphBuilder {
+    fn deref_mut(&mut self) -> &mut Graph<Info> {
+        &mut self.graph
+    }
+}
+
+impl GraphBuilder {
+    pub(super) fn new() -> GraphBuilder {
+        GraphBuilder {
+            graph: Graph::new(),
+            open: index_vec![true],
             twins: Map::default(),
-            influences: Vec::new(),
+            firsts: Map::default(),
+            pending_influences: Vec::new(),
             divisors: Map::default(),
             rivals: Vec::new(),
-            firsts: Map::default(),
             scope: ROOT_SCOPE,
             time: 0,
         }
     }
 
     /// Opens a scope inside the current one, and makes it current.
-    pub(super) fn open_scope(&mut self) -> ScopeId {
-        self.scope = self.scopes.len();
-        self.scopes.push(Scope { open: true, merged_into: self.scope });
+    pub(super) fn open_scope(&mut self, kind: ScopeKind) -> ScopeId {
+        self.graph.scopes.push(Scope { parent: self.scope, kind });
+        self.scope = self.open.push(true);
         self.scope
     }
 
-    pub(super) fn close_scope(&mut self, parent: ScopeId) {
-        self.scopes[self.scope].open = false;
-        self.scope = parent;
+    pub(super) fn close_scope(&mut self) {
+        self.open[self.scope] = false;
+        self.scope = self.scopes[self.scope].parent;
     }
 
-    /// Makes a closed scope a part of the current one.
+    /// Makes a closed scope a part of its parent.
     pub(super) fn absorb(&mut self, scope: ScopeId) {
-        self.scopes[scope].merged_into = self.scope;
-    }
-
-    pub(super) fn resolve(&self, mut scope: ScopeId) -> ScopeId {
-        while self.scopes[scope].merged_into != scope {
-            scope = self.scopes[scope].merged_into;
-        }
-        scope
+        self.scopes[scope].kind = ScopeKind::Absorbed;
     }
 
     pub(super) fn is_open(&self, scope: ScopeId) -> bool {
-        self.scopes[self.resolve(scope)].open
-    }
-
-    pub(super) fn home(&self, node: NodeId) -> ScopeId {
-        self.resolve(self.nodes[node].scope)
+        self.open[self.resolve(scope)]
     }
 
     pub(super) fn push(&mut self, def: Def, ty: Type, marks: Marks) -> NodeId {
         let uniform = match &def {
             Def::Const { .. } => true,
             Def::Op(_, args) => args.iter().all(|&arg| self.nodes[arg].uniform),
-            Def::Leaf | Def::Token => false,
+            Def::Phi(_) | Def::Opaque(_) | Def::Event(_) => false,
         };
-        let (scope, time) = (self.scope, self.time);
-        self.nodes.push(Node {
-            def,
-            ty,
-            scope,
-            time,
-            origin: None,
-            marks,
-            uniform,
-            ubiquitous: false,
-            guarded: false,
-        });
-        self.nodes.len() - 1
+        let node = Node::new(def, ty, self.scope, Info { time: self.time, ..Info::default() });
+        self.nodes.push(Node { uniform, marks, ..node })
     }
 
+    /// Adds a node that is no operation. It gets its uses when the graph is [connected](super::connect).
     pub(super) fn leaf(&mut self, cell: Cell) -> NodeId {
         match cell {
-            Cell::Scalar(ty) => self.push(Def::Leaf, ty, Marks::default()),
-            Cell::Opaque(_) => self.push(Def::Token, Type::U32, Marks::default()),
+            Cell::Scalar(ty) => self.push(Def::Opaque(NodeIds::new()), ty, Marks::default()),
+            Cell::Opaque(_) => self.push(Def::Event(NodeIds::new()), Type::U32, Marks::default()),
         }
     }
 
     /// Makes a leaf available in every scope.
     pub(super) fn make_ubiquitous(&mut self, leaf: NodeId) {
-        (self.nodes[leaf].scope, self.nodes[leaf].ubiquitous) = (ROOT_SCOPE, true);
+        (self.nodes[leaf].scope, self.nodes[leaf].info.ubiquitous) = (ROOT_SCOPE, true);
     }
 
     pub(super) fn constant(&mut self, value: Scalar, rounded: bool) -> NodeId {
@@ -192,21 +145,6 @@ impl Graph {
         self.nodes[node].scope = ROOT_SCOPE;
         self.twins.entry(def).or_default().push(node);
         node
-    }
-
-    pub(super) fn find_constant(&self, value: Scalar) -> Option<NodeId> {
-        Some(self.twins.get(&Def::Const { value, rounded: false })?[0])
-    }
-
-    pub(super) fn as_constant(&self, node: NodeId) -> Option<Scalar> {
-        match self.nodes[node].def {
-            Def::Const { value, .. } => Some(value),
-            _ => None,
-        }
-    }
-
-    pub(super) fn size(&self, node: NodeId) -> Size {
-        self.nodes[node].ty.size
     }
 
     /// The type of an operation's result. A select has the type of its arms.
@@ -224,7 +162,7 @@ impl Graph {
         let key = key(op, args);
         let mut twins = self.twins.get(&key).into_iter().flatten().rev();
         let is_usable =
-            |twin: &Node| self.is_open(twin.scope) && twin.marks.mediump == marks.mediump;
+            |twin: &Node<Info>| self.is_open(twin.scope) && twin.marks.mediump == marks.mediump;
         if let Some(&twin) = twins.find(|&&twin| is_usable(&self.nodes[twin])) {
             let known = &mut self.nodes[twin].marks;
             known.exact |= marks.exact;
@@ -239,11 +177,11 @@ impl Graph {
 
     /// Marks a new node and its twin in the other arm, if it has one.
     fn find_rival(&mut self, node: NodeId, op: Op, args: &[NodeId]) {
-        let firsts: Args = args.iter().map(|arg| *self.firsts.get(arg).unwrap_or(arg)).collect();
+        let firsts: NodeIds = args.iter().map(|arg| *self.firsts.get(arg).unwrap_or(arg)).collect();
 
         let twins = self.twins.get(&key(op, &firsts)).into_iter().flatten().rev();
         if let Some(&rival) =
-            twins.take(2).find(|&twin| self.rivals.last().is_some_and(|arm| arm.contains(twin)))
+            twins.take(2).find(|twin| self.rivals.last().is_some_and(|arm| arm.contains(*twin)))
         {
             self.firsts.insert(node, rival);
             [rival, node].into_iter().for_each(|twin| self.nodes[twin].marks.in_both_arms = true);
@@ -253,7 +191,7 @@ impl Graph {
 
 /// The same for two operations exactly when they compute the same value.
 pub(super) fn key(op: Op, args: &[NodeId]) -> Def {
-    let mut sorted = Args::from_slice(args);
+    let mut sorted = NodeIds::from_slice(args);
     if op.commutes() {
         sorted[..2].sort_unstable();
     }

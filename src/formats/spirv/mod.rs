@@ -2,13 +2,14 @@
 //!
 //! ```text
 //! words ─▶ Module ─▶ Flat, one per entry point ─▶ regions ─▶ (optimizer) ─▶ Rewrite ─▶ words
-//!          module    read                         regions                   write
+//!          module    read, connect                ir::regions               write
 //! ```
 //!
 //! Only an entry point with a rewritten region is written anew, as one function. Everything else
 //! in the module, known or not, is copied word for word.
 
 mod binary;
+mod connect;
 mod flat;
 mod grammar;
 mod graph;
@@ -16,7 +17,6 @@ mod module;
 mod obstacle;
 mod opcodes;
 mod read;
-mod regions;
 mod types;
 mod unset;
 mod write;
@@ -31,10 +31,11 @@ use self::flat::{Flat, Part};
 use self::module::{EntryPoint, InstSet, Module};
 use self::obstacle::Obstacle;
 use self::read::Purpose;
-use self::regions::Region;
 use self::write::Rewrite;
 pub(crate) use self::write::can_express;
-use crate::ir::{Link, Op, Patch, Port, Shader, Size, Value};
+use crate::ir::graph::NodeId;
+use crate::ir::regions::{self, CutError, Region};
+use crate::ir::{Builder, Denormals, Dialect, Link, Op, Patch, Port, Shader, Size, Value};
 
 /// The largest id bound, which is also the specification's universal limit.
 pub(crate) const MAX_ID_BOUND: u32 = 4_194_303;
@@ -94,6 +95,15 @@ impl From<SpirvError> for Stop {
     }
 }
 
+impl From<CutError> for Stop {
+    fn from(error: CutError) -> Stop {
+        match error {
+            CutError::Build(fault) => SpirvError::new(0, fault.to_string()).into(),
+            CutError::TooLarge => Obstacle::TooManyLinks.into(),
+        }
+    }
+}
+
 impl Stop {
     fn too_deep(offset: usize) -> Stop {
         let message =
@@ -130,13 +140,13 @@ pub(crate) struct Entry<'a> {
 impl Entry<'_> {
     /// Whether a value of a region is only a step inside an instruction, like the comparison in `step`.
     pub(crate) fn is_intermediate(&self, region: usize, value: Value) -> bool {
-        self.flat.graph.nodes[self.regions[region].nodes[value.index()]].origin.is_none()
+        self.flat.graph.nodes[self.regions[region].nodes[value.index()]].info.origin.is_none()
     }
 
     /// The inputs that are derivatives.
     pub(crate) fn derivatives(&self) -> Vec<Port> {
-        let is_derivative = |node: usize| {
-            let source = self.flat.graph.nodes[node].origin.and_then(Part::source);
+        let is_derivative = |node: NodeId| {
+            let source = self.flat.graph.nodes[node].info.origin.and_then(Part::source);
             source
                 .and_then(|source| self.flat.sources[source].op())
                 .is_some_and(grammar::is_derivative)
@@ -172,6 +182,7 @@ pub(crate) fn read(bytes: &[u8], supported: Supported) -> Result<Shader, SpirvEr
             .map(|link| Link { from: shift(link.from), to: shift(link.to), ..*link })
             .collect();
         all.links.extend(links);
+        all.frequencies.extend(shader.frequencies);
         all.regions.extend(shader.regions);
     }
     Ok(all)
@@ -192,10 +203,13 @@ impl<'a> Reading<'a> {
             let entry = match obstacle {
                 Some(what) => Err(Stop::Unsupported(what)),
                 None => on_large_stack(|| {
-                    let flat =
+                    let mut flat =
                         read::read(&module, point, supported, care, Purpose::Optimize, &mut work)?;
+                    connect::connect(&mut flat, supported);
+                    connect::check_phis(&module, &flat)?;
+                    let empty = Builder::for_shader(point.stage(), Denormals::Either);
                     let (shader, regions) =
-                        regions::split(&module, &flat, point.stage(), supported)?;
+                        regions::cut(&flat.graph, empty.in_dialect(Dialect::Spirv))?;
                     Ok(Entry { shader, flat, regions })
                 }),
             };
@@ -218,9 +232,12 @@ impl<'a> Reading<'a> {
             for point in module.entry_points.iter().filter(was_read) {
                 let purpose = Purpose::FindUnsetReads;
                 // This reading is larger than the first, so it may pass a limit. It then finds nothing.
-                let flat =
-                    read::read(module, point, supported, Care::default(), purpose, &mut work);
-                names.extend(flat.iter().flat_map(|flat| unset::unset_reads(module, flat)));
+                if let Ok(mut flat) =
+                    read::read(module, point, supported, Care::default(), purpose, &mut work)
+                {
+                    connect::connect(&mut flat, supported);
+                    names.extend(unset::unset_reads(module, &flat));
+                }
             }
         });
         let sentence = |name| {

@@ -33,6 +33,8 @@ pub(super) enum Obstacle {
     PhiTooLong,
     #[error("a value whose definition would not dominate its use")]
     NotDominated,
+    #[error("too many loads that may see too many stores")]
+    TooManyLinks,
     #[error("too few ids left")]
     OutOfIds,
 }

@@ -8,16 +8,17 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+use index_vec::IndexVec;
 use smallvec::SmallVec;
 use spirv::{BuiltIn, Decoration, Op as Spv, StorageClass};
 
 use super::binary::{Id, Inst};
 use super::flat::{Action, Body, Edge, End, Flat, JoinId, Part, Role, SourceId, Step};
 use super::grammar::{case_matches, is_derivative, is_sample};
-use super::graph::{Def, NodeId};
 use super::module::Module;
 use super::types::Cell;
 use crate::hash::{Set, hash64};
+use crate::ir::graph::{Def, NodeId};
 use crate::ir::{Kind, Op, Scalar, Type};
 
 /// The number of sets of inputs.
@@ -54,14 +55,14 @@ enum Halt {
 struct Interpreter<'i, 'a> {
     module: &'i Module<'a>,
     flat: &'i Flat<'a>,
-    live: Vec<bool>,
+    live: IndexVec<NodeId, bool>,
     /// The live operations that each source computes, in order.
     operations: Vec<Vec<NodeId>>,
     found: BTreeSet<Id>,
 
     /// The seed of this run's inputs. With `None` they are unknown.
     seed: Option<u64>,
-    states: Vec<State>,
+    states: IndexVec<NodeId, State>,
     fuel: usize,
     /// The variables in memory that this run has written to. `None` if any of them may have been.
     written: Option<Set<SourceId>>,
@@ -70,11 +71,11 @@ struct Interpreter<'i, 'a> {
 /// The names of the variables that can be read before they are set. `flat` must have been read
 /// with [`Purpose::FindUnsetReads`](super::read::Purpose).
 pub(super) fn unset_reads(module: &Module, flat: &Flat) -> BTreeSet<String> {
-    let live = flat.live_nodes();
+    let live = flat.graph.live();
     let mut operations = vec![Vec::new(); flat.sources.len()];
-    for (id, node) in flat.graph.nodes.iter().enumerate().filter(|&(id, _)| live[id]) {
+    for (id, node) in flat.graph.nodes.iter_enumerated().filter(|&(id, _)| live[id]) {
         if let Def::Op(..) = node.def {
-            operations[node.time].push(id);
+            operations[node.info.time].push(id);
         }
     }
     let mut interpreter = Interpreter {
@@ -84,7 +85,7 @@ pub(super) fn unset_reads(module: &Module, flat: &Flat) -> BTreeSet<String> {
         operations,
         found: BTreeSet::new(),
         seed: None,
-        states: Vec::new(),
+        states: IndexVec::new(),
         fuel: 0,
         written: None,
     };
@@ -180,7 +181,7 @@ impl<'a> Interpreter<'_, 'a> {
         let graph = &self.flat.graph;
         let constant = |node| graph.as_constant(node).map(|value| State::Known(value.bits()));
         self.states =
-            (0..graph.nodes.len()).map(|node| constant(node).unwrap_or(State::Unknown)).collect();
+            graph.nodes.indices().map(|node| constant(node).unwrap_or(State::Unknown)).collect();
         for (id, source) in self.flat.sources.iter().enumerate() {
             if source.role == Role::InitialContents {
                 let state = self.uninitialized(id).map_or(State::Unknown, State::Unset);
@@ -412,11 +413,12 @@ impl<'a> Interpreter<'_, 'a> {
         let source = &self.flat.sources[id];
         for (cell, &node) in source.results.iter().enumerate() {
             // Every load of a read-only scalar has the same leaf, whatever pointer it goes through.
-            let place = |seed| if source.role == Role::ReadOnly { (0, node) } else { (seed, cell) };
+            let place =
+                |seed| if source.role == Role::ReadOnly { (0, node.index()) } else { (seed, cell) };
             let seed = seed.map(|seed| hash64(&(self.seed, place(seed))));
             let leaf = &self.flat.graph.nodes[node];
             self.states[node] = match seed {
-                Some(seed) if leaf.def == Def::Leaf && self.seed.is_some() => {
+                Some(seed) if matches!(leaf.def, Def::Opaque(_)) && self.seed.is_some() => {
                     sample(leaf.ty, may_be_negative, seed)
                 }
                 _ => State::Unknown,

@@ -2,8 +2,8 @@
 
 use super::{Reader, Target, Vector};
 use crate::formats::nir::Fault;
-use crate::formats::nir::graph::{Ids, Node, Role};
 use crate::formats::nir::syntax::Instruction;
+use crate::ir::graph::{Def, NodeIds};
 use crate::ir::{Kind, Op, Size, Slot};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ impl<'a> Reader<'a, '_> {
         text: &'a str,
         instruction: &Instruction<'a>,
         target: &Target,
-    ) -> Result<Ids, Fault<'a>> {
+    ) -> Result<NodeIds, Fault<'a>> {
         let plain = !instruction.saturate && instruction.sources.iter().all(|source| source.plain);
         let Some(meaning) = meaning(instruction.name).filter(|_| plain) else {
             return self.opaque(instruction, Some(target));
@@ -86,16 +86,15 @@ impl<'a> Reader<'a, '_> {
                 .collect()),
             Meaning::Copy | Meaning::CopyBoolean => {
                 let copied = sources.remove(0).components;
-                copied
-                    .iter()
-                    .for_each(|&id| self.graph[id].condition |= meaning == Meaning::CopyBoolean);
+                copied.iter().for_each(|&id| {
+                    self.graph[id].info.condition |= meaning == Meaning::CopyBoolean
+                });
                 Ok(copied)
             }
             Meaning::Op(op) => self.operation(op, instruction, &sources, target),
             Meaning::Test(op) => {
-                let zero =
-                    self.graph.add(Node::new(Role::Constant(0), sources[0].size, None, Ids::new()));
-                sources.push(Vector { components: Ids::from_elem(zero, width), ..sources[0] });
+                let zero = self.constant(sources[0].size, 0);
+                sources.push(Vector { components: NodeIds::from_elem(zero, width), ..sources[0] });
                 self.operation(op, instruction, &sources, target)
             }
         }
@@ -107,7 +106,7 @@ impl<'a> Reader<'a, '_> {
         instruction: &Instruction<'a>,
         sources: &[Vector],
         target: &Target,
-    ) -> Result<Ids, Fault<'a>> {
+    ) -> Result<NodeIds, Fault<'a>> {
         let n = op.shared_size(|index| sources[index].size);
         for ((slot, vector), source) in op.operands().iter().zip(sources).zip(&instruction.sources)
         {
@@ -117,21 +116,24 @@ impl<'a> Reader<'a, '_> {
             vector
                 .components
                 .iter()
-                .for_each(|&id| self.graph[id].condition |= slot.kind == Kind::Bool);
+                .for_each(|&id| self.graph[id].info.condition |= slot.kind == Kind::Bool);
         }
         let results = if self.models(op, n, sources, target) {
             let exact =
                 instruction.exact || float_sizes(op, n).any(|size| self.header.preserves(size));
             let operation = |(index, &component): (usize, &u8)| {
                 let operands = sources.iter().map(|source| source.components[index]).collect();
-                self.result(Role::Operation { op, n, exact }, operands, target, component)
+                let result = self.result(Def::Op(op, operands), target, component);
+                (self.graph[result].marks.exact, self.graph[result].info.n) = (exact, n);
+                result
             };
             target.written.iter().enumerate().map(operation).collect()
         } else {
             self.opaque(instruction, Some(target))?
         };
         for &result in &results {
-            self.graph[result].kind = Some(op.result().kind).filter(|&kind| kind != Kind::Uint);
+            self.graph[result].info.kind =
+                Some(op.result().kind).filter(|&kind| kind != Kind::Uint);
         }
         Ok(results)
     }
@@ -144,7 +146,7 @@ impl<'a> Reader<'a, '_> {
             sources[1]
                 .components
                 .iter()
-                .all(|&id| matches!(self.graph[id].role, Role::Constant(index) if index < parts))
+                .all(|&id| self.graph.as_constant(id).is_some_and(|index| index.bits() < parts))
         };
         op.sizes().contains(&n)
             && fits(op.result(), target.shape.size)

@@ -7,13 +7,14 @@ use smallvec::smallvec;
 
 use self::registers::Register;
 use super::Fault;
-use super::graph::{Graph, Id, Ids, Label, Node, Role};
+use super::graph::{Graph, mark_position, node};
 use super::header::Header;
 use super::intrinsics::{self, Access, Memory};
 use super::log::Dump;
 use super::syntax::{self, Components, Destination, Instruction, Line, Name, Shape, Source};
 use crate::hash::{Map, Set};
-use crate::ir::{Op, Size};
+use crate::ir::graph::{Def, NodeId, NodeIds, ROOT_SCOPE, Scope, ScopeId, ScopeKind};
+use crate::ir::{Op, Scalar, Size, Stage};
 
 /// The most operands and results of opaque instructions in one region. An input may depend on every
 /// output before it, so a longer block is cut to keep that from being quadratic.
@@ -24,14 +25,27 @@ pub(super) fn graph<'a>(
     header: &Header,
     supported: &dyn Fn(Op, Size) -> bool,
 ) -> Result<Graph, Fault<'a>> {
-    let (graph, function) = Default::default();
-    let (block, memories, opaque_values) = Default::default();
-    let mut reader = Reader { header, supported, graph, function, block, memories, opaque_values };
+    let mut reader = Reader {
+        header,
+        supported,
+        graph: Graph::new(),
+        function: Function::default(),
+        block: ROOT_SCOPE,
+        memories: Map::default(),
+        positions: Vec::new(),
+        opaque_values: 0,
+    };
     for lines in &dump.functions {
         lines.iter().try_for_each(|line| reader.line(line))?;
         reader.finish_function()?;
     }
-    Ok(reader.graph)
+    let Reader { mut graph, positions, .. } = reader;
+    // A dump has no dead code but arithmetic that became unused while it was read.
+    graph.roots = graph.nodes.indices().filter(|&id| !graph[id].is_operation()).collect();
+    if matches!(header.stage, Stage::Vertex | Stage::Geometry) {
+        mark_position(&mut graph, positions);
+    }
+    Ok(graph)
 }
 
 struct Reader<'a, 'r> {
@@ -39,9 +53,11 @@ struct Reader<'a, 'r> {
     supported: &'r dyn Fn(Op, Size) -> bool,
     graph: Graph,
     function: Function<'a>,
-    block: usize,
+    block: ScopeId,
     /// For each memory, an event that uses every write to it.
-    memories: Map<Memory, Id>,
+    memories: Map<Memory, NodeId>,
+    /// The events that may write the position.
+    positions: Vec<NodeId>,
     /// Counts toward [`MAX_OPAQUE_VALUES`].
     opaque_values: usize,
 }
@@ -51,21 +67,22 @@ struct Function<'a> {
     values: Map<u32, Vector<'a>>,
     registers: Map<Name, Register>,
     /// Each phi's components and sources, which may be defined further down.
-    phis: Vec<(Ids, Vec<Source<'a>>)>,
+    phis: Vec<(NodeIds, Vec<Source<'a>>)>,
     /// The open branches and loops, each an event that uses whatever decides that its body runs.
-    scopes: Vec<Id>,
-    loops: Vec<Id>,
+    /// The event's own scope is the parent of the blocks in that body.
+    scopes: Vec<NodeId>,
+    loops: Vec<NodeId>,
     /// The branch or loop that has ended, or the loop that has begun, just before this block.
-    joined: Option<Id>,
+    joined: Option<NodeId>,
     /// The addresses of what may be the position.
-    position_addresses: Set<Id>,
+    position_addresses: Set<NodeId>,
 }
 
 /// A value of the dump. After `b2b32` and its kin, `size` is not that of the nodes.
 #[derive(Clone)]
 struct Vector<'a> {
     size: Size,
-    components: Ids,
+    components: NodeIds,
     label: &'a str,
 }
 
@@ -77,20 +94,13 @@ struct Target {
     written: Components,
 }
 
-impl Target {
-    fn label(&self, component: u8) -> Label {
-        let letter = syntax::alphabet(self.shape.components).as_bytes()[usize::from(component)];
-        Label { name: self.name, component: (self.shape.components > 1).then_some(letter.into()) }
-    }
-}
-
 impl<'a> Reader<'a, '_> {
     fn line(&mut self, text: &'a str) -> Result<(), Fault<'a>> {
         match syntax::line(text)? {
             Line::Block => self.start_region(),
             Line::If(condition) => {
                 let condition = self.source(&condition)?.components[0];
-                self.graph[condition].condition = true;
+                self.graph[condition].info.condition = true;
                 self.open_scope(Some(condition));
             }
             Line::Loop => {
@@ -106,7 +116,7 @@ impl<'a> Reader<'a, '_> {
                 if let (Some(&exited), Some(&cause)) =
                     (self.function.loops.last(), self.function.scopes.last())
                 {
-                    self.graph[exited].uses.push(cause);
+                    self.graph[exited].add_uses([cause]);
                 }
             }
             Line::Register { number, shape, array } => {
@@ -119,22 +129,35 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn start_region(&mut self) {
-        self.block += 1;
+        self.block = self.new_scope(ScopeKind::Block);
         self.opaque_values = 0;
     }
 
-    fn open_scope(&mut self, condition: Option<Id>) -> Id {
+    fn new_scope(&mut self, kind: ScopeKind) -> ScopeId {
+        let parent = self.function.scopes.last().map_or(ROOT_SCOPE, |&open| self.graph[open].scope);
+        self.graph.scopes.push(Scope { parent, kind })
+    }
+
+    /// Opens a branch on this condition, or a loop.
+    fn open_scope(&mut self, condition: Option<NodeId>) -> NodeId {
+        let scope = self.new_scope(condition.map_or(ScopeKind::Loop, |_| ScopeKind::Branch));
         let uses = condition.into_iter().chain(self.function.scopes.last().copied()).collect();
-        let scope = self.graph.add(Node::new(Role::Event, Size::B1, None, uses));
-        self.function.scopes.push(scope);
-        scope
+        let event = self.graph.nodes.push(node(Def::Event(uses), Size::B1, scope));
+        self.function.scopes.push(event);
+        event
+    }
+
+    fn add_influence(&mut self, node: NodeId, influence: Option<NodeId>) {
+        if let Some(influence) = influence {
+            self.graph.influences.entry(node).or_default().push(influence);
+        }
     }
 
     fn finish_function(&mut self) -> Result<(), Fault<'a>> {
         for (merges, sources) in std::mem::take(&mut self.function.phis) {
             for source in &sources {
                 let arms = self.source(source)?.components;
-                merges.iter().zip(arms).for_each(|(&merge, arm)| self.graph[merge].uses.push(arm));
+                merges.iter().zip(arms).for_each(|(&merge, arm)| self.graph[merge].add_uses([arm]));
             }
         }
         self.function = Function::default();
@@ -236,53 +259,56 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Adds the node for one component of an instruction's result.
-    fn result(&mut self, role: Role, uses: Ids, target: &Target, component: u8) -> Id {
-        let node = Node::new(role, target.shape.size, Some(self.block), uses);
-        self.graph.add(Node { uniform: target.uniform, label: target.label(component), ..node })
+    fn result(&mut self, def: Def, target: &Target, component: u8) -> NodeId {
+        let letter = syntax::alphabet(target.shape.components).as_bytes()[usize::from(component)];
+        let mut node = node(def, target.shape.size, self.block);
+        (node.uniform, node.info.name) = (target.uniform, target.name);
+        node.info.component = (target.shape.components > 1).then_some(letter.into());
+        self.graph.nodes.push(node)
     }
 
-    fn constants(&mut self, values: Vec<u64>, target: &Target) -> Ids {
-        values
-            .into_iter()
-            .map(|bits| self.result(Role::Constant(bits), Ids::new(), target, 0))
-            .collect()
+    fn constant(&mut self, size: Size, bits: u64) -> NodeId {
+        let def = Def::Const { value: Scalar::new(size, bits), rounded: false };
+        self.graph.nodes.push(node(def, size, self.block))
     }
 
-    fn phi(&mut self, instruction: &Instruction<'a>, target: &Target) -> Ids {
-        let choice: Ids = self.function.joined.into_iter().collect();
-        let merge = |&component: &u8| self.result(Role::Merge, choice.clone(), target, component);
-        let merges: Ids = target.written.iter().map(merge).collect();
-        self.function.phis.push((merges.clone(), instruction.sources.to_vec()));
-        merges
+    fn constants(&mut self, values: Vec<u64>, target: &Target) -> NodeIds {
+        values.into_iter().map(|bits| self.constant(target.shape.size, bits)).collect()
+    }
+
+    fn phi(&mut self, instruction: &Instruction<'a>, target: &Target) -> NodeIds {
+        let phi = |&component: &u8| self.result(Def::Phi(NodeIds::new()), target, component);
+        let phis: NodeIds = target.written.iter().map(phi).collect();
+        phis.iter().for_each(|&phi| self.add_influence(phi, self.function.joined));
+        self.function.phis.push((phis.clone(), instruction.sources.to_vec()));
+        phis
     }
 
     fn opaque(
         &mut self,
         instruction: &Instruction<'a>,
         target: Option<&Target>,
-    ) -> Result<Ids, Fault<'a>> {
-        let mut operands = Ids::new();
+    ) -> Result<NodeIds, Fault<'a>> {
+        let mut operands = NodeIds::new();
         for source in &instruction.sources {
             operands.extend(self.source(source)?.components);
         }
         let position = intrinsics::touches_position(instruction, self.header)
             || operands.iter().any(|operand| self.function.position_addresses.contains(operand));
         let event = self.event(operands, intrinsics::access(instruction));
-        let results = target.map_or_else(Ids::new, |target| self.opaque_results(event, target));
+        let results = target.map_or_else(NodeIds::new, |target| self.opaque_results(event, target));
         if position && instruction.name.starts_with("deref_") {
             self.function.position_addresses.extend(results.iter().copied());
         } else if position {
-            self.graph.positions.extend(self.function.scopes.last().into_iter().chain([&event]));
-        }
-        if intrinsics::is_sample(instruction) {
-            self.graph.texels.extend(results.iter().copied());
+            self.positions.extend(self.function.scopes.last().into_iter().chain([&event]));
         }
         for (component, &result) in results.iter().enumerate() {
-            self.graph[result].kind = intrinsics::kind(instruction);
+            self.graph[result].marks.texel = intrinsics::is_sample(instruction);
+            self.graph[result].info.kind = intrinsics::kind(instruction);
             let facts = intrinsics::facts(
                 instruction.name,
                 component,
-                self.graph[result].size,
+                self.graph.size(result),
                 self.header,
             );
             self.graph.facts.extend(facts.map(|facts| (result, facts)));
@@ -290,37 +316,34 @@ impl<'a> Reader<'a, '_> {
         Ok(results)
     }
 
-    fn opaque_results(&mut self, event: Id, target: &Target) -> Ids {
+    fn opaque_results(&mut self, event: NodeId, target: &Target) -> NodeIds {
         self.opaque_values += target.written.len();
         target
             .written
             .iter()
-            .map(|&component| self.result(Role::Opaque, smallvec![event], target, component))
+            .map(|&component| self.result(Def::Opaque(smallvec![event]), target, component))
             .collect()
     }
 
     /// Adds an event that follows its operands, and the earlier writes to the memory that it touches.
-    fn event(&mut self, mut uses: Ids, access: Option<Access>) -> Id {
-        uses.retain(|&mut used| !matches!(self.graph[used].role, Role::Constant(_)));
+    fn event(&mut self, mut uses: NodeIds, access: Option<Access>) -> NodeId {
+        uses.retain(|&mut used| self.graph.as_constant(used).is_none());
         self.opaque_values += uses.len();
-        let event = self.graph.add(Node::new(Role::Event, Size::B1, Some(self.block), uses));
+        let event = self.graph.nodes.push(node(Def::Event(uses), Size::B1, self.block));
         let Some(Access { memory, reads, writes }) = access else { return event };
-        let everything = Node::new(Role::Event, Size::B1, None, Ids::new());
-        let all_writes = *self.memories.entry(memory).or_insert_with(|| self.graph.add(everything));
-        let last_write = self.graph[all_writes].uses.last().copied();
-        if let Some(last) = last_write
-            .filter(|&last| (reads || writes) && self.graph[last].block == Some(self.block))
-        {
-            self.graph[event].uses.push(last);
-        }
-        // What goes through private memory is a variable by another name.
-        if reads && memory == Memory::Private {
-            self.graph[event].uses.push(all_writes);
-        }
-        if writes && !self.graph[event].uses.is_empty() {
-            self.graph[all_writes]
-                .uses
-                .extend(self.function.scopes.last().copied().into_iter().chain([event]));
+        let empty = node(Def::Event(NodeIds::new()), Size::B1, ROOT_SCOPE);
+        let all_writes =
+            *self.memories.entry(memory).or_insert_with(|| self.graph.nodes.push(empty));
+        let last_write = self.graph[all_writes].uses().last().copied();
+        let last_here =
+            last_write.filter(|&last| (reads || writes) && self.graph[last].scope == self.block);
+        self.graph[event].add_uses(last_here);
+        // Private memory holds variables, so a read may see any write, even a later one in a loop.
+        let sees_all = reads && memory == Memory::Private;
+        self.add_influence(event, sees_all.then_some(all_writes));
+        if writes && (sees_all || !self.graph[event].uses().is_empty()) {
+            let branch = self.function.scopes.last().copied();
+            self.graph[all_writes].add_uses(branch.into_iter().chain([event]));
         }
         event
     }

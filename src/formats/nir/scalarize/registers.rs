@@ -1,12 +1,13 @@
-//! Registers: merges of all that is stored in them, or within a block the value stored last.
+//! Registers. Within a block, a register is the value stored last. Elsewhere it is a phi of all stores.
 
 use smallvec::smallvec;
 
 use super::{Reader, Target, swizzle};
 use crate::formats::nir::Fault;
-use crate::formats::nir::graph::{Id, Ids, Node, Role};
+use crate::formats::nir::graph::node;
 use crate::formats::nir::intrinsics::{Access, Memory};
 use crate::formats::nir::syntax::{self, Instruction, Name, Shape, Source};
+use crate::ir::graph::{Def, NodeId, NodeIds, ScopeId};
 
 pub(super) struct Register {
     pub shape: Shape,
@@ -16,15 +17,15 @@ pub(super) struct Register {
 
 #[derive(Clone, Copy)]
 struct Cell {
-    merge: Id,
+    merge: NodeId,
     /// The value that it holds, and the block in which that is so.
-    held: Option<(Id, usize)>,
+    held: Option<(NodeId, ScopeId)>,
 }
 
 impl<'a> Reader<'a, '_> {
     pub(super) fn declare_register(&mut self, name: Name, shape: Shape, array: bool) {
         let cell = |_| Cell {
-            merge: self.graph.add(Node::new(Role::Merge, shape.size, None, Ids::new())),
+            merge: self.graph.nodes.push(node(Def::Phi(NodeIds::new()), shape.size, self.block)),
             held: None,
         };
         let cells = (0..if array { 0 } else { shape.components }).map(cell).collect();
@@ -36,7 +37,7 @@ impl<'a> Reader<'a, '_> {
         text: &'a str,
         instruction: &Instruction,
         target: &Target,
-    ) -> Result<Ids, Fault<'a>> {
+    ) -> Result<NodeIds, Fault<'a>> {
         let number = |key| instruction.attribute(key).unwrap_or_default();
         let shape = Shape::new(number("bit_size"), number("num_components"));
         let shape = shape.ok_or_else(|| {
@@ -58,7 +59,7 @@ impl<'a> Reader<'a, '_> {
         &mut self,
         instruction: &Instruction<'a>,
         target: Option<&Target>,
-    ) -> Result<Option<Ids>, Fault<'a>> {
+    ) -> Result<Option<NodeIds>, Fault<'a>> {
         let modified = || {
             ["legacy_fabs=1", "legacy_fneg=1", "legacy_fsat=1"]
                 .iter()
@@ -91,10 +92,10 @@ impl<'a> Reader<'a, '_> {
                         &Target { name: Name::Register(0), shape, uniform: false, written: all },
                     );
                 }
-                let written: Ids =
+                let written: NodeIds =
                     mask.iter().map(|&component| values[usize::from(component)]).collect();
                 self.store(register, &mask, &written, &[])?;
-                Ok(Some(Ids::new()))
+                Ok(Some(NodeIds::new()))
             }
             _ => Ok(None),
         }
@@ -104,7 +105,7 @@ impl<'a> Reader<'a, '_> {
         &mut self,
         register: &Source<'a>,
         target: &Target,
-    ) -> Result<Ids, Fault<'a>> {
+    ) -> Result<NodeIds, Fault<'a>> {
         let Register { shape, cells } = self.register(register)?;
         if *shape != target.shape {
             return Err(Fault::new(
@@ -115,7 +116,7 @@ impl<'a> Reader<'a, '_> {
         let mut cells = cells.clone();
         if cells.is_empty() {
             let event = self.event(
-                Ids::new(),
+                NodeIds::new(),
                 Some(Access { memory: Memory::Private, reads: true, writes: false }),
             );
             return Ok(self.opaque_results(event, target));
@@ -123,7 +124,7 @@ impl<'a> Reader<'a, '_> {
         for (component, cell) in (0..).zip(&mut cells) {
             if cell.held.is_none_or(|(_, block)| block != self.block) {
                 cell.held = Some((
-                    self.result(Role::Merge, smallvec![cell.merge], target, component),
+                    self.result(Def::Phi(smallvec![cell.merge]), target, component),
                     self.block,
                 ));
             }
@@ -137,8 +138,8 @@ impl<'a> Reader<'a, '_> {
         &mut self,
         register: &Source<'a>,
         mask: &[u8],
-        values: &[Id],
-        address: &[Id],
+        values: &[NodeId],
+        address: &[NodeId],
     ) -> Result<(), Fault<'a>> {
         if self.register(register)?.cells.is_empty() {
             let operands = values.iter().chain(address).copied().collect();
@@ -150,9 +151,9 @@ impl<'a> Reader<'a, '_> {
             for (&component, &value) in mask.iter().zip(values) {
                 let cell = &mut register.cells[usize::from(component)];
                 cell.held = Some((value, self.block));
-                self.graph[cell.merge]
-                    .uses
-                    .extend(self.function.scopes.last().copied().into_iter().chain([value]));
+                self.graph[cell.merge].add_uses([value]);
+                let branch = self.function.scopes.last();
+                self.graph.influences.entry(cell.merge).or_default().extend(branch);
             }
         }
         Ok(())

@@ -9,8 +9,8 @@ use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::flat::{
     Action, Body, Case, Edge, End, JoinId, Part, Role, SourceId, Step,
 };
-use crate::formats::spirv::graph::NodeId;
 use crate::formats::spirv::types::Cell;
+use crate::ir::graph::{NodeId, ScopeKind};
 use crate::ir::{Scalar, Type};
 
 /// Copying this many slots counts as one unit of work.
@@ -112,7 +112,9 @@ impl<'a> Reader<'_, 'a> {
             self.slots[slot] = self.common(arms.clone(), slot).unwrap_or_else(|| {
                 let phi = self.phi(join, slot, arms.collect());
                 let leaf = self.sources[phi].results[0];
-                self.graph.influences.extend(conditions.iter().map(|&condition| (leaf, condition)));
+                self.graph
+                    .pending_influences
+                    .extend(conditions.iter().map(|&condition| (leaf, condition)));
                 self.work += arrivals.len() + conditions.len();
                 Part::of(phi, 0)
             });
@@ -139,13 +141,14 @@ impl<'a> Reader<'_, 'a> {
     /// Builds a body in a new scope. If `fill` does not end the body, it branches to `next`.
     pub(super) fn body(
         &mut self,
+        kind: ScopeKind,
         next: JoinId,
         fill: impl FnOnce(&mut Self) -> Result<Option<End>, Stop>,
     ) -> Result<Body<'a>, Stop> {
-        let (parent, outer) = (self.graph.scope, std::mem::take(&mut self.steps));
-        let scope = self.graph.open_scope();
+        let outer = std::mem::take(&mut self.steps);
+        let scope = self.graph.open_scope(kind);
         let end = fill(self)?.unwrap_or_else(|| End::Jump(self.arrive(next)));
-        self.graph.close_scope(parent);
+        self.graph.close_scope();
         Ok(Body { scope, steps: std::mem::replace(&mut self.steps, outer), end })
     }
 
@@ -180,7 +183,7 @@ impl<'a> Reader<'_, 'a> {
             return self.run(&arms[usize::from(value.bits() == 0)], within);
         }
         let (merge, first_node, before) =
-            (self.new_join(), self.graph.nodes.len(), self.slots.clone());
+            (self.new_join(), self.graph.nodes.next_idx(), self.slots.clone());
         let guard = self.node(condition);
         self.guards.push(guard);
         let run_arm = |reader: &mut Self, arm: usize| {
@@ -188,11 +191,11 @@ impl<'a> Reader<'_, 'a> {
             if tests_returned {
                 reader.set_returned(arm == 0);
             }
-            reader.body(merge, |reader| reader.run(&arms[arm], within))
+            reader.body(ScopeKind::Branch, merge, |reader| reader.run(&arms[arm], within))
         };
         let then = run_arm(self, 0)?;
         self.slots = before;
-        self.graph.rivals.push(first_node..self.graph.nodes.len());
+        self.graph.rivals.push(first_node..self.graph.nodes.next_idx());
         let otherwise = run_arm(self, 1)?;
         self.graph.rivals.pop();
         self.guards.pop();
@@ -233,7 +236,7 @@ impl<'a> Reader<'_, 'a> {
         self.guards.push(guard);
         let mut done = Vec::new();
         for (case, entry) in cases.iter().zip(entries) {
-            let body = self.body(merge, |reader| {
+            let body = self.body(ScopeKind::Branch, merge, |reader| {
                 reader.enter(entry.join);
                 reader.run(&case.body, within)
             })?;

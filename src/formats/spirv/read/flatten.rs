@@ -6,10 +6,10 @@ use super::fold::Folder;
 use super::{Amendment, Reader};
 use crate::formats::spirv::binary::Id;
 use crate::formats::spirv::flat::{Action, Body, JoinId, Part, Role, SourceId, Step, Val};
-use crate::formats::spirv::graph::{Def, NodeId};
 use crate::formats::spirv::types::Cell;
 use crate::hash::Set;
 use crate::ir::Op;
+use crate::ir::graph::{Def, NodeId};
 
 /// The most operations that the two arms may have together.
 const FLATTEN_LIMIT: usize = 8;

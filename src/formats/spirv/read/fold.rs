@@ -1,8 +1,9 @@
 //! Adds operations to the graph, folding what every driver folds.
 
 use crate::formats::spirv::Supported;
-use crate::formats::spirv::graph::{Def, Graph, Marks, NodeId};
+use crate::formats::spirv::graph::GraphBuilder;
 use crate::formats::spirv::opcodes::is_total;
+use crate::ir::graph::{Def, Marks, NodeId};
 use crate::ir::{Kind, Op, Scalar, Size};
 
 /// By how many ULPs another compiler's value of a folded constant may differ.
@@ -22,7 +23,7 @@ pub(super) enum Failure {
 
 /// Translates one instruction to graph operations.
 pub(super) struct Folder<'g> {
-    pub(super) graph: &'g mut Graph,
+    pub(super) graph: &'g mut GraphBuilder,
     pub(super) supported: Supported<'g>,
     pub(super) marks: Marks,
     pub(super) failure: Option<Failure>,

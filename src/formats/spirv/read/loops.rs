@@ -7,8 +7,8 @@ use super::structure::{self, Stmt, all_within};
 use crate::formats::spirv::Stop;
 use crate::formats::spirv::binary::Inst;
 use crate::formats::spirv::flat::{Action, Body, Edge, End, Loop, Part, Role, SourceId, Step};
-use crate::formats::spirv::graph::{Def, NodeId};
 use crate::hash::Map;
+use crate::ir::graph::{Def, NodeId, ScopeKind};
 use crate::ir::{Scalar, Type};
 
 /// Mesa unrolls at most 32 iterations, with 832 instructions in all. The size limit here is lower
@@ -28,14 +28,14 @@ impl<'a> Reader<'_, 'a> {
         Checkpoint {
             slots: self.slots.clone(),
             amendments: self.amendments.len(),
-            influences: self.graph.influences.len(),
+            influences: self.graph.pending_influences.len(),
         }
     }
 
     fn rewind(&mut self, checkpoint: &Checkpoint) {
         self.slots.clone_from(&checkpoint.slots);
         self.amendments.truncate(checkpoint.amendments);
-        self.graph.influences.truncate(checkpoint.influences);
+        self.graph.pending_influences.truncate(checkpoint.influences);
     }
 
     pub(super) fn run_loop(
@@ -106,7 +106,7 @@ impl<'a> Reader<'_, 'a> {
         let (inline, separate) =
             found.continuing.split_at(if continues { 0 } else { found.continuing.len() });
         let before = self.slots.clone();
-        let body = self.body(continue_target, |reader| {
+        let body = self.body(ScopeKind::Loop, continue_target, |reader| {
             for &slot in carried {
                 reader.slots[slot] =
                     Part::of(reader.phi(header, slot, vec![reader.slots[slot]]), 0);
@@ -115,7 +115,7 @@ impl<'a> Reader<'_, 'a> {
                 .run(&found.body, within)?
                 .map_or_else(|| reader.run(inline, within), |end| Ok(Some(end)))
         })?;
-        let mut continuing = self.body(header, |reader| {
+        let mut continuing = self.body(ScopeKind::Loop, header, |reader| {
             if reader.enter(continue_target) {
                 return reader.run(separate, within);
             }
@@ -168,7 +168,7 @@ impl<'a> Reader<'_, 'a> {
             _ => None,
         })?;
         let phis = &self.joins[rolled.entry.join].phis;
-        let nodes = self.sources[*phis.first()?].results[0]..self.graph.nodes.len();
+        let nodes = self.sources[*phis.first()?].results[0]..self.graph.nodes.next_idx();
         let is_opaque = |step: &&Step| matches!(**step, Step::Source(source) if self.sources[source].role != Role::Arithmetic);
         let operations = self.graph.nodes[nodes.clone()]
             .iter()
@@ -205,7 +205,7 @@ impl<'a> Reader<'_, 'a> {
                 Some((source.results[0], of_part(&known, source.parts()[usize::from(trips > 0)])?))
             };
             known = phis.iter().filter_map(incoming).collect();
-            for node in nodes.clone() {
+            for node in (nodes.start.index()..nodes.end.index()).map(NodeId::new) {
                 let Def::Op(op, args) = &self.graph.nodes[node].def else { continue };
                 if let Some(bits) =
                     args.iter().map(|&arg| of_node(&known, arg)).collect::<Option<Vec<_>>>()
@@ -232,7 +232,7 @@ impl<'a> Reader<'_, 'a> {
     ) -> Result<bool, Stop> {
         let [merge, overrun] = [(); 2].map(|()| self.new_join());
         self.frame.targets.extend([(found.merge, merge), (found.continue_target, overrun)]);
-        let body = self.body(overrun, |reader| {
+        let body = self.body(ScopeKind::Loop, overrun, |reader| {
             for stmts in [&found.body, &found.continuing].into_iter().cycle().take(2 * (trips + 1))
             {
                 if let Some(end) = reader.run(stmts, within)? {

@@ -5,9 +5,9 @@ use spirv::Decoration;
 use super::Reader;
 use crate::formats::spirv::binary::Id;
 use crate::formats::spirv::flat::{Action, Part, SourceId, Val};
-use crate::formats::spirv::graph::{Def, Marks, NodeId};
 use crate::formats::spirv::module::grants_all;
 use crate::formats::spirv::types::Cell;
+use crate::ir::graph::{Def, Marks, NodeId};
 use crate::ir::{Kind, Type};
 
 impl Reader<'_, '_> {
@@ -80,7 +80,8 @@ impl Reader<'_, '_> {
             for part in value.parts.iter().filter(made_here) {
                 let node =
                     &mut self.graph.nodes[part.node(&self.sources).expect("a source made it")];
-                node.marks.mediump |= node.def == Def::Leaf && node.origin == Some(*part);
+                node.marks.mediump |=
+                    matches!(node.def, Def::Opaque(_)) && node.info.origin == Some(*part);
             }
         }
     }

@@ -5,8 +5,8 @@ use std::f64::consts::{LN_2, LOG2_E, PI};
 use spirv::{GlslStd450Op as Glsl, Op as Spv};
 
 use super::fold::Folder;
-use crate::formats::spirv::graph::NodeId;
 use crate::formats::spirv::opcodes::{self, Opcode};
+use crate::ir::graph::NodeId;
 use crate::ir::{Op, Scalar, Size, Type};
 
 /// The operands and the result of an instruction, cell by cell. Matrices are in column order.

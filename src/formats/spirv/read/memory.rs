@@ -5,10 +5,10 @@ use spirv::{BuiltIn, Decoration, ExecutionModel, Op as Spv, StorageClass};
 use super::{Amendment, Binding, Place, Purpose, Reader};
 use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::flat::{Action, Operand, Part, Role, SourceId, Step, Val};
-use crate::formats::spirv::graph::{NodeId, ROOT_SCOPE};
 use crate::formats::spirv::module::EntryPoint;
 use crate::formats::spirv::types::{Cell, Shape};
 use crate::formats::spirv::{Obstacle, Stop};
+use crate::ir::graph::{NodeId, ROOT_SCOPE};
 
 /// The longest chain of pointers and images that are made from each other.
 const MAX_HANDLE_DEPTH: usize = 32;
@@ -262,7 +262,7 @@ impl<'a> Reader<'_, 'a> {
                         let leaf = self.graph.leaf(cell);
                         self.graph.make_ubiquitous(leaf);
                         self.graph.nodes[leaf].uniform = !is_input;
-                        self.graph.nodes[leaf].guarded = is_guarded;
+                        self.graph.nodes[leaf].info.guarded = is_guarded;
                         leaf
                     })
                 };
@@ -364,7 +364,7 @@ impl<'a> Reader<'_, 'a> {
             }
             for node in written.into_iter().chain(self.guards.iter().copied()) {
                 self.graph.nodes[node].marks.invariant |= invariant;
-                self.graph.influences.push((token, node));
+                self.graph.pending_influences.push((token, node));
                 self.work += 1;
             }
         }

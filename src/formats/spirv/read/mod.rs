@@ -31,11 +31,12 @@ use super::binary::{Id, Inst};
 use super::flat::{
     Action, Body, End, Flat, JoinId, Location, Part, Role, Source, SourceId, Step, Val,
 };
-use super::graph::{Graph, NodeId, ROOT_SCOPE, ScopeId};
+use super::graph::GraphBuilder;
 use super::module::{EntryPoint, FloatControls, Module};
 use super::types::Cell;
 use super::{Care, MAX_INLINED_SIZE, MAX_NESTING, SpirvError, Stop, Supported};
 use crate::hash::{Map, Set};
+use crate::ir::graph::{NodeId, ROOT_SCOPE, ScopeId};
 use crate::ir::{Scalar, Size, Stage, Type};
 
 /// Why an entry point is read.
@@ -117,7 +118,7 @@ struct Reader<'r, 'a> {
     work: usize,
     depth: usize,
 
-    graph: Graph,
+    graph: GraphBuilder,
     sources: Vec<Source<'a>>,
     joins: Vec<Join>,
     /// The steps of the current body so far, and the conditions that it runs under.
@@ -169,7 +170,6 @@ pub(super) fn read<'a>(
         let body = reader.entry_point(entry)?;
         *work = reader.work;
         if reader.amendments.is_empty() {
-            reader.intern_constant_arms();
             let Reader { sources, joins, graph, prologue, .. } = reader;
             let joins = joins.into_iter().map(|join| join.phis).collect();
             return Ok(Flat {
@@ -214,7 +214,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             functions,
             work,
             depth: 0,
-            graph: Graph::new(),
+            graph: GraphBuilder::new(),
             sources: Vec::new(),
             joins: Vec::new(),
             steps: Vec::new(),
@@ -387,8 +387,8 @@ impl<'r, 'a> Reader<'r, 'a> {
         let source = self.sources.len();
         for (cell, &result) in results.iter().enumerate() {
             let node = &mut self.graph.nodes[result];
-            if node.time == source && node.origin.is_none() {
-                node.origin = Some(Part::of(source, cell));
+            if node.info.time == source && node.info.origin.is_none() {
+                node.info.origin = Some(Part::of(source, cell));
             }
         }
         self.work += results.len();
@@ -411,21 +411,10 @@ impl<'r, 'a> Reader<'r, 'a> {
             Part::Undef(cell) => {
                 let leaf = self.graph.leaf(cell);
                 self.graph.make_ubiquitous(leaf);
-                self.graph.nodes[leaf].origin = Some(part);
+                self.graph.nodes[leaf].info.origin = Some(part);
                 leaf
             }
             Part::Of(source, cell) => self.sources[source as usize].results[cell as usize],
-        }
-    }
-
-    /// Creates nodes for the constant operands of phis, so that they can be outputs of regions.
-    fn intern_constant_arms(&mut self) {
-        for &phi in self.joins.iter().flat_map(|join| &join.phis) {
-            for part in self.sources[phi].parts() {
-                if let Part::Const(_, value) = part {
-                    self.graph.constant(value, false);
-                }
-            }
         }
     }
 

@@ -9,11 +9,11 @@ use super::structure::is_debug;
 use super::{Amendment, Binding, Local, Reader};
 use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::flat::{Action, End, Operand, Part, Role, SourceId, Step, Val};
-use crate::formats::spirv::graph::{Marks, NodeId, ROOT_SCOPE};
 use crate::formats::spirv::module::InstSet;
 use crate::formats::spirv::opcodes::Opcode;
 use crate::formats::spirv::types::{Cell, Shape};
 use crate::formats::spirv::{Obstacle, SpirvError, Stop, grammar};
+use crate::ir::graph::{Marks, NodeId, ROOT_SCOPE};
 use crate::ir::{Kind, Scalar};
 
 /// The component of a shuffle that is undefined.
@@ -397,8 +397,9 @@ impl<'a> Reader<'_, 'a> {
                 &Operand::Word(word) => key.push(word as usize),
                 Operand::Value(value) | Operand::Pinned(_, value) => {
                     for &part in &*value.parts {
-                        key.push(self.node(part));
-                        uniform &= self.graph.nodes[key[key.len() - 1]].uniform;
+                        let node = self.node(part);
+                        key.push(node.index());
+                        uniform &= self.graph.nodes[node].uniform;
                     }
                 }
             }

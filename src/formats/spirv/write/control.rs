@@ -10,10 +10,10 @@ use crate::formats::spirv::binary::{self, Id, Inst};
 use crate::formats::spirv::flat::{
     Action, Body, Case, Edge, End, JoinId, Location, Loop, Part, Role, SourceId, Step,
 };
-use crate::formats::spirv::graph::{NodeId, ROOT_SCOPE, ScopeId};
 use crate::formats::spirv::types::Cell;
 use crate::hash::{Map, Set};
 use crate::ir::Type;
+use crate::ir::graph::{NodeId, ROOT_SCOPE, ScopeId};
 
 pub(super) struct Writer<'w, 'm, 'a> {
     pub(super) rewrite: &'w Rewrite<'w, 'a>,

@@ -1,7 +1,8 @@
 //! Lowers the NIR opcodes that SPIR-V lacks to sequences that Mesa recognizes.
 
-use crate::formats::spirv::graph::{Def, Graph, Marks, NodeId};
+use crate::formats::spirv::graph::GraphBuilder;
 use crate::formats::spirv::opcodes::{opcode_of, stem};
+use crate::ir::graph::{Def, Marks, NodeId};
 use crate::ir::{Kind, Op, Scalar, Size};
 
 /// Whether an operation on `n` bits can be expanded, or written as it is.
@@ -18,7 +19,7 @@ pub(crate) fn can_express(op: Op, n: Size) -> bool {
 }
 
 pub(super) struct Expander<'g> {
-    pub(super) graph: &'g mut Graph,
+    pub(super) graph: &'g mut GraphBuilder,
     pub(super) marks: Marks,
 }
 

@@ -6,11 +6,11 @@ use spirv::Op as Spv;
 use super::Rewrite;
 use crate::formats::spirv::binary::Id;
 use crate::formats::spirv::flat::{Action, Flat, Operand, Part, Role, Source, SourceId, Val};
-use crate::formats::spirv::graph::{Def, NodeId, ScopeId};
 use crate::formats::spirv::module::Module;
 use crate::formats::spirv::opcodes::{Opcode, op_of};
 use crate::formats::spirv::types::Cell;
 use crate::hash::{Map, Set};
+use crate::ir::graph::{Def, NodeId, ScopeId};
 use crate::ir::{Op, Scalar};
 
 /// Where the value of a cell comes from.
@@ -42,9 +42,9 @@ impl Rewrite<'_, '_> {
         let is_load = |part: Part| {
             part.source().is_some_and(|source| self.flat.sources[source].role == Role::ReadOnly)
         };
-        match (&node.def, node.origin) {
+        match (&node.def, node.info.origin) {
             (&Def::Const { value, .. }, _) => Ref::Const(value),
-            (Def::Leaf, Some(part)) if is_load(part) => Ref::ReadOnly(id),
+            (Def::Opaque(_), Some(part)) if is_load(part) => Ref::ReadOnly(id),
             (_, Some(part)) => Ref::Part(part),
             (_, None) => Ref::Node(id),
         }
@@ -161,7 +161,7 @@ impl Rewrite<'_, '_> {
                     }
                 }
                 Ref::Node(node) if nodes.insert(node) => {
-                    live.nodes.entry(self.graph.nodes[node].time).or_default().push(node);
+                    live.nodes.entry(self.graph.nodes[node].info.time).or_default().push(node);
                     pending.extend(self.opcode_and_operands(node).1);
                 }
                 Ref::ReadOnly(leaf) => drop(live.read_only_leaves.insert(leaf)),

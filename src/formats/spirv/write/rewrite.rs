@@ -8,18 +8,19 @@ use spirv::Capability;
 use super::expand::{self, Expander};
 use crate::formats::spirv::Changes;
 use crate::formats::spirv::flat::{Flat, SourceId, Step};
-use crate::formats::spirv::graph::{Args, Def, Graph, Marks, NodeId, key};
+use crate::formats::spirv::graph::{GraphBuilder, key};
 use crate::formats::spirv::module::Module;
 use crate::formats::spirv::opcodes::is_total;
-use crate::formats::spirv::regions::Region;
 use crate::hash::{Map, Set};
+use crate::ir::graph::{Def, Marks, NodeId, NodeIds};
+use crate::ir::regions::Region;
 use crate::ir::{Kind, Node, Op, Patch, Program, Scalar, Size, Slot, Value};
 
 /// An entry point and the changes to it.
 pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
     pub(super) flat: &'f Flat<'a>,
     /// The entry point's graph, with the new nodes appended.
-    pub(super) graph: Graph,
+    pub(super) graph: GraphBuilder,
     /// The new node for each output of a region that has changed.
     pub(super) replacements: Map<NodeId, NodeId>,
     /// The nodes that keep their instructions even where an operand has changed.
@@ -29,11 +30,11 @@ pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
 }
 
 /// For each value of a patch, the time of the first output that needs it.
-fn deadlines(graph: &Graph, region: &Region, patch: &Patch) -> Vec<SourceId> {
+fn deadlines(graph: &GraphBuilder, region: &Region, patch: &Patch) -> Vec<SourceId> {
     let mut deadlines = vec![SourceId::MAX; patch.program.len()];
     for (output, old) in patch.program.outputs.iter().zip(&patch.outputs) {
         let deadline = &mut deadlines[output.value.index()];
-        *deadline = graph.nodes[region.nodes[old.index()]].time.min(*deadline);
+        *deadline = graph.nodes[region.nodes[old.index()]].info.time.min(*deadline);
     }
     for (value, operation) in patch.program.operations().rev() {
         for arg in operation.args() {
@@ -46,7 +47,7 @@ fn deadlines(graph: &Graph, region: &Region, patch: &Patch) -> Vec<SourceId> {
 /// Whether a patch to a region can be written.
 pub(in crate::formats::spirv) fn fits(
     module: &Module,
-    graph: &Graph,
+    graph: &GraphBuilder,
     region: &Region,
     patch: &Patch,
 ) -> bool {
@@ -61,11 +62,11 @@ pub(in crate::formats::spirv) fn fits(
     let deadlines = deadlines(graph, region, patch);
     let mut first_uses: Map<NodeId, SourceId> = Map::default();
     for user in region.nodes.iter().map(|&node| &graph.nodes[node]) {
-        for &arg in user.args() {
+        for &arg in user.uses() {
             first_uses
                 .entry(arg)
-                .and_modify(|time| *time = user.time.min(*time))
-                .or_insert(user.time);
+                .and_modify(|time| *time = user.info.time.min(*time))
+                .or_insert(user.info.time);
         }
     }
     patch.program.nodes().all(|(value, node)| match *node {
@@ -73,11 +74,11 @@ pub(in crate::formats::spirv) fn fits(
         Node::Input(index) => {
             let id = region.nodes[patch.inputs[index].index()];
             let (input, deadline) = (&graph.nodes[id], deadlines[value.index()]);
-            match (input.ubiquitous, input.guarded) {
+            match (input.info.ubiquitous, input.info.guarded) {
                 (true, false) => true,
                 // A `break` or a `discard` before its first use may be what guards it.
                 (true, true) => first_uses.get(&id).is_some_and(|&time| time <= deadline),
-                (false, _) => input.time <= deadline,
+                (false, _) => input.info.time <= deadline,
             }
         }
         Node::Op(operation) => {
@@ -127,7 +128,7 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                 None => region.nodes[value.index()],
             });
             if let Node::Op(operation) = node {
-                let args: Args = operation.args().iter().map(|arg| nodes[arg.index()]).collect();
+                let args: NodeIds = operation.args().iter().map(|arg| nodes[arg.index()]).collect();
                 old.insert((key(operation.op, &args), operation.mediump), nodes[value.index()]);
             }
         }
@@ -153,7 +154,7 @@ impl<'f, 'a> Rewrite<'f, 'a> {
     /// block.
     fn earliest(&self, args: &[NodeId]) -> SourceId {
         let varying = args.iter().filter(|&&arg| self.graph.as_constant(arg).is_none());
-        let ready = varying.map(|&arg| self.graph.nodes[arg].time).max();
+        let ready = varying.map(|&arg| self.graph.nodes[arg].info.time).max();
         let block = self.blocks.get(&self.graph.time).map_or(&[][..], |block| block);
         let first = block.get(block.partition_point(|&source| Some(source) < ready));
         first.map_or(self.graph.time, |&first| first.min(self.graph.time))
@@ -184,10 +185,11 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                     self.graph.constant(Scalar::new(patch.program.size(value), bits), false)
                 }
                 Node::Op(operation) => {
-                    let args: Args = operation.args().iter().map(|arg| new[arg.index()]).collect();
+                    let args: NodeIds =
+                        operation.args().iter().map(|arg| new[arg.index()]).collect();
                     let usable = |existing: &NodeId| {
                         let existing = &self.graph.nodes[*existing];
-                        existing.time <= self.graph.time
+                        existing.info.time <= self.graph.time
                             && (existing.marks.exact || !operation.exact)
                     };
                     let mediump = mediump[value.index()];

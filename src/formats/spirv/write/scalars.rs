@@ -5,16 +5,16 @@ use spirv::{Capability, Decoration, FPFastMathMode, GlslStd450Op as Glsl, Op as 
 use super::control::Writer;
 use super::live::Ref;
 use super::values::Key;
-use crate::formats::spirv::graph::NodeId;
 use crate::formats::spirv::opcodes::{Opcode, opcode_of};
 use crate::formats::spirv::types::Cell;
+use crate::ir::graph::NodeId;
 use crate::ir::{Kind, Op, Scalar, Size, Type};
 
 impl Writer<'_, '_, '_> {
     pub(super) fn scalar(&mut self, id: NodeId) {
         let graph = &self.rewrite.graph;
         let (node, (op, mut refs)) = (&graph.nodes[id], self.rewrite.opcode_and_operands(id));
-        let n = op.shared_size(|index| graph.size(node.args()[index]));
+        let n = op.shared_size(|index| graph.size(node.uses()[index]));
         let ty = if op == Op::Bcsel { self.select_type(node.ty) } else { node.ty };
         let float = |x| Ref::Const(Scalar::from_float(ty.size, x));
         let mut types: Vec<Type> =

@@ -7,8 +7,8 @@ use super::control::Writer;
 use super::live::Ref;
 use crate::formats::spirv::binary::{self, Id};
 use crate::formats::spirv::flat::{Action, Operand, Part, Role, SourceId, Val};
-use crate::formats::spirv::graph::{NodeId, ScopeId};
 use crate::formats::spirv::types::{Cell, Shape};
+use crate::ir::graph::{NodeId, ScopeId};
 use crate::ir::{Scalar, Type};
 
 /// A value that may have been written already.
@@ -232,6 +232,7 @@ impl Writer<'_, '_, '_> {
             .map(|(source, _)| source as SourceId)
             .unwrap_or_else(|| {
                 let origin = self.rewrite.graph.nodes[leaf]
+                    .info
                     .origin
                     .and_then(Part::source)
                     .expect("a load made it");
