@@ -23,6 +23,7 @@ mod extract;
 mod formats;
 mod hash;
 mod ir;
+mod judge;
 pub mod lab;
 mod machine;
 mod names;

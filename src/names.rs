@@ -46,9 +46,15 @@ pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
 /// Gives an enum `Display`, `FromStr` and `Serialize` from one list of names.
 macro_rules! named {
     ($ty:ident, $what:literal, { $($name:literal => $variant:ident),* $(,)? }) => {
+        impl $ty {
+            pub(crate) fn as_str(&self) -> &'static str {
+                match self { $($ty::$variant => $name),* }
+            }
+        }
+
         impl std::fmt::Display for $ty {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(match self { $($ty::$variant => $name),* })
+                f.pad(self.as_str())
             }
         }
 

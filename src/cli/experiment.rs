@@ -1,7 +1,7 @@
 //! What `saturate` and `compare` share: their flags, and summing findings over inputs.
 
 use eggshade::lab::{Schedule, Scheduler};
-use eggshade::{Error, Machine, Options, Shader};
+use eggshade::{Effort, Error, Machine, Options, Shader};
 
 use crate::batch;
 use crate::failure::{Failure, Outcome};
@@ -20,9 +20,12 @@ pub struct GrowthFlags {
     /// The most nodes that a graph may grow to
     #[arg(long, value_name = "N")]
     node_limit: Option<usize>,
-    /// Which matches to apply: staged, simple, backoff or frugal
+    /// Which matches to apply: staged, simple, backoff, frugal, or opt for the rounds of `opt`
     #[arg(long, value_name = "NAME", default_value_t)]
     scheduler: Scheduler,
+    /// The effort of `--scheduler opt`, which replaces the other limits
+    #[arg(long, value_name = "LEVEL", default_value_t)]
+    effort: Effort,
     /// The passes of local search
     #[arg(long, value_name = "N", default_value_t = Schedule::default().sweeps)]
     sweeps: u32,
@@ -34,6 +37,7 @@ impl GrowthFlags {
     pub fn settings(&self) -> Outcome<(Machine, Options, Schedule)> {
         let mut options = self.search.options()?;
         options.node_limit = self.node_limit.unwrap_or(options.node_limit);
+        options.effort = self.effort;
         let mut schedule = Schedule::default();
         schedule.iterations = self.iterations;
         schedule.growth = self.growth.or(schedule.growth.filter(|_| self.node_limit.is_none()));

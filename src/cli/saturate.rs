@@ -22,8 +22,8 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
-    /// Try several values of iterations, growth, node-limit, scheduler, sweeps, seed, float,
-    /// extractor, target or simd. If repeated, all combinations are tried
+    /// Try several values of iterations, growth, node-limit, scheduler, effort, sweeps, seed,
+    /// float, extractor, target or simd. If repeated, all combinations are tried
     #[arg(long, value_name = "OPTION=A,B,...")]
     sweep: Vec<String>,
     /// Also run without each group of rules in turn

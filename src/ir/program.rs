@@ -352,6 +352,16 @@ impl Program {
         }
     }
 
+    /// The same program, with no operation pinned.
+    pub(crate) fn unpinned(mut self) -> Program {
+        self.mark(|_, operation| (operation.exact, false));
+        self
+    }
+
+    pub(crate) fn has_operations(&self) -> bool {
+        self.operations().next().is_some()
+    }
+
     /// The values that must exist first: an operation's operands, or the outputs that an input depends on.
     pub(crate) fn predecessors(&self, value: Value) -> impl DoubleEndedIterator<Item = Value> {
         let depends = match *self.node(value) {

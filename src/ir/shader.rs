@@ -1,6 +1,8 @@
 //! Whole shaders: regions of arithmetic and the links between them.
 
-use super::{Program, Value};
+use std::sync::Arc;
+
+use super::Program;
 
 /// The arithmetic of a shader, one [`Program`] per region.
 ///
@@ -15,6 +17,9 @@ pub struct Shader {
     /// For each region, an estimate of how often it runs in one invocation.
     pub(crate) frequencies: Vec<f64>,
     pub(crate) links: Vec<Link>,
+    /// The SPIR-V that it was read from, in the host's byte order. The optimizer then works on that,
+    /// so the regions are only for show, and have no links.
+    pub(crate) module: Option<Arc<[u32]>>,
 }
 
 impl Shader {
@@ -33,15 +38,6 @@ impl From<Program> for Shader {
     fn from(program: Program) -> Shader {
         Shader { regions: vec![program], frequencies: vec![1.0], ..Shader::default() }
     }
-}
-
-/// A program that computes some values of a region from others.
-#[derive(Clone, Debug)]
-pub(crate) struct Patch {
-    pub(crate) program: Program,
-    /// The value of the region that each input is, and that each output stands for.
-    pub(crate) inputs: Vec<Value>,
-    pub(crate) outputs: Vec<Value>,
 }
 
 /// An input or an output of a region.

@@ -2,11 +2,11 @@
 
 use fastrand::Rng;
 
-use super::grow::{Grower, Schedule};
+use super::schedule::{Schedule, Scheduled};
 use crate::error::Error;
 use crate::extract::{Extractor, Tiler};
 use crate::ir::{Program, Shader};
-use crate::optimize::{Optimized, OptimizedShader, Optimizer, Statistics, Stop, prepare};
+use crate::optimize::{Optimized, OptimizedShader, Optimizer, Statistics, Stop};
 use crate::saturate::{PlainRules, Saturation};
 
 /// An e-graph between the stages of one round.
@@ -19,8 +19,9 @@ impl<'a> Graph<'a> {
     /// Loads a program and grows it for a few iterations.
     pub fn saturate(optimizer: &'a Optimizer, program: &'a Program) -> Self {
         let search = optimizer.search();
-        let loaded = Saturation::new(program, search.matcher, search.options.float);
-        Graph { optimizer, saturation: Grower::briefly(loaded, &search) }
+        let (saturation, _) =
+            Scheduled::new(search.load(program), &search, &Schedule::BRIEF).finish();
+        Graph { optimizer, saturation }
     }
 
     /// Tiles the graph and chooses a program from it.
@@ -50,14 +51,14 @@ impl PlainEgg {
 
     /// The result may cost more than the input, and it keeps no promise about its bits.
     pub fn optimize(&self, shader: &Shader) -> Result<OptimizedShader, Error> {
-        let regions = prepare(shader, self.optimizer.options()).into_iter();
+        let regions = self.optimizer.protected(shader)?.into_iter();
         Ok(OptimizedShader::of(regions.map(|r| self.region(r)).collect::<Result<_, _>>()?))
     }
 
     fn region(&self, mut original: Program) -> Result<Optimized, Error> {
         original.mark(|_, _| (false, false));
         let search = self.optimizer.search();
-        let saturation = Saturation::new(&original, search.matcher, search.options.float);
+        let saturation = search.load(&original);
         let graph =
             Graph { optimizer: &self.optimizer, saturation: saturation.run_plainly(&self.rules) };
         // Once two constants are equal, any program would do.

@@ -5,17 +5,19 @@ mod audit;
 pub mod bench;
 mod compare;
 mod explain;
-mod grow;
 mod saturate;
+mod schedule;
 mod suggest;
 
 use crate::ir::Program;
-use crate::optimize::{Options, prepare};
+use crate::optimize::Options;
+use crate::precision::protect_alone;
+pub use crate::saturate::Scheduler;
 pub use audit::{Auditor, Coverage};
 pub use compare::{CompareExperiment, Comparison, Entry, Tally};
 pub use explain::{Equality, Explanation, MissedRule, Proof, ProofStep};
-pub use grow::{Schedule, Scheduler};
 pub use saturate::{ExportedGraph, Growth, GrowthRun, Iteration, RuleUse, SaturateExperiment};
+pub use schedule::Schedule;
 pub use suggest::Suggestions;
 
 fn as_text<S: serde::Serializer>(program: &Program, serializer: S) -> Result<S::Ok, S::Error> {
@@ -27,6 +29,6 @@ fn milliseconds(time: std::time::Duration) -> f64 {
 }
 
 /// A program on its own, with the values that must keep their bits pinned.
-fn prepared(program: &Program, options: &Options) -> Program {
-    prepare(&program.clone().into(), options).remove(0)
+fn protected(program: &Program, options: &Options) -> Program {
+    protect_alone(program, options.float, options.stage)
 }

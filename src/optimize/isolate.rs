@@ -4,12 +4,11 @@
 //! the program of a position depend on nothing but its expression: not on names, facts, other
 //! outputs, or the order of statements and of commuting operands.
 
-use super::patch::{apply, loose_part};
-use super::{Invariance, Optimized, Options, Search, prepare};
+use super::{Effort, Invariance, Options, Search};
 use crate::error::Error;
 use crate::hash::hash64;
-use crate::ir::{Builder, Input, Node, Output, Patch, Program, Scalar, Shader, Stage, Value};
-use crate::optimize::Effort;
+use crate::ir::{Builder, Input, Node, Output, Patch, Program, Scalar, Stage, Value};
+use crate::precision::protect_alone;
 use crate::saturate::FloatMode;
 
 /// How often the colours of values are refined by those of their users and operands.
@@ -123,64 +122,35 @@ fn canonical(region: &Program, roots: &[&Output]) -> Patch {
     Patch { program, inputs, outputs: roots.iter().map(|root| root.value).collect() }
 }
 
-impl Search<'_> {
-    /// The position of a region, optimized on its own. `None` if the region does not compute it.
-    pub(super) fn isolated_position(&self, region: &Program) -> Result<Option<Patch>, Error> {
-        let roots = positions(region);
-        if roots.is_empty() {
-            return Ok(None);
-        }
-        let patch = canonical(region, &roots);
-        let options = Options { stage: None, ..self.options.clone() };
-        let alone = prepare(&patch.program.into(), &options).remove(0);
-        // A clock would make the result depend on the rest of the shader.
-        let program = Search { deadline: None, ..*self }.optimize(alone)?.program;
-        Ok(Some(Patch { program, ..patch }))
+/// The position of a region, optimized on its own. `None` if the region does not compute it.
+pub(super) fn position(search: Search, region: &Program) -> Result<Option<Patch>, Error> {
+    let roots = positions(region);
+    if roots.is_empty() {
+        return Ok(None);
     }
-
-    /// Optimizes the regions of a shader: first the position, then the rest around it.
-    pub(super) fn optimize_isolated(&self, shader: &Shader) -> Result<Vec<Optimized>, Error> {
-        let originals = prepare(shader, self.options);
-        let mut patched = Shader { regions: originals.clone(), ..shader.clone() };
-        for region in &mut patched.regions {
-            if let Some(new) =
-                self.isolated_position(region)?.and_then(|patch| apply_to_outputs(region, &patch))
-            {
-                *region = new;
-            }
-        }
-        let finish = |(original, region): (Program, Program)| {
-            let loose = loose_part(&region);
-            let done = self.optimize(loose.program.clone())?;
-            let mut best = self.score(region)?;
-            if let Some(program) =
-                apply(&best.program, &Patch { program: done.program.clone(), ..loose })
-            {
-                best = std::cmp::min_by_key(best, self.score(program)?, |scored| scored.rank());
-            }
-            Ok(done.standing_for(self.score(original)?, best))
-        };
-        originals.into_iter().zip(prepare(&patched, self.options)).map(finish).collect()
-    }
+    let patch = canonical(region, &roots);
+    let alone = search.score(protect_alone(&patch.program, search.options.float, None))?;
+    // A clock would make the result depend on the rest of the shader.
+    let best = Search { deadline: None, parts: &[&patch], ..search }.optimize(&alone)?.best;
+    Ok(Some(Patch { program: best.program.unpinned(), ..patch }))
 }
 
-/// The region with the patch's values as its outputs. What else uses the old values goes on doing so.
-pub(super) fn apply_to_outputs(region: &Program, patch: &Patch) -> Option<Program> {
+/// `optimized`, which is a form of `region`, with that region's `position` as its position. What
+/// else uses the old values goes on doing so.
+pub(super) fn with_position(region: &Program, optimized: &Program, position: &Patch) -> Program {
     let mut builder = Builder::like(region);
-    let old = builder.include(region);
-    let number = |value: &Value| match *region.node(*value) {
-        Node::Input(index) => Some(Value::new(index)),
-        _ => None,
+    let old = builder.include(optimized);
+    let number = |&value: &Value| match *region.node(value) {
+        Node::Input(index) => Value::new(index),
+        _ => unreachable!("a position is cut back to the inputs"),
     };
-    let new = builder
-        .inline(&patch.program, &patch.inputs.iter().map(number).collect::<Option<Vec<_>>>()?);
+    let inputs: Vec<Value> = position.inputs.iter().map(number).collect();
+    let new = builder.inline(&position.program, &inputs);
     for (output, old) in region.outputs.iter().zip(old) {
-        let place = patch.outputs.iter().position(|&value| value == output.value);
+        let place = position.outputs.iter().position(|&value| value == output.value);
         let is_position = output.is_invariant(region.stage) && !output.varying;
-        builder.export(Output {
-            value: place.filter(|_| is_position).map_or(old, |place| new[place]),
-            ..output.clone()
-        });
+        let value = place.filter(|_| is_position).map_or(old, |place| new[place]);
+        builder.export(Output { value, ..output.clone() });
     }
-    Some(builder.finish_mapped().ok()?.0)
+    builder.finish_mapped().map_or_else(|_| optimized.clone(), |(program, _)| program)
 }

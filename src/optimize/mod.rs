@@ -1,15 +1,14 @@
-//! The optimizer: the whole-shader passes, then rounds of saturation, extraction and the guard
-//! for each region.
+//! The optimizer: its entry points, the [pipeline] behind them, and the search of one region.
 
 mod expr;
 mod isolate;
 mod options;
-mod patch;
+mod pipeline;
 mod plan;
 mod refine;
 mod result;
 mod rounds;
-mod spirv;
+mod stages;
 #[cfg(test)]
 mod tests;
 mod windows;
@@ -17,23 +16,17 @@ mod windows;
 use std::fmt;
 use std::time::Instant;
 
-use rayon::prelude::*;
-
-pub use self::spirv::OptimizedModule;
 use crate::error::Error;
+use crate::formats::spirv::in_host_order;
 use crate::ir::{Program, Shader};
 use crate::machine::Machine;
-use crate::precision::protect;
 use crate::saturate::Matcher;
 pub use expr::IntoProgram;
 pub use options::{Effort, Invariance, Options};
-pub use result::{Optimized, OptimizedShader, Statistics, Stop};
-pub(crate) use rounds::{Round, Search};
-
-/// The [protected](protect) regions of a shader.
-pub(crate) fn prepare(shader: &Shader, options: &Options) -> Vec<Program> {
-    protect(shader, None, options.float, options.stage).regions
-}
+pub(crate) use pipeline::Proposal;
+pub(crate) use plan::Plan;
+pub use result::{Optimized, OptimizedModule, OptimizedShader, Statistics, Stop};
+pub(crate) use rounds::{Observer, Round, Search};
 
 /// Optimizes one expression or program. To optimize many, keep an [`Optimizer`].
 pub fn optimize_expr(expr: impl IntoProgram, options: &Options) -> Result<Optimized, Error> {
@@ -66,23 +59,29 @@ impl Optimizer {
 
     /// Optimizes one expression or program.
     pub fn optimize_expr(&self, expr: impl IntoProgram) -> Result<Optimized, Error> {
-        let search = self.search();
-        let shader = expr.into_program()?.into();
-        if isolate::is_wanted(&self.options) {
-            return Ok(search.optimize_isolated(&shader)?.remove(0));
-        }
-        search.optimize(prepare(&shader, &self.options).remove(0))
+        Ok(self.optimize_shader(&expr.into_program()?.into())?.regions.remove(0))
     }
 
-    /// Optimizes each region of a shader, in parallel on the current rayon pool.
+    /// Optimizes each region of a shader, in parallel on the current rayon pool. For a shader that
+    /// was read from SPIR-V, the result is what [`Optimizer::optimize_spirv`] would write.
     pub fn optimize_shader(&self, shader: &Shader) -> Result<OptimizedShader, Error> {
-        let search = self.search();
-        if isolate::is_wanted(&self.options) {
-            return search.optimize_isolated(shader).map(OptimizedShader::of);
-        }
-        let regions = prepare(shader, &self.options).into_par_iter().with_max_len(1);
-        let results: Vec<_> = regions.map(|region| search.optimize(region)).collect();
-        Ok(OptimizedShader::of(results.into_iter().collect::<Result<_, _>>()?))
+        Ok(self.run(shader, None)?.shader)
+    }
+
+    /// Optimizes a SPIR-V module of either byte order, in parallel on the current rayon pool.
+    ///
+    /// ```no_run
+    /// let words = eggshade::spirv_words(&std::fs::read("shader.spv")?)?;
+    /// let better = eggshade::Optimizer::default().optimize_spirv(&words)?.words;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn optimize_spirv(&self, words: &[u32]) -> Result<OptimizedModule, Error> {
+        let native = in_host_order(words)?;
+        let shader = Shader { module: Some(native.as_ref().into()), ..Shader::default() };
+        let done = self.run(&shader, None)?;
+        let in_order = |&word: &u32| if words[0] == native[0] { word } else { word.swap_bytes() };
+        let words = done.words.as_deref().unwrap_or(&native).iter().map(in_order).collect();
+        Ok(OptimizedModule { words, shader: done.shader, warnings: done.warnings })
     }
 
     /// The Gen assembly of a program, as `iga64` reads it.
@@ -100,7 +99,8 @@ impl Optimizer {
             matcher: &self.matcher,
             deadline,
             observer: None,
-            window: None,
+            region: 0,
+            parts: &[],
         }
     }
 }

@@ -26,12 +26,12 @@ pub struct Options {
     pub target: Target,
     /// The lanes of a thread; 8 by default.
     pub simd: Simd,
-    /// A stage to use instead of the input's own. A module that is rewritten keeps its own.
+    /// A stage to use instead of the input's own. A SPIR-V module keeps its own.
     pub stage: Option<Stage>,
     /// What may change about float arithmetic.
     pub float: FloatMode,
-    /// How positions stay the same from shader to shader. In the [experiments](crate::lab) they
-    /// always keep their bits.
+    /// How positions stay the same from shader to shader. In an [experiment](crate::lab) on a
+    /// single e-graph they always keep their bits.
     pub invariance: Invariance,
     /// How long to search.
     pub effort: Effort,
@@ -48,6 +48,8 @@ pub struct Options {
     /// The wall-clock time after which no new round starts, for each call. Results then depend on
     /// the machine, and [`Stop::TimeLimit`](crate::Stop::TimeLimit) says so.
     pub time_limit: Option<Duration>,
+    /// Whether to fill in [`OptimizedShader::stages`](crate::OptimizedShader::stages).
+    pub record_stages: bool,
 }
 
 impl Default for Options {
@@ -65,6 +67,7 @@ impl Default for Options {
             seed: 0,
             node_limit: 100_000,
             time_limit: None,
+            record_stages: false,
         }
     }
 }

@@ -1,16 +1,11 @@
-//! What each effort may spend, and how a round spends it.
+//! What each effort may spend.
 
-use fastrand::Rng;
-
-use super::Effort;
-use crate::saturate::{Budget, Progress, Saturation, Scope};
-
-/// A graph that still grows after so many iterations is only making new constants.
-const MAX_ITERATIONS: u64 = 8;
+use super::{Effort, Options};
+use crate::saturate::{NodeLimits, Saturation};
 
 /// The budget of one region. The figures are the best that were found on the benchmark corpus
 /// within 1, 5 and 100 times Mesa's compile time.
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub rounds: usize,
     /// For each doubling of its size, the rounds in a row without a gain after which a region is given up.
     pub patience: f64,
@@ -33,25 +28,10 @@ impl Plan {
         Plan { rounds, patience, growth, allowance, sweeps }
     }
 
-    /// Grows a freshly loaded graph. Returns the number of iterations, and how the growing ones ended.
-    pub fn grow(
-        &self,
-        graph: &mut Saturation,
-        node_limit: usize,
-        rng: &mut Rng,
-    ) -> (u64, Progress) {
+    /// How far a freshly loaded graph may grow in one round.
+    pub fn limits(&self, graph: &Saturation, options: &Options) -> NodeLimits {
         let grown = graph.nodes() * self.growth + self.allowance;
-        let budget = |times: usize| Budget { nodes: (times * grown).min(node_limit) };
-        graph.iterate(Scope::Definitions, budget(2), rng);
-        let (mut iterations, mut progress) = (0, Progress::Grew);
-        while progress == Progress::Grew && iterations < MAX_ITERATIONS {
-            progress = graph.iterate(Scope::All, budget(1), rng);
-            iterations += 1;
-        }
-        if progress != Progress::Saturated {
-            graph.iterate(Scope::Frugal, budget(2), rng);
-            iterations += 1;
-        }
-        (iterations, progress)
+        let [all_rules, total] = [grown, 2 * grown].map(|nodes| nodes.min(options.node_limit));
+        NodeLimits { all_rules, total }
     }
 }

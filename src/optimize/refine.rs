@@ -12,6 +12,12 @@ const VALUES_PER_SWEEP: u64 = 2000;
 const MOVES_PER_VALUE: u64 = 4;
 
 impl Search<'_> {
+    /// Runs the extractor of the options, and refines its result.
+    pub fn select(&self, forms: &Forms, tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
+        let extractor = self.options.extractor;
+        self.refine(extractor, (forms, tiling), extractor.run(tiling, sweeps, rng), sweeps, rng)
+    }
+
     /// Improves the score of what an extractor selected by prices, if prices do not tell the whole
     /// story. The tree and greedy extractors are baselines, and are left as they are.
     pub fn refine(

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::rounds::Scored;
 use crate::cost::Cost;
 use crate::ir::Program;
 
@@ -24,26 +23,6 @@ pub struct Optimized {
     pub stop: Stop,
 }
 
-impl Optimized {
-    pub(super) fn new(
-        before: Scored,
-        after: Scored,
-        statistics: Statistics,
-        stop: Stop,
-    ) -> Optimized {
-        let [original, program] = [before.program, after.program].map(|mut program| {
-            program.mark(|_, operation| (operation.exact, false));
-            program
-        });
-        Optimized { original, program, before: before.cost, after: after.cost, statistics, stop }
-    }
-
-    /// The result for a whole region, of which this is the result for a part.
-    pub(super) fn standing_for(self, before: Scored, after: Scored) -> Optimized {
-        Optimized::new(before, after, self.statistics, self.stop)
-    }
-}
-
 /// An optimized shader.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -54,6 +33,22 @@ pub struct OptimizedShader {
     pub after: Cost,
     /// In the order of the shader's regions.
     pub regions: Vec<Optimized>,
+    /// The IR after each stage of the pipeline, if [`Options::record_stages`](crate::Options) is
+    /// set. It is for people to read, and its layout may change.
+    pub stages: String,
+}
+
+/// An optimized SPIR-V module.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OptimizedModule {
+    /// The module, in the byte order of the input. With nothing to gain, it is the input.
+    pub words: Vec<u32>,
+    /// The regions of all its entry points, as they were and as they were written.
+    pub shader: OptimizedShader,
+    /// A sentence for each part of the module that had to be left as it is, which says why,
+    /// and for each variable that can be read before it is set.
+    pub warnings: Vec<String>,
 }
 
 impl OptimizedShader {
@@ -71,6 +66,7 @@ impl OptimizedShader {
             before: total(|region| region.before),
             after: total(|region| region.after),
             regions,
+            stages: String::new(),
         }
     }
 }

@@ -4,20 +4,21 @@
 //! forms of the few values that happened to match first. So the search runs in short rounds: grow
 //! the graph a little, extract, check, and start again from the result.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
 use super::plan::Plan;
-use super::{Effort, Optimized, Options, Statistics, Stop, windows};
-use crate::cost::{Cost, CostModel};
+use super::{Effort, Options, Statistics, Stop, windows};
+use crate::cost::CostModel;
 use crate::error::Error;
 use crate::extract::{Extracted, Tiler};
 use crate::hash::Set;
-use crate::ir::{Program, Value};
+use crate::ir::{Patch, Program, Value};
+use crate::judge::Scored;
 use crate::machine::Machine;
 use crate::precision::Guard;
-use crate::saturate::{Matcher, Progress, RuleCount, Saturation};
+use crate::saturate::{Grower, Halt, Matcher, RuleCount, Saturation, Scheduler};
 
 /// Everything that a search needs but the region.
 #[derive(Clone, Copy)]
@@ -27,60 +28,63 @@ pub(crate) struct Search<'a> {
     pub model: &'a dyn CostModel,
     pub matcher: &'a Matcher,
     pub deadline: Option<Instant>,
-    /// Is shown each round in turn, with a graph that keeps a proof log.
-    pub observer: Option<&'a (dyn Fn(Round) + Sync)>,
-    /// While a window is searched, the values of the region that its inputs stand for.
-    pub window: Option<&'a [Value]>,
+    pub observer: Option<&'a dyn Observer>,
+    /// For the observer: the number of the region, and the parts that lead from it to the program
+    /// which is searched. Each part is cut from the one before.
+    pub region: usize,
+    pub parts: &'a [&'a Patch],
 }
 
-/// A round that has come up with a candidate, which may yet be turned down.
+/// An experiment that watches the search. It sees the rounds of one region in order.
+pub(crate) trait Observer: Sync {
+    /// Loads the graph of a round, with whatever it should record.
+    fn load<'a>(&self, search: &Search<'a>, program: &'a Program) -> Saturation<'a>;
+
+    fn round(&self, search: &Search, round: Round);
+}
+
+/// A round that has ended.
 pub(crate) struct Round<'r> {
     pub graph: &'r Saturation<'r>,
-    pub before: &'r Program,
-    pub after: &'r Program,
-    pub window: Option<&'r [Value]>,
+    /// What the graph was loaded from.
+    pub start: &'r Program,
+    /// What was extracted, whether it was taken or not.
+    pub candidate: Option<&'r Program>,
+    /// The best program before the round, and after it.
+    pub best: [&'r Program; 2],
+    /// How long the graph took to grow, and how long all the rest took.
+    pub times: [Duration; 2],
 }
 
-/// A program, and what the back end makes of it.
-#[derive(Clone)]
-pub(super) struct Scored {
-    pub program: Program,
-    pub cost: Cost,
-    score: u64,
-}
-
-impl Scored {
-    /// Lower is better. Ties go to fewer cycles, then to lower latency, then to fewer operations.
-    pub fn rank(&self) -> (u64, u64, u64, usize) {
-        (self.score, self.cost.cycles, self.cost.latency, self.program.opcodes().count())
-    }
-}
-
-pub(super) struct Outcome {
+pub(crate) struct Outcome {
     pub best: Scored,
     pub statistics: Statistics,
     pub stop: Stop,
 }
 
-impl Search<'_> {
-    /// Optimizes a region that [`prepare`](super::prepare) has made.
-    pub fn optimize(&self, region: Program) -> Result<Optimized, Error> {
-        let input = self.score(region)?;
-        let Outcome { best, statistics, stop } = match self.options.effort {
-            Effort::None => Outcome {
-                best: input.clone(),
-                statistics: Statistics::default(),
-                stop: Stop::NotRun,
-            },
-            _ if windows::is_needed(&input.program) => windows::search(self, &input)?,
-            _ => self.rounds(&input),
-        };
-        Ok(Optimized::new(input, best, statistics, stop))
+impl<'a> Search<'a> {
+    /// Searches a program whose operations are pinned where they must keep their bits.
+    pub fn optimize(&self, input: &Scored) -> Result<Outcome, Error> {
+        let (best, statistics) = (input.clone(), Statistics::default());
+        match self.options.effort {
+            Effort::None => Ok(Outcome { best, statistics, stop: Stop::NotRun }),
+            _ if windows::is_needed(&input.program) => windows::search(self, input),
+            _ => Ok(self.rounds(input)),
+        }
     }
 
-    pub(super) fn score(&self, program: Program) -> Result<Scored, Error> {
-        let cost = self.machine.compile(&program)?.cost();
-        Ok(Scored { score: self.model.score(&program, &cost), program, cost })
+    pub fn score(&self, program: Program) -> Result<Scored, Error> {
+        Ok(Scored::new(program, self.machine, self.model)?)
+    }
+
+    /// An e-graph that holds the program.
+    pub fn load(&self, program: &'a Program) -> Saturation<'a> {
+        Saturation::new(program, self.matcher, self.options.float)
+    }
+
+    /// Likewise, with a proof log.
+    pub fn load_with_proof_log(&self, program: &'a Program) -> Saturation<'a> {
+        Saturation::with_proof_log(program, self.matcher, self.options.float)
     }
 
     pub(super) fn rounds(&self, input: &Scored) -> Outcome {
@@ -132,14 +136,14 @@ impl Rounds<'_> {
             if self.search.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Stop::TimeLimit;
             }
-            let (candidate, progress) = self.propose();
-            match candidate.map_or(Verdict::NoBetter, |candidate| self.judge(candidate)) {
+            let (verdict, is_saturated) = self.round();
+            match verdict {
                 Verdict::Wrong => continue,
                 Verdict::Better => idle = 0,
                 Verdict::NoBetter => idle += 1,
             }
             // A new form may have tighter facts, so a large program gets one more look.
-            if progress == Progress::Saturated && (idle > 0 || doublings == 0) {
+            if is_saturated && (idle > 0 || doublings == 0) {
                 return Stop::Saturated;
             } else if idle >= patience {
                 return Stop::Converged;
@@ -148,62 +152,72 @@ impl Rounds<'_> {
         Stop::RoundLimit
     }
 
-    /// Grows an e-graph from the current program, and extracts from it unless it is poisoned.
-    fn propose(&mut self) -> (Option<Extracted>, Progress) {
-        let Search { options, matcher, observer, window, .. } = *self.search;
-        let load = if observer.is_some() { Saturation::with_proof_log } else { Saturation::new };
-        let mut graph = load(&self.current, matcher, options.float);
-        let (iterations, progress) = self.plan.grow(&mut graph, options.node_limit, &mut self.rng);
+    /// Returns the verdict on the round's candidate, and whether its graph saturated.
+    fn round(&mut self) -> (Verdict, bool) {
+        let (search, start, began) = (self.search, self.current.clone(), Instant::now());
+        let observed = search.observer.map(|observer| (observer, self.best.program.clone()));
+        let graph = match search.observer {
+            Some(observer) => observer.load(search, &start),
+            None => search.load(&start),
+        };
+        let (graph, halt) = self.grow(graph);
+        let growing = began.elapsed();
+        let extracted = self.extract(&graph);
+        let verdict = extracted.as_ref().map_or(Verdict::NoBetter, |found| self.check(found));
+        if let Some((observer, old_best)) = observed {
+            let candidate = extracted.as_ref().map(|found| &found.program);
+            let (best, times) =
+                ([&old_best, &self.best.program], [growing, began.elapsed() - growing]);
+            observer.round(search, Round { graph: &graph, start: &start, candidate, best, times });
+        }
+        (verdict, halt == Halt::Saturated && !graph.is_poisoned())
+    }
+
+    fn grow<'g>(&mut self, graph: Saturation<'g>) -> (Saturation<'g>, Halt) {
+        let Search { options, matcher, .. } = *self.search;
+        let limits = self.plan.limits(&graph, options);
+        let mut grower = Grower::new(graph, Scheduler::Opt, limits);
+        let halt = loop {
+            grower.step(&mut self.rng);
+            if let Some(halt) = grower.halt() {
+                break halt;
+            }
+        };
         let is_unsound =
             |&(rule, count): &(usize, &RuleCount)| count.matches > 0 && matcher.is_unsound(rule);
-        let unsound = graph.counts().iter().enumerate().filter(is_unsound);
+        let unsound = grower.graph.counts().iter().enumerate().filter(is_unsound);
+        let name = |(rule, _): (usize, _)| matcher.rules().rules()[rule].name().to_owned();
         self.statistics.absorb(Statistics {
             rounds: 1,
-            iterations,
-            nodes: graph.nodes() as u64,
-            rewrites: graph.counts().iter().map(|count| count.unions).sum(),
-            rejected: graph.is_poisoned().into(),
+            // The pass that expands definitions does not count.
+            iterations: grower.iterations() as u64 - 1,
+            nodes: grower.graph.nodes() as u64,
+            rewrites: grower.graph.counts().iter().map(|count| count.unions).sum(),
+            rejected: grower.graph.is_poisoned().into(),
             blamed: 0,
-            unsound_rules: unsound
-                .map(|(rule, _)| matcher.rules().rules()[rule].name().to_owned())
-                .collect(),
+            unsound_rules: unsound.map(name).collect(),
         });
-        if graph.is_poisoned() {
-            return (None, Progress::OutOfBudget);
-        }
-        let forms = graph.forms();
+        (grower.graph, halt)
+    }
+
+    fn extract(&mut self, graph: &Saturation) -> Option<Extracted> {
+        let forms = (!graph.is_poisoned()).then(|| graph.forms())?;
         let tiling = self.tiler.tile(&forms);
-        let selection = options.extractor.run(&tiling, self.plan.sweeps, &mut self.rng);
-        let selection = self.search.refine(
-            options.extractor,
-            (&forms, &tiling),
-            selection,
-            self.plan.sweeps,
-            &mut self.rng,
-        );
-        let extracted = tiling.program(&forms, &selection);
-        if let (Some(observer), Some(extracted)) = (observer, &extracted) {
-            observer(Round {
-                graph: &graph,
-                before: &self.current,
-                after: &extracted.program,
-                window,
-            });
-        }
-        (extracted, progress)
+        tiling
+            .program(&forms, &self.search.select(&forms, &tiling, self.plan.sweeps, &mut self.rng))
     }
 
     /// Moves on to the candidate if it is right and about as cheap as the best. Taking ties lets
     /// the next round start from another corner of the plateau.
-    fn judge(&mut self, Extracted { program, counterparts }: Extracted) -> Verdict {
-        if program == self.current {
+    fn check(&mut self, Extracted { program, counterparts }: &Extracted) -> Verdict {
+        if *program == self.current {
             return Verdict::NoBetter;
         }
         // The tiles only approximate the back end, so a large program needs some slack to move at all.
         let slack = self.best.score / 100;
         let Some(candidate) = self
             .search
-            .score(program)
+            .score(program.clone())
             .ok()
             .filter(|candidate| candidate.score <= self.best.score.saturating_add(slack))
         else {
@@ -214,7 +228,7 @@ impl Rounds<'_> {
         let breaches = guard.breaches(&candidate.program);
         if !breaches.is_empty() {
             let blame =
-                |breach| guard.blame(breach, &self.current, &candidate.program, &counterparts);
+                |breach| guard.blame(breach, &self.current, &candidate.program, counterparts);
             let blamed: Set<Value> = breaches.iter().flat_map(blame).collect();
             self.current.mark(|value, operation| {
                 (operation.exact, operation.pinned || blamed.contains(&value))

@@ -5,6 +5,10 @@ use crate::saturate::FloatMode;
 
 const HASH: &str = "(ffract (fmul (fsin (fmul x 12.9898)) 43758.5453))";
 
+fn prepare(shader: &Shader, options: &Options) -> Vec<Program> {
+    Optimizer::new(options.clone()).protected(shader).unwrap()
+}
+
 fn program(text: &str) -> Program {
     text.parse().unwrap()
 }

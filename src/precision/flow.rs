@@ -19,7 +19,7 @@ pub(super) fn place_of(regions: &[Program], output: Port) -> Place {
 }
 
 /// Carries facts down the links, and finds the reasons to keep bits that any shader can have.
-pub(super) fn analyze(shader: &Shader, mode: FloatMode, stage: Option<Stage>) -> Protected {
+pub(super) fn analyze(shader: &Shader, mode: FloatMode, stage: Option<Stage>) -> Vec<Protected> {
     let mut regions = shader.regions.clone();
     regions.iter_mut().for_each(|region| region.stage = stage.unwrap_or(region.stage));
     let sources = sources(shader);
@@ -39,7 +39,12 @@ pub(super) fn analyze(shader: &Shader, mode: FloatMode, stage: Option<Stage>) ->
             Some(((index, output.value), reason?))
         }));
     }
-    Protected { reasons: spread(pending, &regions, &sources), regions }
+    let reasons = spread(pending, &regions, &sources);
+    regions
+        .into_iter()
+        .zip(reasons)
+        .map(|(program, reasons)| Protected { program, reasons })
+        .collect()
 }
 
 fn sources(shader: &Shader) -> Sources {

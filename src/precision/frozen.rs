@@ -14,11 +14,10 @@ const USUAL_DERIVATIVES: (f64, f64) = (1.0 / 1024.0, 1.0 / 256.0);
 const GUARD_OF_A_DIVISOR: f64 = 1.0 / 512.0;
 
 /// Adds the reasons that only a SPIR-V module has.
-pub(super) fn freeze(protected: &mut Protected, entry: &Entry, mode: FloatMode) {
+pub(super) fn freeze(regions: &mut [Protected], entry: &Entry, mode: FloatMode) {
     let extreme = Some(at_extremes(entry)).filter(|extreme| *extreme != entry.shader);
-    let extreme = extreme.map(|extreme| analyze(&extreme, mode, None).reasons);
-    for (index, region) in protected.regions.iter().enumerate() {
-        let reasons = &mut protected.reasons[index];
+    let extreme = extreme.map(|extreme| analyze(&extreme, mode, None));
+    for (index, Protected { program: region, reasons }) in regions.iter_mut().enumerate() {
         let is_intermediate = |value| entry.is_intermediate(index, value);
         let (truths, quotients) = (truths(region), clamped_quotients(region, is_intermediate));
         for (value, operation) in region.operations().rev() {
@@ -27,7 +26,7 @@ pub(super) fn freeze(protected: &mut Protected, entry: &Entry, mode: FloatMode) 
             let reason = reasons[value.index()]
                 .or(extreme
                     .as_ref()
-                    .and_then(|all| all[index][value.index()].and(Some(Reason::Sensitive))))
+                    .and_then(|all| all[index].reasons[value.index()].and(Some(Reason::Sensitive))))
                 .or((is_choice || quotients[value.index()]).then_some(Reason::Frozen))
                 // The reader pins what both arms of an `if` have.
                 .or(operation.pinned.then_some(Reason::BothArms));

@@ -7,6 +7,11 @@ mod guard;
 mod sample;
 mod sensitivity;
 
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
 use crate::formats::spirv::Entry;
 use crate::ir::{Program, Shader, Stage, Value};
 use crate::saturate::FloatMode;
@@ -15,7 +20,7 @@ pub(crate) use sample::{Style, draw};
 
 /// Why a value keeps its bits. Of several reasons, the last in this order is recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reason {
+enum Reason {
     Guard,
     BothArms,
     Frozen,
@@ -26,7 +31,7 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
-    pub fn describe(self) -> &'static str {
+    fn describe(self) -> &'static str {
         match self {
             Reason::Guard => "the guard found a rewritten form inaccurate",
             Reason::BothArms => "both arms of an `if` compute it, and a driver can share that",
@@ -39,12 +44,37 @@ impl Reason {
     }
 }
 
-/// The regions of a shader, ready to be optimized one by one: their inputs have the facts that
-/// earlier regions prove, and the operations that must keep their bits are pinned.
+/// A region that can be optimized on its own: its inputs have the facts that earlier regions
+/// prove, and the operations that must keep their bits are pinned.
 pub(crate) struct Protected {
-    pub regions: Vec<Program>,
-    /// By region and value. In `exact` mode the other operations are pinned too.
-    pub reasons: Vec<Vec<Option<Reason>>>,
+    pub program: Program,
+    /// By value. In `exact` mode the other operations are pinned too.
+    reasons: Vec<Option<Reason>>,
+}
+
+impl Protected {
+    /// The reasons of its operations, and of `blamed` more that the guard pinned during the search.
+    pub fn kept(&self, blamed: usize) -> Kept {
+        let reasons =
+            self.program.operations().filter_map(|(value, _)| self.reasons[value.index()]);
+        let mut counts = BTreeMap::new();
+        for reason in reasons.chain(std::iter::repeat_n(Reason::Guard, blamed)) {
+            *counts.entry(reason.describe()).or_default() += 1;
+        }
+        Kept(counts)
+    }
+}
+
+/// For each reason to keep bits, how many operations it applies to. It prints a line for each.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Kept(BTreeMap<&'static str, usize>);
+
+impl fmt::Display for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(reason, &count)| {
+            writeln!(f, "kept: {reason} ({count} operation{})", if count == 1 { "" } else { "s" })
+        })
+    }
 }
 
 /// Protects a shader. `module` is its entry point if it is SPIR-V, and `stage` overrides its own.
@@ -53,14 +83,19 @@ pub(crate) fn protect(
     module: Option<&Entry>,
     mode: FloatMode,
     stage: Option<Stage>,
-) -> Protected {
-    let mut protected = flow::analyze(shader, mode, stage);
+) -> Vec<Protected> {
+    let mut regions = flow::analyze(shader, mode, stage);
     if let Some(entry) = module {
-        frozen::freeze(&mut protected, entry, mode);
+        frozen::freeze(&mut regions, entry, mode);
     }
-    for (region, reasons) in protected.regions.iter_mut().zip(&protected.reasons) {
+    for Protected { program, reasons } in &mut regions {
         let is_pinned = |value: Value| mode == FloatMode::Exact || reasons[value.index()].is_some();
-        region.mark(|value, operation| (operation.exact, is_pinned(value)));
+        program.mark(|value, operation| (operation.exact, is_pinned(value)));
     }
-    protected
+    regions
+}
+
+/// Protects a program that is a shader of its own.
+pub(crate) fn protect_alone(program: &Program, mode: FloatMode, stage: Option<Stage>) -> Program {
+    protect(&program.clone().into(), None, mode, stage).remove(0).program
 }

@@ -16,10 +16,13 @@ mod forms;
 mod gates;
 mod language;
 mod matcher;
-mod observe;
+mod meter;
 mod plain;
 mod proof_log;
 mod rewrite;
+mod schedule;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use egg::Id;
@@ -33,6 +36,8 @@ pub(crate) use matcher::Matcher;
 pub(crate) use plain::PlainRules;
 pub(crate) use proof_log::{Lemma, ProofLog, instantiate};
 pub(crate) use rewrite::{Budget, Progress, Scope};
+pub use schedule::Scheduler;
+pub(crate) use schedule::{Grower, Halt, NodeLimits};
 
 type EGraph = egg::EGraph<Term, ValueAnalysis>;
 
@@ -56,7 +61,7 @@ pub(crate) struct Saturation<'a> {
     classes: Vec<Id>,
     /// By index into the rule set.
     counts: Vec<RuleCount>,
-    observer: Option<observe::Observer>,
+    meter: Option<meter::Meter>,
 }
 
 impl<'a> Saturation<'a> {
@@ -84,7 +89,7 @@ impl<'a> Saturation<'a> {
             egraph: EGraph::new(analysis),
             classes: Vec::with_capacity(program.len()),
             counts: vec![RuleCount::default(); matcher.rules().rules().len()],
-            observer: None,
+            meter: None,
         };
         let as_bits = program.read_as_bits();
         for (value, node) in program.nodes() {

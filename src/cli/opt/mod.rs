@@ -7,7 +7,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use eggshade::{Cost, Format, Invariance, Optimized, Optimizer, Stop};
+use eggshade::{Cost, Error, Format, Invariance, OptimizedShader, Optimizer, Stop};
 
 use crate::batch;
 use crate::console::{self, Layout};
@@ -41,6 +41,9 @@ pub struct Args {
     /// Print no summary on standard error
     #[arg(short, long)]
     quiet: bool,
+    /// Print the IR after each stage of the pipeline, on standard error
+    #[arg(long)]
+    print_stages: bool,
     #[command(flatten)]
     flags: Flags,
     /// What becomes of a position: keep (its bits), or isolate (optimize it alike in every shader)
@@ -62,9 +65,7 @@ enum Emit {
 struct Shader {
     name: String,
     time: Duration,
-    before: Cost,
-    after: Cost,
-    regions: Vec<Optimized>,
+    result: OptimizedShader,
 }
 
 /// What one input gave.
@@ -74,6 +75,7 @@ struct Product {
     extension: &'static str,
     /// For standard output, when `content` is a module.
     records: String,
+    stages: String,
     warnings: Vec<String>,
     costs: Vec<(Cost, Cost)>,
 }
@@ -82,6 +84,7 @@ pub fn run(args: Args) -> Outcome {
     let mut options = args.flags.options()?;
     let inputs = args.inputs.find_outside(args.output.as_deref(), options.stage)?;
     options.invariance = args.invariance;
+    options.record_stages = args.print_stages;
     let optimizer = Optimizer::new(options);
     let mut destination = Destination::new(&args, &inputs);
     let mut costs = Vec::new();
@@ -89,6 +92,7 @@ pub fn run(args: Args) -> Outcome {
         &inputs,
         |input| optimize(input, &optimizer, &args),
         |input, product| {
+            product.stages.lines().for_each(console::note);
             product.warnings.iter().for_each(console::warning);
             destination.take(input, &product.content, product.extension)?;
             costs.extend(product.costs);
@@ -105,73 +109,56 @@ pub fn run(args: Args) -> Outcome {
 fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Product> {
     let mut start = Instant::now();
     let bytes = input.bytes()?;
-    let is_written_module = args.output.is_some() && Format::of(&bytes) == Format::Spirv;
+    let is_module = Format::of(&bytes) == Format::Spirv;
+    let is_written_module = is_module && args.output.is_some();
     let emit = args.emit.unwrap_or(if is_written_module { Emit::Spirv } else { Emit::Program });
-    if emit == Emit::Spirv {
-        return rewrite_module(input, &bytes, optimizer, args);
-    }
-    let mut shaders = Vec::new();
-    for (name, shader) in input.shaders_of(&bytes, optimizer.machine())? {
-        let done = optimizer.optimize_shader(&shader).map_err(|error| input.refuse(error))?;
-        let time = std::mem::replace(&mut start, Instant::now()).elapsed();
-        let (before, after, regions) = (done.before, done.after, done.regions);
-        shaders.push(Shader { name, time, before, after, regions });
-    }
-    let as_assembly = emit == Emit::Asm;
-    let text = shaders.iter().map(|shader| match args.format {
-        Layout::Text => render::text(shader, optimizer, as_assembly),
-        Layout::Json => render::json(shader, optimizer, as_assembly),
-    });
-    Ok(Product {
-        content: text.collect::<Result<String, _>>().map_err(|error| input.refuse(error))?.into(),
-        extension: match args.format {
-            Layout::Json => "json",
-            Layout::Text if as_assembly => "asm",
-            Layout::Text => "sexp",
-        },
-        records: String::new(),
-        warnings: shaders.iter().flat_map(warnings).collect(),
-        costs: shaders.iter().map(|shader| (shader.before, shader.after)).collect(),
-    })
-}
-
-fn rewrite_module(
-    input: &Input,
-    bytes: &[u8],
-    optimizer: &Optimizer,
-    args: &Args,
-) -> Outcome<Product> {
-    let start = Instant::now();
-    if Format::of(bytes) != Format::Spirv {
-        return Err(input.refuse("`--emit spirv` needs SPIR-V, WGSL, GLSL or HLSL as its input"));
-    }
     let is_streamed = args.output.as_deref().is_none_or(is_standard_stream);
-    if is_streamed && (std::io::stdout().is_terminal() || args.format == Layout::Json) {
+    let is_json = args.format == Layout::Json;
+    if emit == Emit::Spirv && !is_module {
+        return Err(input.refuse("`--emit spirv` needs SPIR-V, WGSL, GLSL or HLSL as its input"));
+    } else if emit == Emit::Spirv && is_streamed && (std::io::stdout().is_terminal() || is_json) {
         return Err(Failure::usage("a module is binary: write it to a file with `-o`"));
     }
-    let words = eggshade::spirv_words(bytes).map_err(|error| input.refuse(error))?;
-    let module = optimizer.optimize_spirv(&words).map_err(|error| input.refuse(error))?;
-    let (before, after, regions) =
-        (module.shader.before, module.shader.after, module.shader.regions);
-    let shader =
-        Shader { name: input.name().to_owned(), time: start.elapsed(), before, after, regions };
-    let left_alone = module.warnings.iter().map(|warning| format!("{}: {warning}", input.name()));
-    Ok(Product {
-        content: module.words.into_iter().flat_map(u32::to_le_bytes).collect(),
-        extension: "spv",
-        records: match args.format {
-            Layout::Json => {
-                render::json(&shader, optimizer, false).map_err(|error| input.refuse(error))?
-            }
-            Layout::Text => String::new(),
-        },
-        warnings: left_alone.chain(warnings(&shader)).collect(),
-        costs: vec![(before, after)],
-    })
+
+    let refuse = |error: Error| input.refuse(error);
+    let mut timed = |name, result| Shader {
+        name,
+        time: std::mem::replace(&mut start, Instant::now()).elapsed(),
+        result,
+    };
+    let (mut shaders, mut words, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    if is_module {
+        let old = eggshade::spirv_words(&bytes).map_err(|error| input.refuse(error))?;
+        let module = optimizer.optimize_spirv(&old).map_err(refuse)?;
+        warnings.extend(module.warnings.iter().map(|text| format!("{}: {text}", input.name())));
+        shaders.push(timed(input.name().to_owned(), module.shader));
+        words = module.words;
+    } else {
+        for (name, shader) in input.shaders_of(&bytes, optimizer.machine())? {
+            shaders.push(timed(name, optimizer.optimize_shader(&shader).map_err(refuse)?));
+        }
+    }
+    warnings.extend(shaders.iter().flat_map(search_warnings));
+
+    let text = shaders.iter().map(|shader| match (args.format, emit) {
+        (Layout::Json, _) => render::json(shader, optimizer, emit == Emit::Asm),
+        (Layout::Text, Emit::Spirv) => Ok(String::new()),
+        (Layout::Text, _) => render::text(shader, optimizer, emit == Emit::Asm),
+    });
+    let text: String = text.collect::<Result<_, _>>().map_err(refuse)?;
+    let (content, extension, records) = match emit {
+        Emit::Spirv => (words.into_iter().flat_map(u32::to_le_bytes).collect(), "spv", text),
+        _ if is_json => (text.into(), "json", String::new()),
+        Emit::Asm => (text.into(), "asm", String::new()),
+        Emit::Program => (text.into(), "sexp", String::new()),
+    };
+    let stages = shaders.iter().map(|shader| shader.result.stages.as_str()).collect();
+    let costs = shaders.iter().map(|shader| (shader.result.before, shader.result.after)).collect();
+    Ok(Product { content, extension, records, stages, warnings, costs })
 }
 
-fn warnings(shader: &Shader) -> Vec<String> {
-    let Shader { name, regions, .. } = shader;
+fn search_warnings(shader: &Shader) -> Vec<String> {
+    let (name, regions) = (&shader.name, &shader.result.regions);
     let unsound: std::collections::BTreeSet<_> =
         regions.iter().flat_map(|region| &region.statistics.unsound_rules).collect();
     let mut warnings: Vec<_> = (unsound.iter())

@@ -14,9 +14,10 @@ pub fn text(shader: &Shader, optimizer: &Optimizer, as_assembly: bool) -> Result
     let comment = if as_assembly { "//" } else { ";" };
     // A line break in a file's name would end the comment.
     let name = shader.name.replace(char::is_control, " ");
-    let mut text = format!("{comment} {name}: {}\n", change(&shader.before, &shader.after));
-    for (number, region) in shader.regions.iter().enumerate() {
-        if shader.regions.len() > 1 {
+    let mut text =
+        format!("{comment} {name}: {}\n", change(&shader.result.before, &shader.result.after));
+    for (number, region) in shader.result.regions.iter().enumerate() {
+        if shader.result.regions.len() > 1 {
             text += &format!(
                 "\n{comment} region {number}: {}\n",
                 change(&region.before, &region.after)
@@ -89,7 +90,7 @@ struct Region<'a> {
 /// One line.
 pub fn json(shader: &Shader, optimizer: &Optimizer, with_assembly: bool) -> Result<String, Error> {
     let options = optimizer.options();
-    let regions = shader.regions.iter().map(|done| region(done, optimizer, with_assembly));
+    let regions = shader.result.regions.iter().map(|done| region(done, optimizer, with_assembly));
     Ok(console::json_line(&Record {
         version: JSON_VERSION,
         name: &shader.name,
@@ -98,8 +99,8 @@ pub fn json(shader: &Shader, optimizer: &Optimizer, with_assembly: bool) -> Resu
         float: options.float.to_string(),
         effort: options.effort.to_string(),
         milliseconds: shader.time.as_micros() as f64 / 1000.0,
-        before: shader.before,
-        after: shader.after,
+        before: shader.result.before,
+        after: shader.result.after,
         regions: regions.collect::<Result<_, _>>()?,
     }))
 }

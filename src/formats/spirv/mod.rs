@@ -35,7 +35,7 @@ use self::write::Rewrite;
 pub(crate) use self::write::can_express;
 use crate::ir::graph::NodeId;
 use crate::ir::regions::{self, CutError, Region};
-use crate::ir::{Builder, Denormals, Dialect, Link, Op, Patch, Port, Shader, Size, Value};
+use crate::ir::{Builder, Denormals, Dialect, Op, Patch, Port, Shader, Size, Value};
 
 /// The largest id bound, which is also the specification's universal limit.
 pub(crate) const MAX_ID_BOUND: u32 = 4_194_303;
@@ -125,6 +125,8 @@ pub(crate) struct Care {
 /// What becomes of one region.
 #[derive(Debug)]
 pub(crate) struct Changes {
+    /// The number of its entry point, and its own number within that.
+    pub(crate) place: (usize, usize),
     pub(crate) patches: Vec<Patch>,
     /// The values that keep their instructions even where a patch replaces an operand.
     pub(crate) frozen: Vec<Value>,
@@ -173,17 +175,13 @@ pub(crate) struct Reading<'a> {
 pub(crate) fn read(bytes: &[u8], supported: Supported) -> Result<Shader, SpirvError> {
     let words = spirv_words(bytes)?;
     let words = in_host_order(&words)?;
-    let mut all = Shader::default();
+    let mut all = Shader { module: Some(words.as_ref().into()), ..Shader::default() };
     for Entry { shader, .. } in Reading::new(&words, supported, Care::default())?.entries {
-        let shift = |port: Port| Port { region: port.region + all.regions.len(), ..port };
-        let links: Vec<Link> = shader
-            .links
-            .iter()
-            .map(|link| Link { from: shift(link.from), to: shift(link.to), ..*link })
-            .collect();
-        all.links.extend(links);
-        all.frequencies.extend(shader.frequencies);
-        all.regions.extend(shader.regions);
+        let regions = shader.regions.into_iter().zip(shader.frequencies);
+        for (region, frequency) in regions.filter(|(region, _)| region.has_operations()) {
+            all.regions.push(region);
+            all.frequencies.push(frequency);
+        }
     }
     Ok(all)
 }
@@ -250,30 +248,29 @@ impl<'a> Reading<'a> {
 
     /// Whether a patch to a region can be written: SPIR-V has its operations, within the module's
     /// capabilities, and it needs no input sooner than that arrives.
-    pub(crate) fn can_write(&self, entry: &Entry, region: usize, patch: &Patch) -> bool {
+    pub(crate) fn can_write(&self, (entry, region): (usize, usize), patch: &Patch) -> bool {
+        let entry = &self.entries[entry];
         write::fits(&self.module, &entry.flat.graph, &entry.regions[region], patch)
     }
 
-    /// The module with these changes, given for each region of each entry point. The patches must
-    /// pass [`Reading::can_write`]. On failure, a sentence that says why it has to stay as it is.
-    pub(crate) fn write(&self, changes: &[Vec<Changes>]) -> Result<Vec<u32>, String> {
-        on_large_stack(|| write::module(&self.module, &self.rewrites(changes)))
-            .map_err(|what| format!("the module is left as it is: it has {what}"))
-    }
-
-    fn rewrites(&self, changes: &[Vec<Changes>]) -> Vec<Rewrite<'_, 'a>> {
-        let mut rewrites = Vec::new();
-        for (Entry { shader, flat, regions }, changes) in self.entries.iter().zip(changes) {
-            if changes.iter().any(|change| !change.patches.is_empty()) {
-                let mut rewrite = Rewrite::new(flat);
-                for ((region, before), changes) in regions.iter().zip(&shader.regions).zip(changes)
-                {
-                    rewrite.import(region, before, changes);
-                }
-                rewrites.push(rewrite);
+    /// The module with these changes, or `None` if they have no patch. The patches must pass
+    /// [`Reading::can_write`]. On failure, a sentence that says why it has to stay as it is.
+    pub(crate) fn write(&self, changes: &[Changes]) -> Result<Option<Vec<u32>>, String> {
+        let rewrite = |changes: &[Changes]| {
+            let Entry { shader, flat, regions } = &self.entries[changes[0].place.0];
+            let mut rewrite = Rewrite::new(flat);
+            for change @ &Changes { place: (_, region), .. } in changes {
+                rewrite.import(&regions[region], &shader.regions[region], change);
             }
-        }
-        rewrites
+            rewrite
+        };
+        let written = on_large_stack(|| {
+            let entries = changes.chunk_by(|a, b| a.place.0 == b.place.0);
+            let changed = entries.filter(|all| all.iter().any(|own| !own.patches.is_empty()));
+            let rewrites: Vec<Rewrite> = changed.map(rewrite).collect();
+            (!rewrites.is_empty()).then(|| write::module(&self.module, &rewrites)).transpose()
+        });
+        written.map_err(|what| format!("the module is left as it is: it has {what}"))
     }
 }
 

@@ -10,15 +10,15 @@ use std::time::Instant;
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use super::grow::{Grower, Halt, Schedule};
+use super::schedule::{Schedule, Scheduled};
 use crate::cost::{Cost, CostModel};
 use crate::error::Error;
 use crate::extract::{self, Extractor, Tiler, Tiling};
 use crate::ir::{Program, Shader};
 use crate::machine::{Machine, Target};
-use crate::optimize::{Optimizer, Options, Search, prepare};
+use crate::optimize::{Optimizer, Options, Search};
 use crate::precision::Guard;
-use crate::saturate::Forms;
+use crate::saturate::{Forms, Halt};
 pub use findings::{Comparison, Entry, Tally};
 use findings::{Disagreement, Optimality, Version};
 
@@ -99,7 +99,7 @@ impl CompareExperiment {
     /// Runs on each region, in parallel on the current rayon pool. `name` labels the examples.
     pub fn run(&self, name: &str, shader: &Shader) -> Result<Comparison, Error> {
         let search = self.optimizer.search();
-        let regions = prepare(shader, search.options);
+        let regions = self.optimizer.protected(shader)?;
         let found: Vec<_> = (regions.par_iter().with_max_len(1).enumerate())
             .map(|(index, region)| self.compare(&search, region, (name, index)))
             .collect();
@@ -148,13 +148,12 @@ impl CompareExperiment {
     ) -> Result<Comparison, Error> {
         search.machine.compile(region)?;
         let left_out = |reason| Comparison { left_out: [(reason, 1)].into(), ..self.blank() };
-        let mut grower = Grower::new(region, search, &self.schedule);
-        let halt = grower.finish();
+        let (graph, halt) = Scheduled::new(search.load(region), search, &self.schedule).finish();
         if halt == Halt::Contradiction {
             return Ok(left_out(halt.name()));
         }
         // The only error left is a type that another target lacks.
-        Ok(match self.extract_and_score(search, &grower.graph.forms(), place) {
+        Ok(match self.extract_and_score(search, &graph.forms(), place) {
             Ok(found) => Comparison { stops: [(halt.name(), 1)].into(), ..found },
             Err(_) => left_out("unsupported by a target"),
         })

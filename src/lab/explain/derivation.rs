@@ -2,7 +2,7 @@
 
 use super::closure::{Closure, Use};
 use crate::hash::Map;
-use crate::ir::{Builder, Node, Program, Scalar, Value};
+use crate::ir::{Builder, Node, Patch, Program, Scalar, Value};
 use crate::rules::RuleSet;
 use crate::saturate::{Lemma, ProofLog};
 
@@ -36,40 +36,44 @@ pub(in crate::lab) fn prove(
 pub(super) struct Derivation {
     pub terms: Builder,
     pub lemmas: Vec<Lemma>,
-    /// The term of each value of the region.
-    values: Vec<Value>,
 }
 
 impl Derivation {
     pub fn new(region: &Program) -> Derivation {
-        let mut terms = Builder::like(region);
-        let mut copier = Copier::new(region, (0..region.inputs.len()).map(Value::new));
-        let values = region.nodes().map(|(value, _)| copier.copy(value, &mut terms)).collect();
-        Derivation { terms, lemmas: Vec::new(), values }
+        Derivation { terms: Builder::like(region), lemmas: Vec::new() }
+    }
+
+    /// The terms of some values of a program, given those of its inputs.
+    fn terms_of(&mut self, program: &Program, inputs: Vec<Value>, values: &[Value]) -> Vec<Value> {
+        let mut copier = Copier::new(program, inputs.into_iter());
+        values.iter().map(|&value| copier.copy(value, &mut self.terms)).collect()
     }
 
     /// The terms of the outputs of the region, each with that of `other`.
     pub fn goals(&mut self, region: &Program, other: &Program) -> Goals {
-        let own = region.outputs.iter().map(|output| self.values[output.value.index()]);
-        own.zip(self.terms.include(other)).collect()
+        let [ours, theirs] = [region, other].map(|program| {
+            let outputs: Vec<Value> = program.outputs.iter().map(|output| output.value).collect();
+            self.terms_of(program, (0..program.inputs.len()).map(Value::new).collect(), &outputs)
+        });
+        ours.into_iter().zip(theirs).collect()
     }
 
-    /// Keeps the lemmas that lead from `before` to `after`. If those programs are a window of the
-    /// region, `window` has the region's value for each of their inputs.
+    /// Keeps the lemmas that lead from `before` to `after`. Those are forms of the last of `parts`,
+    /// which lead down from the region, or of the region itself if there are none.
     pub fn learn(
         &mut self,
         mut log: ProofLog,
         rules: &RuleSet,
         [before, after]: [&Program; 2],
-        window: Option<&[Value]>,
+        (region, parts): (&Program, &[&Patch]),
     ) {
         let goals = log.outputs(before).into_iter().zip(log.outputs(after)).collect();
         let (uses, _) = prove(&log.terms.draft, &log.lemmas, rules, &goals);
-        let input = |index: usize| match window {
-            Some(values) => self.values[values[index].index()],
-            None => Value::new(index),
-        };
-        let mut copier = Copier::new(&log.terms.draft, (0..before.inputs.len()).map(input));
+        let (mut whole, mut inputs) = (region, (0..region.inputs.len()).map(Value::new).collect());
+        for part in parts {
+            (whole, inputs) = (&part.program, self.terms_of(whole, inputs, &part.inputs));
+        }
+        let mut copier = Copier::new(&log.terms.draft, inputs.into_iter());
         let mut copy = |term: &mut Value| *term = copier.copy(*term, &mut self.terms);
         for used in uses {
             let mut lemma = log.lemmas[used.lemma].clone();
@@ -105,7 +109,10 @@ impl<'s> Copier<'s> {
                 let copy = match *node {
                     Node::Input(index) => self.inputs[index],
                     Node::Const(bits) => into.constant(Scalar::new(self.source.size(next), bits)),
-                    Node::Op(operation) => into.push(operation.map_args(|a| self.copies[&a])),
+                    Node::Op(operation) => {
+                        // Precision plays no part in a proof.
+                        into.push(operation.with_mediump(false).map_args(|a| self.copies[&a]))
+                    }
                 };
                 self.copies.insert(next, copy);
             }

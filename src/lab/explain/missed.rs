@@ -7,16 +7,17 @@ use std::fmt;
 use fastrand::Rng;
 use serde::Serialize;
 
+use super::Explanation;
 use super::closure::Closure;
 use super::derivation::Copier;
 use super::proof::{ProofPrinter, ProofStep};
 use crate::hash::{Map, Set};
 use crate::ir::{Builder, Facts, Input, Kind, Output, Program, Scalar, Value};
-use crate::lab::grow::Grower;
-use crate::optimize::{Optimized, Optimizer};
+use crate::lab::schedule::{Schedule, Scheduled};
+use crate::optimize::Optimizer;
 use crate::precision::{Style, draw};
 use crate::rules::{Condition, Property, RuleSet};
-use crate::saturate::{Lemma, ProofLog, Saturation, instantiate};
+use crate::saturate::{Lemma, ProofLog, instantiate};
 
 /// Up to this many values, a program is optimized again with each rewrite made. In a larger one
 /// the search's noise would hide one rewrite's effect, so the result is priced without a search.
@@ -44,15 +45,21 @@ impl fmt::Display for MissedRule {
     }
 }
 
-/// `region` is the input as it was prepared.
-pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) -> Vec<MissedRule> {
+/// `region` is the protected input.
+pub(super) fn find(
+    optimizer: &Optimizer,
+    region: &Program,
+    result: &Explanation,
+) -> Vec<MissedRule> {
     let rules = &optimizer.options().rules;
     let is_small = region.len() <= SMALL;
     let cycles = |program: Program| match is_small {
         true => Some(optimizer.optimize_expr(program).ok()?.after.cycles),
         false => optimizer.machine().cycles(&program).ok(),
     };
-    let repinned = crate::lab::prepared(&result.program, optimizer.options());
+    // The judge may have refused a cheaper form. That is not for want of a fact.
+    let least = cycles(region.clone()).unwrap_or(u64::MAX).min(result.after.cycles);
+    let repinned = crate::lab::protected(&result.program, optimizer.options());
     let mut missed: Vec<MissedRule> = Vec::new();
     for program in [region, &repinned].into_iter().skip(usize::from(!is_small)) {
         let Some(mut log) = explore(optimizer, program) else { continue };
@@ -61,9 +68,9 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
         let mut anchors = Anchors::new(&log, &roots, is_small);
         let rewritten = |refusal| Some((anchors.rewrite(program, &roots, &refusal)?, refusal));
         for (program, refusal) in refusals.into_iter().filter_map(rewritten).take(MOST_TRIED) {
-            if let Some(cycles) = cycles(program).filter(|&cycles| cycles < result.after.cycles) {
+            if let Some(cycles) = cycles(program).filter(|&cycles| cycles < least) {
                 let step = ProofPrinter::new(log.terms.clone(), rules).step(&refusal, false);
-                missed.push(MissedRule { step, cycles: result.after.cycles - cycles });
+                missed.push(MissedRule { step, cycles: least - cycles });
             }
         }
     }
@@ -76,10 +83,10 @@ pub(super) fn find(optimizer: &Optimizer, region: &Program, result: &Optimized) 
 }
 
 fn explore(optimizer: &Optimizer, program: &Program) -> Option<ProofLog> {
-    let (search, options) = (optimizer.search(), optimizer.options());
-    let mut graph = Saturation::with_proof_log(program, search.matcher, options.float);
+    let search = optimizer.search();
+    let mut graph = search.load_with_proof_log(program);
     graph.note_refusals();
-    let graph = Grower::briefly(graph, &search);
+    let (graph, _) = Scheduled::new(graph, &search, &Schedule::BRIEF).finish();
     graph.proof_log().filter(|_| !graph.is_poisoned()).cloned()
 }
 

@@ -10,7 +10,6 @@ mod equality;
 mod missed;
 mod proof;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Mutex;
 
@@ -20,8 +19,9 @@ use serde::Serialize;
 use crate::cost::Cost;
 use crate::error::Error;
 use crate::ir::{Program, Shader};
-use crate::optimize::{Optimizer, Round, Search};
-use crate::precision::{Reason, protect};
+use crate::optimize::{Observer, Optimized, Optimizer, Proposal, Round, Search};
+use crate::precision::Kept;
+use crate::saturate::Saturation;
 use derivation::Derivation;
 pub(super) use derivation::prove;
 pub use equality::Equality;
@@ -51,7 +51,33 @@ pub struct Explanation {
     /// The rewrites that one more fact would have allowed, the largest saving first.
     pub missed: Vec<MissedRule>,
     /// For each reason to keep bits, how many operations it applies to.
-    kept: BTreeMap<&'static str, usize>,
+    kept: Kept,
+    /// Why a cheaper form that the search found is not the result.
+    refused: Option<String>,
+}
+
+/// Gathers the lemmas of each region.
+struct Prover {
+    regions: Vec<(Mutex<Derivation>, Program)>,
+}
+
+impl Observer for Prover {
+    fn load<'a>(&self, search: &Search<'a>, program: &'a Program) -> Saturation<'a> {
+        search.load_with_proof_log(program)
+    }
+
+    fn round(&self, search: &Search, round: Round) {
+        let Some(candidate) = round.candidate else { return };
+        let log = round.graph.proof_log_for(candidate).expect("the graph keeps a proof log");
+        let (derivation, region) = &self.regions[search.region];
+        let mut derivation = derivation.lock().expect("no observer panics");
+        derivation.learn(
+            log,
+            &search.options.rules,
+            [round.start, candidate],
+            (region, search.parts),
+        );
+    }
 }
 
 impl Optimizer {
@@ -64,49 +90,55 @@ impl Optimizer {
     /// # Ok::<(), eggshade::Error>(())
     /// ```
     pub fn explain(&self, shader: &Shader) -> Result<Vec<Explanation>, Error> {
-        let search = self.search();
-        let protected = protect(shader, None, self.options().float, self.options().stage);
-        let regions = protected.regions.par_iter().zip(&protected.reasons);
-        let explained: Vec<_> =
-            regions.map(|(region, reasons)| self.explain_region(search, region, reasons)).collect();
-        explained.into_iter().collect()
+        let with_missed = |(explanation, region): (Explanation, Program)| Explanation {
+            missed: missed::find(self, &region, &explanation),
+            ..explanation
+        };
+        Ok(self.explain_results(shader)?.into_par_iter().map(with_missed).collect())
+    }
+
+    /// For each region, its explanation without the missed rules, and the protected input.
+    pub(super) fn explain_results(
+        &self,
+        shader: &Shader,
+    ) -> Result<Vec<(Explanation, Program)>, Error> {
+        let begin = |region| (Mutex::new(Derivation::new(&region)), region);
+        let prover = Prover { regions: self.protected(shader)?.into_iter().map(begin).collect() };
+        let done = self.run(shader, Some(&prover))?;
+        let regions = prover.regions.into_par_iter().zip(done.shader.regions).zip(&done.proposals);
+        let explained = regions.map(|(((derivation, region), result), proposal)| {
+            let derivation = derivation.into_inner().expect("no observer panics");
+            (self.explain_region(derivation, result, proposal), region)
+        });
+        Ok(explained.collect())
     }
 
     fn explain_region(
         &self,
-        search: Search,
-        region: &Program,
-        reasons: &[Option<Reason>],
-    ) -> Result<Explanation, Error> {
+        mut derivation: Derivation,
+        result: Optimized,
+        proposal: &Proposal,
+    ) -> Explanation {
         let rules = &self.options().rules;
-        let derivation = Mutex::new(Derivation::new(region));
-        let observer = |round: Round| {
-            let log = round.graph.proof_log_for(round.after).expect("an observed graph has one");
-            let mut derivation = derivation.lock().expect("no observer panics");
-            derivation.learn(log, rules, [round.before, round.after], round.window);
-        };
-        let result = Search { observer: Some(&observer), ..search }.optimize(region.clone())?;
-
-        let mut derivation = derivation.into_inner().expect("no observer panics");
-        let goals = derivation.goals(region, &result.program);
+        let goals = derivation.goals(&result.original, &result.program);
         let (uses, open) = prove(&derivation.terms.draft, &derivation.lemmas, rules, &goals);
-        let outputs = region.outputs.iter().zip(&goals);
+        let outputs = result.original.outputs.iter().zip(&goals);
         let unexplained = outputs.filter(|(_, goal)| open.contains(goal));
-        let reasons = region.operations().filter_map(|(value, _)| reasons[value.index()]);
-        let mut kept = BTreeMap::new();
-        for reason in reasons.chain(std::iter::repeat_n(Reason::Guard, result.statistics.blamed)) {
-            *kept.entry(reason.describe()).or_default() += 1;
-        }
-        Ok(Explanation {
-            kept,
+        let cycles = proposal.candidate.as_ref().map(|candidate| candidate.cost.cycles);
+        let refused = cycles.filter(|&cycles| cycles < result.after.cycles).zip(proposal.refusal);
+        Explanation {
+            kept: proposal.region.protected.kept(result.statistics.blamed),
+            refused: refused.map(|(cycles, why)| {
+                format!("A form of {cycles} cycles was refused, since {why}.")
+            }),
             unexplained: unexplained.map(|(output, _)| output.name.clone()).collect(),
             proof: ProofPrinter::new(derivation.terms, rules).proof(&derivation.lemmas, &uses),
-            missed: missed::find(self, region, &result),
+            missed: Vec::new(),
             original: result.original,
             program: result.program,
             before: result.before,
             after: result.after,
-        })
+        }
     }
 }
 
@@ -114,17 +146,14 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let indented = |program: &Program| program.to_string().replace('\n', "\n     ");
         writeln!(f, "Input, {} cycles:\n     {}", self.before.cycles, indented(&self.original))?;
-        for (reason, &count) in &self.kept {
-            writeln!(
-                f,
-                "     kept: {reason} ({count} operation{})",
-                if count == 1 { "" } else { "s" }
-            )?;
-        }
+        let kept = self.kept.to_string();
+        kept.lines().try_for_each(|line| writeln!(f, "     {line}"))?;
         if !self.proof.steps.is_empty() || !self.unexplained.is_empty() {
             writeln!(f, "Result, {} cycles:\n     {}", self.after.cycles, indented(&self.program))?;
             write!(f, "They are equal, {}:\n{}", self.proof.caveats(), self.proof)?;
-        } else if self.kept.is_empty() {
+        } else if let Some(refused) = &self.refused {
+            writeln!(f, "{refused}")?;
+        } else if kept.is_empty() {
             writeln!(f, "Nothing was rewritten.")?;
         }
         if !self.unexplained.is_empty() {

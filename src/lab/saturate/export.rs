@@ -9,8 +9,7 @@ use crate::error::Error;
 use crate::extract::{Goal, Selection, TileId, Tiler, Tiling};
 use crate::hash::Set;
 use crate::ir::{Kind, Node, Scalar, Shader, Size, Value};
-use crate::lab::grow::Grower;
-use crate::optimize::prepare;
+use crate::lab::schedule::Scheduled;
 use crate::report::printable;
 use crate::saturate::Forms;
 
@@ -44,11 +43,11 @@ impl SaturateExperiment {
         let setting = &self.settings[0];
         let search = setting.optimizer.search();
         let mut tiler = Tiler::new(search.machine, search.model);
-        for region in prepare(shader, search.options) {
+        for region in setting.optimizer.protected(shader)? {
             search.machine.compile(&region)?;
-            let mut grower = Grower::new(&region, &search, &setting.schedule);
-            grower.finish();
-            let forms = grower.graph.forms();
+            let (grown, _) =
+                Scheduled::new(search.load(&region), &search, &setting.schedule).finish();
+            let forms = grown.forms();
             let tiling = tiler.tile(&forms);
             graph.draw(&forms, &chosen_nodes(&tiling, &setting.select(&search, &forms, &tiling)));
             graph.serialize(&forms, &tiling);

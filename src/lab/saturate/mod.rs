@@ -1,6 +1,7 @@
 //! How does the e-graph grow, and which rules make it?
 
 mod export;
+mod rounds;
 mod show;
 mod sweep;
 
@@ -13,18 +14,19 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::explain::prove;
-use super::grow::{Grower, Schedule};
+use super::schedule::{Schedule, Scheduled};
 use crate::error::Error;
 use crate::extract::{Selection, Tiler, Tiling};
 use crate::hash::Set;
 use crate::ir::{Program, Shader};
-use crate::optimize::{Optimizer, Options, Search, prepare};
+use crate::optimize::{Optimizer, Options, Search};
 use crate::precision::Guard;
-use crate::saturate::{Forms, Saturation};
+use crate::saturate::{Forms, Saturation, Scheduler};
 pub use export::ExportedGraph;
 
 /// Grows one e-graph for each region of a shader, under one setting or several, and records what
-/// each iteration and each rule does. The effort plays no part.
+/// each iteration and each rule does. With [`Scheduler::Opt`] it runs the optimizer instead, and
+/// records each of its rounds as an iteration. Otherwise the effort plays no part.
 ///
 /// ```
 /// use eggshade::{Options, Program};
@@ -137,8 +139,13 @@ impl SaturateExperiment {
 impl Setting {
     fn run(&self, shader: &Shader) -> Result<GrowthRun, Error> {
         let search = self.optimizer.search();
-        let regions = prepare(shader, search.options);
-        let runs: Vec<_> = regions.par_iter().map(|region| self.observe(&search, region)).collect();
+        let runs: Vec<Result<GrowthRun, Error>> = match self.schedule.scheduler {
+            Scheduler::Opt => self.run_optimizer(shader)?.into_iter().map(Ok).collect(),
+            _ => {
+                let regions = self.optimizer.protected(shader)?;
+                regions.par_iter().map(|region| self.observe(&search, region)).collect()
+            }
+        };
         runs.into_iter().try_fold(self.blank(), |mut sum, run| {
             sum.merge(run?);
             Ok(sum)
@@ -166,37 +173,35 @@ impl Setting {
         };
         let guard = LazyCell::new(|| Guard::new(region, search.options.float));
         let mut tiler = Tiler::new(search.machine, search.model);
-        let mut grower = Grower::new(region, search, &self.schedule);
-        grower.graph.observer();
+        let mut growth = Scheduled::new(search.load(region), search, &self.schedule);
+        growth.grower.graph.meter();
         let (mut least, mut best) = (score(region)?, None);
-        let mut iterations = vec![Iteration::of(&grower.graph, least, [Duration::ZERO; 2])];
+        let mut iterations = vec![Iteration::of(&growth.grower.graph, least, [Duration::ZERO; 2])];
         let halt = loop {
             let start = Instant::now();
-            if let Err(halt) = grower.advance() {
+            if let Err(halt) = growth.advance() {
                 break halt;
             }
             let grown = Instant::now();
-            if let Some(program) = self.extract(search, &grower.graph, &mut tiler)
+            if let Some(program) = self.extract(search, &growth.grower.graph, &mut tiler)
                 && let Some(cost) = score(&program).ok().filter(|&cost| cost < least)
                 && guard.breaches(&program).is_empty()
             {
                 (least, best) = (cost, Some((program, iterations.len())));
             }
-            iterations.push(Iteration::of(&grower.graph, least, [grown - start, grown.elapsed()]));
+            iterations.push(Iteration::of(
+                &growth.grower.graph,
+                least,
+                [grown - start, grown.elapsed()],
+            ));
         };
 
         let mut run = GrowthRun { iterations, stops: [(halt.name(), 1)].into(), ..self.blank() };
         let contributors = best
             .map(|(best, iterations)| self.contributors(search, [region, &best], iterations))
             .unwrap_or_default();
-        for (index, rule) in run.rules.iter_mut().enumerate() {
-            let count = grower.graph.counts()[index];
-            (rule.matches, rule.unions, rule.new_nodes) =
-                (count.matches, count.unions, count.new_nodes);
-            rule.milliseconds = super::milliseconds(grower.graph.observer().times[index]);
-            rule.unsound = count.matches > 0 && search.matcher.is_unsound(index);
-            rule.contributed = contributors.contains(&index).into();
-        }
+        run.count_rules(&growth.grower.graph, search);
+        contributors.into_iter().for_each(|rule| run.rules[rule].contributed = 1);
         Ok(run)
     }
 
@@ -208,11 +213,13 @@ impl Setting {
         [region, result]: [&Program; 2],
         iterations: usize,
     ) -> Set<usize> {
-        let graph = Saturation::with_proof_log(region, search.matcher, search.options.float);
-        let schedule = Schedule { iterations, ..self.schedule.clone() };
-        let mut grower = Grower::of(graph, &Search { deadline: None, ..*search }, &schedule);
-        grower.finish();
-        let mut log = grower.graph.proof_log_for(result).expect("the graph keeps a proof log");
+        let (search, schedule) = (
+            Search { deadline: None, ..*search },
+            Schedule { iterations, ..self.schedule.clone() },
+        );
+        let (graph, _) =
+            Scheduled::new(search.load_with_proof_log(region), &search, &schedule).finish();
+        let mut log = graph.proof_log_for(result).expect("the graph keeps a proof log");
         let goals = log.outputs(region).into_iter().zip(log.outputs(result)).collect();
         let rules = search.matcher.rules();
         let (uses, _) = prove(&log.terms.draft, &log.lemmas, rules, &goals);
@@ -226,9 +233,7 @@ impl Setting {
     }
 
     fn select(&self, search: &Search, forms: &Forms, tiling: &Tiling) -> Selection {
-        let (extractor, sweeps) = (search.options.extractor, self.schedule.sweeps);
-        let rng = &mut Rng::with_seed(search.options.seed);
-        search.refine(extractor, (forms, tiling), extractor.run(tiling, sweeps, rng), sweeps, rng)
+        search.select(forms, tiling, self.schedule.sweeps, &mut Rng::with_seed(search.options.seed))
     }
 }
 
@@ -262,6 +267,17 @@ impl GrowthRun {
     /// The state in which the graphs were left.
     pub fn last(&self) -> Iteration {
         self.iterations.last().copied().unwrap_or_default()
+    }
+
+    /// Adds what the rules have done in one graph.
+    fn count_rules(&mut self, graph: &Saturation, search: &Search) {
+        for (index, (rule, count)) in self.rules.iter_mut().zip(graph.counts()).enumerate() {
+            rule.matches += count.matches;
+            rule.unions += count.unions;
+            rule.new_nodes += count.new_nodes;
+            rule.milliseconds += super::milliseconds(graph.time_of(index));
+            rule.unsound |= count.matches > 0 && search.matcher.is_unsound(index);
+        }
     }
 
     fn merge(&mut self, mut other: GrowthRun) {

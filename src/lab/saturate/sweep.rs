@@ -6,11 +6,12 @@ use super::{SaturateExperiment, Schedule, Setting};
 use crate::names::UnknownName;
 use crate::optimize::{Optimizer, Options};
 
-const OPTIONS: [&str; 10] = [
+const OPTIONS: [&str; 11] = [
     "iterations",
     "growth",
     "node-limit",
     "scheduler",
+    "effort",
     "sweeps",
     "seed",
     "float",
@@ -21,7 +22,8 @@ const OPTIONS: [&str; 10] = [
 
 impl SaturateExperiment {
     /// Tries each value of an option in each setting. The options are `iterations`, `growth`,
-    /// `node-limit`, `scheduler`, `sweeps`, `seed`, `float`, `extractor`, `target` and `simd`.
+    /// `node-limit`, `scheduler`, `effort`, `sweeps`, `seed`, `float`, `extractor`, `target` and
+    /// `simd`.
     pub fn sweep(self, option: &str, values: &[&str]) -> Result<SaturateExperiment, UnknownName> {
         if values.is_empty() {
             return Ok(self);
@@ -81,6 +83,7 @@ fn set(
         // A bound on growth would hide the effect.
         "node-limit" => (options.node_limit, schedule.growth) = (count(value)?, None),
         "scheduler" => schedule.scheduler = value.parse()?,
+        "effort" => options.effort = value.parse()?,
         "sweeps" => schedule.sweeps = count(value)?,
         "seed" => options.seed = count(value)?,
         "float" => options.float = value.parse()?,

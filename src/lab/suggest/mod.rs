@@ -18,7 +18,7 @@ use serde::Serialize;
 use crate::hash::{Map, Set};
 use crate::ir::{Program, Shader, Value};
 use crate::machine::Machine;
-use crate::optimize::{Optimizer, Options, Search, prepare};
+use crate::optimize::{Optimizer, Search};
 use crate::rules::{Checker, Doubt, OrderedRules, Verdict};
 use cuts::{Family, MOST_OPERATIONS, Shape, each_cut, families};
 use generalize::Win;
@@ -66,7 +66,7 @@ impl Optimizer {
     /// If the checker has z3, only proved rules are given.
     pub fn suggest(&self, shaders: &[Shader], checker: &Checker, count: usize) -> Suggestions {
         let machine = self.machine().as_driver();
-        let corpus = Corpus::new(shaders, self.options(), &machine);
+        let corpus = Corpus::new(shaders, self, &machine);
         let mut wins = minimal_wins(Search { machine: &machine, ..self.search() }, &corpus);
         wins.truncate(FEWEST_WINS.max(count.saturating_mul(WINS_PER_SUGGESTION)));
 
@@ -118,9 +118,10 @@ fn optimize(search: Search, family: &Family) -> Option<Win> {
     let mut programs = family.examples.each_ref().map(|(region, cut)| cut.program(region)).to_vec();
     programs.dedup();
     programs.into_iter().find_map(|left| {
-        let result = search.optimize(super::prepared(&left, search.options)).ok()?;
-        let cycles = result.before.cycles.saturating_sub(result.after.cycles);
-        (cycles > 0).then_some(Win { left, right: result.program, cycles })
+        let input = search.score(super::protected(&left, search.options)).ok()?;
+        let best = search.optimize(&input).ok()?.best;
+        let cycles = input.cost.cycles.saturating_sub(best.cost.cycles);
+        (cycles > 0).then_some(Win { left, right: best.program.unpinned(), cycles })
     })
 }
 
@@ -148,8 +149,11 @@ struct Effect {
 
 impl<'s> Corpus<'s> {
     /// Leaves out the regions that the machine cannot run.
-    fn new(shaders: &[Shader], options: &Options, machine: &'s Machine) -> Self {
-        let prepared: Vec<_> = shaders.par_iter().map(|shader| prepare(shader, options)).collect();
+    fn new(shaders: &[Shader], optimizer: &Optimizer, machine: &'s Machine) -> Self {
+        let prepared: Vec<_> = shaders
+            .par_iter()
+            .map(|shader| optimizer.protected(shader).unwrap_or_default())
+            .collect();
         let all =
             (0..).zip(prepared).flat_map(|(n, regions)| regions.into_iter().map(move |r| (n, r)));
         let region = |(shader, mut program): (usize, Program)| {

@@ -13,16 +13,16 @@ const POINTS_PER_INSTRUCTION: u32 = 2;
 const LATENCY_PER_POINT: u64 = 4;
 
 #[derive(Debug)]
-pub(super) struct Driver<'d> {
-    pub(super) machine: Machine,
+pub(crate) struct MesaEstimate<'d> {
+    pub(crate) machine: Machine,
     model: &'d dyn CostModel,
     rewrites: MesaRewrites,
 }
 
-impl<'d> Driver<'d> {
-    pub(super) fn new(machine: &Machine, model: &'d dyn CostModel) -> Driver<'d> {
+impl<'d> MesaEstimate<'d> {
+    pub(crate) fn new(machine: &Machine, model: &'d dyn CostModel) -> MesaEstimate<'d> {
         let machine = machine.as_driver();
-        Driver { rewrites: MesaRewrites::new(&machine), machine, model }
+        MesaEstimate { rewrites: MesaRewrites::new(&machine), machine, model }
     }
 
     /// The model's score and the cost of what reaches the driver's code generator.
@@ -33,7 +33,7 @@ impl<'d> Driver<'d> {
     }
 
     /// The instructions that the driver will save with `new`, if it will do better with it.
-    pub(super) fn saving(&self, new: &Program, old: &Program) -> Option<u64> {
+    pub(crate) fn saving(&self, new: &Program, old: &Program) -> Option<u64> {
         let ((new_score, new), (old_score, old)) = self.cost(new).zip(self.cost(old))?;
         let allowed_delay = old_score.saturating_sub(new_score).saturating_mul(LATENCY_PER_POINT);
         let is_better = new_score < old_score
@@ -44,7 +44,7 @@ impl<'d> Driver<'d> {
     }
 }
 
-impl CostModel for Driver<'_> {
+impl CostModel for MesaEstimate<'_> {
     fn name(&self) -> &str {
         self.model.name()
     }
@@ -85,7 +85,7 @@ mod tests {
     fn the_estimate_is_additive_only_if_its_model_is() {
         for (name, is_additive) in [("cycles", true), ("latency", false), ("registers", false)] {
             let model = cost_model(name).unwrap();
-            assert_eq!(Driver::new(&Machine::default(), &*model).is_additive(), is_additive);
+            assert_eq!(MesaEstimate::new(&Machine::default(), &*model).is_additive(), is_additive);
         }
     }
 }

@@ -1,24 +1,29 @@
-//! What experiments see of a saturation, and how they hold rules back. `opt` has no observer.
+//! How experiments time rules and hold them back. `opt` has no meter.
 
 use std::time::{Duration, Instant};
 
 use super::Saturation;
 
-pub(crate) struct Observer {
+pub(crate) struct Meter {
     /// By rule, the count of matches from which it is no longer searched for.
     pub caps: Vec<u64>,
     /// By rule, the time spent searching for it and applying it.
-    pub times: Vec<Duration>,
+    times: Vec<Duration>,
 }
 
 impl Saturation<'_> {
-    /// The observer, which the first call installs.
-    pub fn observer(&mut self) -> &mut Observer {
+    /// The meter, which the first call installs.
+    pub fn meter(&mut self) -> &mut Meter {
         let rules = self.counts.len();
-        self.observer.get_or_insert_with(|| Observer {
+        self.meter.get_or_insert_with(|| Meter {
             caps: vec![u64::MAX; rules],
             times: vec![Duration::ZERO; rules],
         })
+    }
+
+    /// The time spent on a rule, if there is a meter.
+    pub fn time_of(&self, rule: usize) -> Duration {
+        self.meter.as_ref().map_or(Duration::ZERO, |meter| meter.times[rule])
     }
 
     /// The e-nodes and the classes that the graph has now.
@@ -27,18 +32,16 @@ impl Saturation<'_> {
     }
 
     pub fn is_capped(&self, rule: usize) -> bool {
-        self.observer
-            .as_ref()
-            .is_some_and(|observer| self.counts[rule].matches >= observer.caps[rule])
+        self.meter.as_ref().is_some_and(|meter| self.counts[rule].matches >= meter.caps[rule])
     }
 
     pub(super) fn start_clock(&self) -> Option<Instant> {
-        self.observer.as_ref().map(|_| Instant::now())
+        self.meter.as_ref().map(|_| Instant::now())
     }
 
     pub(super) fn stop_clock(&mut self, start: Option<Instant>, rule: usize) {
-        if let (Some(observer), Some(start)) = (&mut self.observer, start) {
-            observer.times[rule] += start.elapsed();
+        if let (Some(meter), Some(start)) = (&mut self.meter, start) {
+            meter.times[rule] += start.elapsed();
         }
     }
 }

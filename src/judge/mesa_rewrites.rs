@@ -8,7 +8,7 @@ use crate::ir::{Op, Operation, Program, Size, Value};
 use crate::machine::{Arg, Machine};
 use crate::rules::{Liberties, OrderedRules, Rule};
 
-const FILE: &str = include_str!("../../../cost/driver.sexp");
+const FILE: &str = include_str!("../../cost/driver.sexp");
 
 /// The rules of each phase, for one machine.
 #[derive(Debug)]
