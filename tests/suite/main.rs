@@ -12,10 +12,9 @@ mod fuzz;
 mod generate;
 mod interpreter;
 mod lavapipe;
-#[cfg(unix)]
 mod layout;
-#[cfg(target_os = "linux")]
 mod library;
+#[cfg(target_os = "linux")]
 mod limits;
 #[cfg(unix)]
 mod manual;
@@ -23,6 +22,7 @@ mod modules;
 mod opt;
 #[cfg(unix)]
 mod output;
+mod pipeline;
 mod promises;
 mod properties;
 mod report;
