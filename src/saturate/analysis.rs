@@ -24,6 +24,8 @@ pub(crate) struct ClassData {
     /// True of every form of the class; see [`lasting`].
     pub facts: Facts,
     pub float: bool,
+    /// It is a float, or has some of the bits of one.
+    pub has_float_bits: bool,
     pub uniform: bool,
     pub pinned: bool,
     /// The e-node that the facts come from.
@@ -41,6 +43,18 @@ impl ValueAnalysis {
             proof_log: None,
         }
     }
+}
+
+/// Whether a rule may join these classes. Their facts must agree. And an integer operation never
+/// joins a loose float, whose other forms may differ from it in the sign of a zero.
+pub(super) fn may_join(egraph: &EGraph, a: Id, b: Id) -> bool {
+    let (a, b) = (&egraph[a].data, &egraph[b].data);
+    let is_integer_operation = |data: &ClassData| {
+        let is_leaf = egraph.id_to_node(data.witness).discriminant().is_none();
+        !data.has_float_bits && !is_leaf && data.facts.as_constant().is_none()
+    };
+    let is_mixed = (a.float && is_integer_operation(b)) || (b.float && is_integer_operation(a));
+    (a.pinned || !is_mixed) && a.facts.meet(&b.facts).is_some()
 }
 
 impl Analysis<Term> for ValueAnalysis {
@@ -85,7 +99,10 @@ impl Analysis<Term> for ValueAnalysis {
         if egraph.analysis.proof_log.is_some() {
             ProofLog::note_node(egraph, term, witness, &facts);
         }
-        ClassData { facts, float, uniform, pinned, witness }
+        let passes_bits = term.discriminant().is_none_or(|op| !op.is_step());
+        let inherits = term.children().iter().any(|&id| egraph[id].data.has_float_bits);
+        let has_float_bits = float || (passes_bits && inherits);
+        ClassData { facts, float, has_float_bits, uniform, pinned, witness }
     }
 
     /// Forms that are equal only up to rounding need not share their float bounds, so a class keeps

@@ -6,8 +6,8 @@
 //! - Pinned values, which keep their bits, have classes of their own, down to their inputs and
 //!   constants. Where pinned and loose arithmetic meet there is a [`Term::Barrier`], through which
 //!   facts flow but no rule looks.
-//! - The facts of a class are [true of all its forms](crate::analysis::lasting), and a select of
-//!   integers never joins a class of floats.
+//! - The facts of a class are [true of all its forms](crate::analysis::lasting), and an integer
+//!   operation never joins a class of floats.
 //! - A union of classes whose facts contradict each other is refused. If congruence forces one on
 //!   two constants, the graph is [poisoned](Saturation::is_poisoned) and must be dropped.
 

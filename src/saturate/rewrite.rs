@@ -4,6 +4,7 @@ use egg::Id;
 use fastrand::Rng;
 use smallvec::SmallVec;
 
+use super::analysis::may_join;
 use super::matcher::{Marks, Match, Scratch};
 use super::view::{View, ViewNode};
 use super::{EGraph, Saturation, Term, reads_float};
@@ -110,8 +111,7 @@ impl Saturation<'_> {
         else {
             return false;
         };
-        let (ours, theirs) = (&self.egraph[root.class].data.facts, &self.egraph[right].data.facts);
-        if ours.meet(theirs).is_none() {
+        if !may_join(&self.egraph, root.class, right) {
             return false;
         }
         self.note_match(instance, found, root, true);

@@ -29,7 +29,7 @@ fn are_joined(program: &Program, matcher: &Matcher, mode: FloatMode) -> bool {
 
 #[test]
 fn one_rule_matches_in_every_operand_order() {
-    let matcher = matcher("(rule absorb (iand a (ior a b)) a)");
+    let matcher = matcher("(rule absorb (iand a (ior a b)) => a)");
     for left in ["(iand x (ior x y))", "(iand (ior y x) x)", "(iand x (ior y x))"] {
         let program = format!("(output l {left}) (output r x)").parse().unwrap();
         assert!(are_joined(&program, &matcher, FloatMode::Exact), "{left}");

@@ -118,7 +118,7 @@ fn a_value_that_keeps_its_bits_says_why() {
         ("(output o (fadd (fmul a b) c) precise)", "feeds a precise value (2 operations)"),
         ("(ffract (fmul (fsin x) 43758.5453))", "its rounding shows in a result (2 operations)"),
     ] {
-        let text = explain(&["-e", program]).ok();
+        let text = eggshade(["explain", "-e", program]).ok();
         assert!(text.contains(&format!("kept: {reason}")) && !text.contains("Nothing"), "{text}");
     }
     assert_eq!(region("(fadd a b)", &[])["kept"], json!({}));

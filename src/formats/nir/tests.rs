@@ -243,9 +243,10 @@ fn registers_and_phis_merge() {
     assert_eq!(all_trees(&shader), ["(flt %3.x 0x0) (fabs %3.y)", "(feq %5 0x0)", last]);
     assert_eq!(inputs(&shader.regions[2]), ["%8 bool", "%7 f32"]);
     use LinkKind::*;
-    let register = [("%4", Through, "%8"), ("%6", Merge, "%8"), ("%10", Merge, "%8")];
-    let phi = [("%4", Through, "%7"), ("%5", Merge, "%7")];
-    assert_eq!(links(&shader), [&[("%5", Same, "%5")], &register[..], &phi].concat());
+    let condition = [("%4", Through, "%8"), ("%4", Through, "%7")];
+    let phi = [("%5", Same, "%5"), ("%5", Merge, "%7")];
+    let register = [("%6", Merge, "%8"), ("%10", Merge, "%8")];
+    assert_eq!(links(&shader), [condition, phi, register].concat());
 }
 
 #[test]

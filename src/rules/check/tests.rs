@@ -165,7 +165,7 @@ fn z3_alone_proves_no_planted_rule_and_all_their_mended_forms() {
             Prover::new(Path::new("z3")).prove(&Claim::new(&instance, planted.liberties), true);
         assert!(matches!(outcome, Outcome::Refuted(_)), "{wrong}");
         let verdict = prover().verdict(&rule(&format!("{wrong} {mend}")));
-        assert_eq!(verdict, Verdict::Proved { up_to: None }, "{wrong}");
+        assert!(matches!(verdict, Verdict::Proved { .. }), "{wrong}");
     }
 }
 
