@@ -15,11 +15,9 @@
 
 use smallvec::SmallVec;
 
+use super::rounding::SLACK;
 use super::{facts_by, transfer, undefined};
 use crate::ir::{Denormals, Dialect, Facts, Kind, MAX_OPERANDS, Op, Program, Scalar, Size};
-
-/// How many units in the last place another form of a value may lie outside its bounds.
-const SLACK_ULPS: f64 = 16.0;
 
 /// What decides an operation's facts, besides its opcode and operands.
 #[derive(Clone, Copy)]
@@ -107,16 +105,14 @@ fn cancelling_magnitude(op: Op, operands: &[&Facts], twins: bool) -> f64 {
     bounds.filter(|&bound| can_cancel && bound < operands[0].size.float_max()).fold(0.0, f64::max)
 }
 
-/// The facts with each bound moved outward by [`SLACK_ULPS`] of itself, or of `magnitude` if that is more.
+/// The facts with each bound moved outward by [`SLACK`] ulps of itself, or of `magnitude` if that is more.
 fn widened(mut facts: Facts, magnitude: f64) -> Facts {
     if facts.as_constant().is_some() || facts.low > facts.high {
         return facts;
     }
     let size = facts.size;
     let widen = |bound: f64, outward: f64| match bound.abs() < size.float_max() {
-        true => {
-            size.round(bound + outward * SLACK_ULPS * size.epsilon() * bound.abs().max(magnitude))
-        }
+        true => size.round(bound + outward * SLACK * size.epsilon() * bound.abs().max(magnitude)),
         false => bound,
     };
     (facts.low, facts.high) = (widen(facts.low, -1.0), widen(facts.high, 1.0));

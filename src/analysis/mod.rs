@@ -6,9 +6,11 @@
 //! a constant, since the sign of a zero and the payload of a NaN are not to be relied on.
 
 mod float;
+pub(crate) mod hazards;
 mod integer;
 mod interval;
 mod lasting;
+pub(crate) mod rounding;
 #[cfg(test)]
 mod tests;
 mod undefined;

@@ -8,6 +8,7 @@
 mod builder;
 mod facts;
 pub(crate) mod graph;
+mod hazards;
 mod op;
 mod patch;
 mod program;
@@ -21,6 +22,7 @@ mod walk;
 pub(crate) use builder::looks_like_literal;
 pub use builder::{BuildError, Builder};
 pub(crate) use facts::Facts;
+pub(crate) use hazards::{Exactness, Hazards};
 pub use op::Op;
 pub(crate) use op::{MAX_OPERANDS, Slot};
 pub(crate) use patch::{Cutter, Patch, splice};

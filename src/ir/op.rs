@@ -81,6 +81,12 @@ properties! {
     Integral is_integral;
     /// Whether the result repeats as the first operand grows.
     Periodic is_periodic;
+    /// Whether it is infinite or infinitely steep where the first operand is zero.
+    Singular is_singular;
+    /// Whether it divides by the second operand.
+    Divides divides;
+    /// Whether it is a sum, or ends in one.
+    Sums is_sum;
     /// Whether it is an exponential, a logarithm or a trigonometric function.
     Transcendental is_transcendental;
     /// Whether a GPU needs its extended-math unit, or a long sequence, to compute it.
@@ -147,17 +153,17 @@ opcodes! {
     /// -1, 0 or 1. A zero keeps its sign and NaN gives 0.
     Fsign "fsign" (F) F [Integral] = |_, a| sign(a.float());
     /// `a + b`
-    Fadd "fadd" (F F) F [Commutes] = |_, a, b| a.float() + b.float();
+    Fadd "fadd" (F F) F [Commutes Sums] = |_, a, b| a.float() + b.float();
     /// `a - b`
-    Fsub "fsub" (F F) F = |_, a, b| a.float() - b.float();
+    Fsub "fsub" (F F) F [Sums] = |_, a, b| a.float() - b.float();
     /// `a * b`
     Fmul "fmul" (F F) F [Commutes] = |_, a, b| a.float() * b.float();
     /// `a / b`
-    Fdiv "fdiv" (F F) F [Slow] = |_, a, b| a.float() / b.float();
+    Fdiv "fdiv" (F F) F [Divides Slow] = |_, a, b| a.float() / b.float();
     /// `a * b + c`, rounded once.
-    Ffma "ffma" (F F F) F [Commutes] = |n, a, b, c| fused(n, a.float(), b.float(), c.float());
+    Ffma "ffma" (F F F) F [Commutes Sums] = |n, a, b, c| fused(n, a.float(), b.float(), c.float());
     /// `a * (1 - c) + b * c`
-    Flrp "flrp" (F F F) F = |n, a, b, c| lerp(n, a.float(), b.float(), c.float());
+    Flrp "flrp" (F F F) F [Sums] = |n, a, b, c| lerp(n, a.float(), b.float(), c.float());
     /// The smaller. A NaN gives the other operand, and -0 is below +0.
     Fmin "fmin" (F F) F [Commutes Clamps] = |_, a, b| min(a.float(), b.float());
     /// The larger. A NaN gives the other operand, and -0 is below +0.
@@ -173,21 +179,21 @@ opcodes! {
     /// `a - floor(a)`
     Ffract "ffract" (F) F [Periodic] = |_, a| a.float() - libm::floor(a.float());
     /// `a - b * floor(a / b)`
-    Fmod "fmod" (F F) F [Periodic Slow] = |n, a, b| remainder(n, a.float(), b.float(), libm::floor);
+    Fmod "fmod" (F F) F [Divides Periodic Slow] = |n, a, b| remainder(n, a.float(), b.float(), libm::floor);
     /// `a - b * trunc(a / b)`
-    Frem "frem" (F F) F [Periodic Slow] = |n, a, b| remainder(n, a.float(), b.float(), libm::trunc);
+    Frem "frem" (F F) F [Divides Periodic Slow] = |n, a, b| remainder(n, a.float(), b.float(), libm::trunc);
     /// `1 / a`
-    Frcp "frcp" (F) F [Slow] = |_, a| 1.0 / a.float();
+    Frcp "frcp" (F) F [Singular Slow] = |_, a| 1.0 / a.float();
     /// The square root.
-    Fsqrt "fsqrt" (F) F [Slow] = |_, a| a.float().sqrt();
+    Fsqrt "fsqrt" (F) F [Singular Slow] = |_, a| a.float().sqrt();
     /// The reciprocal of the square root.
-    Frsq "frsq" (F) F [Slow] = |_, a| 1.0 / a.float().sqrt();
+    Frsq "frsq" (F) F [Singular Slow] = |_, a| 1.0 / a.float().sqrt();
     /// 2 to the power `a`.
     Fexp2 "fexp2" (F) F [Transcendental Slow] = |_, a| libm::exp2(a.float());
     /// The logarithm to base 2.
-    Flog2 "flog2" (F) F [Transcendental Slow] = |_, a| libm::log2(a.float());
+    Flog2 "flog2" (F) F [Singular Transcendental Slow] = |_, a| libm::log2(a.float());
     /// `a` to the power `b`.
-    Fpow "fpow" (F F) F [Transcendental Slow] = |_, a, b| libm::pow(a.float(), b.float());
+    Fpow "fpow" (F F) F [Singular Transcendental Slow] = |_, a, b| libm::pow(a.float(), b.float());
     /// The sine, in radians.
     Fsin "fsin" (F) F [Periodic Transcendental Slow] = |_, a| libm::sin(a.float());
     /// The cosine, in radians.
@@ -538,6 +544,11 @@ impl Op {
             self.operands()[0].kind == Kind::Float && self.result().kind != Kind::Float;
         // A packed pair of halves is an integer only in name.
         self.is_integral() || leaves_floats && self != Op::PackHalf2x16Split
+    }
+
+    /// The operand near whose zero a small change has an unbounded effect, if there is one.
+    pub(crate) fn singular_operand(self) -> Option<usize> {
+        self.is_singular().then_some(0).or(self.divides().then_some(1))
     }
 
     /// Whether the result is a copy of some operand: a select or a move.

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Builder, Facts, Input, Kind, Node, Operation, Output, Program, Scalar, Type, Value};
+use super::{
+    Builder, Facts, Hazards, Input, Kind, Node, Operation, Output, Program, Scalar, Type, Value,
+};
 use crate::hash::Map;
 
 /// A program that computes some values of a larger one, the *whole*, from others.
@@ -90,7 +92,8 @@ impl<'a> Cutter<'a> {
     fn input(&self, name: String, value: Value) -> Input {
         let ty = Type::new(self.kinds[value.index()], self.whole.size(value));
         let facts = self.facts[value.index()].declarable(ty.kind);
-        Input { facts, uniform: self.uniform[value.index()], ..Input::new(name, ty) }
+        let hazards = self.whole.hazards(value).unwrap_or(Hazards::OF_INPUT);
+        Input { facts, hazards, uniform: self.uniform[value.index()], ..Input::new(name, ty) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Programs and their interpreter.
 
-use super::{Facts, Kind, MAX_OPERANDS, Op, Scalar, Size, Type};
+use super::{Facts, Hazards, Kind, MAX_OPERANDS, Op, Scalar, Size, Type};
 
 /// A value of a [`Program`], or of a [`Builder`](super::Builder).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,13 +82,15 @@ pub(crate) struct Operation {
     /// SPIR-V's `RelaxedPrecision`: a driver may compute it in halves. It is never merged with the
     /// same operation at full precision.
     pub(crate) mediump: bool,
+    /// Like `pinned`, these are the optimizer's own. Without them, they follow from the operands.
+    pub(crate) hazards: Option<Hazards>,
 }
 
 impl Operation {
     pub(crate) fn new(op: Op, operands: &[Value]) -> Operation {
         let mut args = [Value::default(); MAX_OPERANDS];
         args[..op.arity()].copy_from_slice(operands);
-        Operation { op, args, exact: false, pinned: false, mediump: false }
+        Operation { op, args, exact: false, pinned: false, mediump: false, hazards: None }
     }
 
     pub(crate) fn marked(mut self, exact: bool, pinned: bool) -> Operation {
@@ -114,7 +116,7 @@ impl Operation {
         if self.op.commutes() {
             self.args[..2].sort_unstable();
         }
-        self.marked(false, false)
+        Operation { hazards: None, ..self.marked(false, false) }
     }
 }
 
@@ -150,6 +152,7 @@ pub(crate) struct Input {
     /// All arithmetic on it is [`Operation::mediump`]. This is how a part of a region keeps its
     /// precisions through the e-graph, which knows nothing of them.
     pub(crate) mediump: bool,
+    pub(crate) hazards: Hazards,
     /// The outputs that must leave before this can arrive, as a texel follows its coordinates.
     pub(crate) depends: Vec<usize>,
 }
@@ -162,6 +165,7 @@ impl Input {
             facts: Facts::any(ty.size),
             uniform: false,
             mediump: false,
+            hazards: Hazards::OF_INPUT,
             depends: Vec::new(),
         }
     }
@@ -352,9 +356,33 @@ impl Program {
         }
     }
 
-    /// The same program, with no operation pinned.
+    /// Records the hazards of each input and operation.
+    pub(crate) fn set_hazards(&mut self, hazards: &[Hazards]) {
+        for (node, &own) in self.nodes.iter_mut().zip(hazards) {
+            match node {
+                Node::Input(index) => self.inputs[*index].hazards = own,
+                Node::Const(_) => {}
+                Node::Op(operation) => operation.hazards = Some(own),
+            }
+        }
+    }
+
+    /// The recorded hazards of an input or an operation.
+    pub(crate) fn hazards(&self, value: Value) -> Option<Hazards> {
+        match self.node(value) {
+            Node::Input(index) => Some(self.inputs[*index].hazards),
+            node => node.operation()?.hazards,
+        }
+    }
+
+    /// The same program without the optimizer's own marks: no pins and no hazards.
     pub(crate) fn unpinned(mut self) -> Program {
-        self.mark(|_, operation| (operation.exact, false));
+        self.inputs.iter_mut().for_each(|input| input.hazards = Hazards::OF_INPUT);
+        for node in &mut self.nodes {
+            if let Node::Op(operation) = node {
+                (operation.pinned, operation.hazards) = (false, None);
+            }
+        }
         self
     }
 

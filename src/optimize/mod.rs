@@ -6,6 +6,7 @@ mod options;
 mod pipeline;
 mod plan;
 mod refine;
+mod restore;
 mod result;
 mod rounds;
 mod stages;

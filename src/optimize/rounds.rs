@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use super::plan::Plan;
+use super::restore::without_idle_changes;
 use super::{Effort, Options, Statistics, Stop, windows};
 use crate::cost::CostModel;
 use crate::error::Error;
@@ -49,7 +50,7 @@ pub(crate) struct Round<'r> {
     /// What the graph was loaded from.
     pub start: &'r Program,
     /// What was extracted, whether it was taken or not.
-    pub candidate: Option<&'r Program>,
+    pub candidate: Option<&'r Extracted>,
     /// The best program before the round, and after it.
     pub best: [&'r Program; 2],
     /// How long the graph took to grow, and how long all the rest took.
@@ -98,8 +99,11 @@ impl<'a> Search<'a> {
             statistics: Statistics::default(),
             current: input.program.clone(),
             best: input.clone(),
+            in_current: input.program.nodes().map(|(value, _)| Some(value)).collect(),
+            in_best: None,
         };
         let stop = rounds.run();
+        rounds.restore();
         Outcome { best: rounds.best, statistics: rounds.statistics, stop }
     }
 }
@@ -116,6 +120,9 @@ struct Rounds<'a> {
     /// Where the next round starts.
     current: Program,
     best: Scored,
+    /// For each value of the input, its counterpart in `current`, and in `best` once that differs.
+    in_current: Vec<Option<Value>>,
+    in_best: Option<Vec<Option<Value>>>,
 }
 
 /// What became of a round's candidate.
@@ -165,7 +172,7 @@ impl Rounds<'_> {
         let extracted = self.extract(&graph);
         let verdict = extracted.as_ref().map_or(Verdict::NoBetter, |found| self.check(found));
         if let Some((observer, old_best)) = observed {
-            let candidate = extracted.as_ref().map(|found| &found.program);
+            let candidate = extracted.as_ref();
             let (best, times) =
                 ([&old_best, &self.best.program], [growing, began.elapsed() - growing]);
             observer.round(search, Round { graph: &graph, start: &start, candidate, best, times });
@@ -240,9 +247,24 @@ impl Rounds<'_> {
         let verdict =
             if candidate.score < self.best.score { Verdict::Better } else { Verdict::NoBetter };
         self.current = candidate.program.clone();
+        for place in &mut self.in_current {
+            *place = place.and_then(|value| counterparts[value.index()]);
+        }
         if candidate.rank() < self.best.rank() {
-            self.best = candidate;
+            (self.best, self.in_best) = (candidate, Some(self.in_current.clone()));
         }
         verdict
+    }
+
+    /// Puts back what was rewritten for no gain.
+    fn restore(&mut self) {
+        let Some((counterparts, guard)) = self.in_best.as_ref().zip(self.guard.as_ref()) else {
+            return;
+        };
+        let score = |program| self.search.score(program).ok();
+        let restored = without_idle_changes(score, self.input, &self.best, counterparts);
+        if let Some(restored) = restored.filter(|own| guard.breaches(&own.program).is_empty()) {
+            self.best = restored;
+        }
     }
 }

@@ -122,6 +122,30 @@ fn sensitivity_and_precision_flow_up_every_kind_of_link() {
 }
 
 #[test]
+fn hazards_cross_regions() {
+    let hazards = |first, second, region: usize| {
+        let region = &linked(first, LinkKind::Merge, second)[region];
+        region.hazards(region.outputs[0].value).unwrap()
+    };
+    assert!(hazards("(frcp d)", "(fmul x y)", 1).infinite);
+    assert!(!hazards("(fsqrt d)", "(fmul x y)", 1).infinite);
+    assert!(hazards("(fadd (fsub a b) e)", "(frcp x)", 0).ordered);
+    assert!(!hazards("(fadd (fsub a b) e)", "(fsin x)", 0).ordered);
+    assert_eq!(hazards("(fadd (fabs a) 1e-30)", "(frcp x)", 1).span, 101);
+}
+
+#[test]
+fn compensation_is_pinned_but_not_the_values_that_it_adds() {
+    let fast_two_sum = "(let s (fadd a (fsin b))) (fsub (fsin b) (fsub s a))";
+    assert_eq!(pinned_in(fast_two_sum), [Op::Fsin, Op::Fadd, Op::Fsub, Op::Fsub]);
+    let in_doubles =
+        format!("(input a f64) (input c f64) (let b (fmul (fabs c) c)) {fast_two_sum}");
+    assert_eq!(pinned_in(&in_doubles), [Op::Fsin, Op::Fadd, Op::Fsub, Op::Fsub]);
+    // With a weight of 1 this is a residue too, but by chance.
+    assert_eq!(pinned_in("(fsub b (ffma (fsub b a) (fsat t) a))"), []);
+}
+
+#[test]
 fn a_texture_magnifies_the_error_in_its_coordinates() {
     let (coordinate, contrast) = ("(fadd (fmul a b) 1.0)", "(ffract (fmul x 30.0))");
     assert_eq!(pinned(&linked(coordinate, LinkKind::Lookup, contrast)[0]), [Op::Fmul, Op::Fadd]);

@@ -7,13 +7,12 @@ use fastrand::Rng;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
-use super::flow::{Place, Source, Sources, place_of};
-use crate::ir::{Kind, MAX_OPERANDS, Node, Program, Scalar, Value};
+use super::links::{Place, Source, Sources, carried};
+use crate::analysis::rounding::{SLACK, visible_magnification};
+use crate::ir::{Kind, MAX_OPERANDS, Node, Program, Scalar, Size, Value};
 
 /// How many turns a loop is taken to make.
 const TURNS: usize = 32;
-/// The difference between the two starts, in units of the last place.
-const NUDGE: f64 = 4.0;
 /// A loop whose values pass this magnitude has left, or has nothing left to show.
 const ESCAPED: f64 = 1e4;
 
@@ -35,10 +34,7 @@ struct Step {
 pub(super) fn cycles(regions: &[Program], sources: &Sources) -> Vec<Cycle> {
     let feeders = |(region, value): Place| -> Vec<Place> {
         match regions[region].node(value) {
-            Node::Input(index) => (sources[region][*index].iter())
-                .filter(|(_, kind)| kind.carries_the_value())
-                .map(|&(from, _)| place_of(regions, from))
-                .collect(),
+            Node::Input(index) => carried(regions, &sources[region][*index]).collect(),
             node => node.args().iter().map(|&arg| (region, arg)).collect(),
         }
     };
@@ -87,18 +83,17 @@ impl Cycle {
         self.steps.iter().filter(|step| step.is_carried).map(|step| step.place)
     }
 
-    /// The most that the turns magnify a relative error, from the values of one run of the shader.
-    pub fn magnification(&self, regions: &[Program], traces: &[Vec<u64>], rng: &mut Rng) -> f64 {
+    /// Whether the turns make a rounding error visible, from the values of one run of the shader.
+    pub fn is_chaotic(&self, regions: &[Program], traces: &[Vec<u64>], rng: &mut Rng) -> bool {
         let scalar = |(region, value): Place| regions[region].scalar(value, &traces[region]);
         let mut twins: Vec<[Scalar; 2]> =
             self.steps.iter().map(|step| [scalar(step.place); 2]).collect();
-        let mut most: f64 = 0.0;
         for turn in 0..TURNS {
             let (mut apart, mut scale): (f64, f64) = (0.0, 1.0);
             for (index, step) in self.steps.iter().enumerate() {
                 let (region, value) = (&regions[step.place.0], step.place.1);
                 let size = region.size(value);
-                let nudge = NUDGE * size.epsilon();
+                let nudge = SLACK * size.epsilon();
                 twins[index] = match region.node(value).operation() {
                     Some(operation) => [0, 1].map(|twin| {
                         let mut bits = [0; MAX_OPERANDS];
@@ -124,13 +119,15 @@ impl Cycle {
                 if step.is_carried {
                     let [a, b] = twins[index].map(Scalar::float);
                     if !(a.abs() < ESCAPED && b.abs() < ESCAPED) {
-                        return most;
+                        return false;
                     }
                     (apart, scale) = (apart.max((a - b).abs() / nudge), scale.max(a.abs()));
                 }
             }
-            most = most.max(apart / scale);
+            if apart / scale > visible_magnification(Size::B32) {
+                return true;
+            }
         }
-        most
+        false
     }
 }

@@ -1,34 +1,35 @@
 //! What crosses regions: facts flow down the links, and the duty to keep bits flows up.
 
+use super::compensation::compensated_sums;
+use super::links::{Place, Sources, place_of};
 use super::sensitivity::sensitive_values;
 use super::{Protected, Reason};
 use crate::analysis::lasting_facts;
-use crate::ir::{Facts, Kind, LinkKind, Node, Op, Operation, Port, Program, Shader, Stage, Value};
+use crate::ir::{Facts, Kind, LinkKind, Node, Op, Operation, Port, Program, Shader, Stage};
 use crate::saturate::FloatMode;
 
-/// An output that reaches an input, and how.
-pub(super) type Source = (Port, LinkKind);
-/// By region and input.
-pub(super) type Sources = Vec<Vec<Vec<Source>>>;
-/// A region, and a value of it.
-pub(super) type Place = (usize, Value);
-
-/// The value that leaves through an output.
-pub(super) fn place_of(regions: &[Program], output: Port) -> Place {
-    (output.region, regions[output.region].outputs[output.index].value)
-}
-
 /// Carries facts down the links, and finds the reasons to keep bits that any shader can have.
-pub(super) fn analyze(shader: &Shader, mode: FloatMode, stage: Option<Stage>) -> Vec<Protected> {
+/// `derivatives` are the inputs that are known to be screen-space derivatives.
+pub(super) fn analyze(
+    shader: &Shader,
+    sources: &Sources,
+    derivatives: &[Port],
+    mode: FloatMode,
+    stage: Option<Stage>,
+) -> Vec<Protected> {
     let mut regions = shader.regions.clone();
     regions.iter_mut().for_each(|region| region.stage = stage.unwrap_or(region.stage));
-    let sources = sources(shader);
-    carry_facts(&mut regions, &sources);
+    carry_facts(&mut regions, sources);
 
     let mut pending: Vec<(Place, Reason)> = Vec::new();
-    if mode != FloatMode::Exact {
-        let sensitive = sensitive_values(&regions, &sources).into_iter();
+    let has_floats = regions.iter().any(|region| region.opcodes().any(Op::is_float));
+    if has_floats && mode != FloatMode::Exact {
+        let sensitive = sensitive_values(&regions, sources, derivatives).into_iter();
         pending.extend(sensitive.map(|place| (place, Reason::Sensitive)));
+    }
+    if has_floats && mode == FloatMode::Relaxed {
+        let compensated = compensated_sums(&regions, sources).into_iter();
+        pending.extend(compensated.map(|place| (place, Reason::Compensation)));
     }
     for (index, region) in regions.iter().enumerate() {
         let has_position = matches!(region.stage, Stage::Vertex | Stage::Geometry);
@@ -39,24 +40,12 @@ pub(super) fn analyze(shader: &Shader, mode: FloatMode, stage: Option<Stage>) ->
             Some(((index, output.value), reason?))
         }));
     }
-    let reasons = spread(pending, &regions, &sources);
+    let reasons = spread(pending, &regions, sources);
     regions
         .into_iter()
         .zip(reasons)
         .map(|(program, reasons)| Protected { program, reasons })
         .collect()
-}
-
-fn sources(shader: &Shader) -> Sources {
-    let depends = |(region, program): (usize, &Program)| {
-        let through = |&index: &usize| (Port { region, index }, LinkKind::Through);
-        program.inputs.iter().map(|input| input.depends.iter().map(through).collect()).collect()
-    };
-    let mut sources: Sources = shader.regions.iter().enumerate().map(depends).collect();
-    for link in &shader.links {
-        sources[link.to.region][link.to.index].push((link.from, link.kind));
-    }
-    sources
 }
 
 fn carry_facts(regions: &mut [Program], sources: &Sources) {
@@ -79,7 +68,8 @@ fn carry_facts(regions: &mut [Program], sources: &Sources) {
 }
 
 /// Gives each reason to all that feeds its value. That of a sensitive value stops at a step such
-/// as `ffloor`, which absorbs a change in rounding on all but a few inputs.
+/// as `ffloor`, which absorbs a change in rounding on all but a few inputs. Compensation
+/// works for any operands, so it goes no further.
 fn spread(
     mut pending: Vec<(Place, Reason)>,
     regions: &[Program],
@@ -100,6 +90,7 @@ fn spread(
         reasons[region][value.index()] = Some(reason);
         let is_whole = reason >= Reason::Precise;
         let needs: Vec<Place> = match regions[region].node(value) {
+            _ if reason == Reason::Compensation => continue,
             Node::Input(index) => {
                 sources[region][*index].iter().map(|&(from, _)| place_of(regions, from)).collect()
             }

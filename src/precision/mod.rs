@@ -1,9 +1,12 @@
 //! What must keep its bits and why, and the guard that checks each candidate against its input.
 
 mod chaos;
+mod compensation;
 mod flow;
 mod frozen;
 mod guard;
+mod hazards;
+mod links;
 mod sample;
 mod sensitivity;
 
@@ -24,6 +27,7 @@ enum Reason {
     Guard,
     BothArms,
     Frozen,
+    Compensation,
     Sensitive,
     Precise,
     Invariant,
@@ -37,6 +41,7 @@ impl Reason {
             Reason::BothArms => "both arms of an `if` compute it, and a driver can share that",
             Reason::Frozen => "only the module's own instruction has the same meaning",
             Reason::Sensitive => "its rounding shows in a result",
+            Reason::Compensation => "it is part of a compensated sum",
             Reason::Precise => "feeds a precise value",
             Reason::Invariant => "feeds an invariant output",
             Reason::Position => "feeds the position",
@@ -84,15 +89,26 @@ pub(crate) fn protect(
     mode: FloatMode,
     stage: Option<Stage>,
 ) -> Vec<Protected> {
-    let mut regions = flow::analyze(shader, mode, stage);
+    let derivatives = module.map(Entry::derivatives).unwrap_or_default();
+    let sources = links::sources(shader);
+    let mut regions = flow::analyze(shader, &sources, &derivatives, mode, stage);
     if let Some(entry) = module {
-        frozen::freeze(&mut regions, entry, mode);
+        frozen::freeze(&mut regions, entry);
     }
-    for Protected { program, reasons } in &mut regions {
+    let pin = |Protected { mut program, reasons }| {
         let is_pinned = |value: Value| mode == FloatMode::Exact || reasons[value.index()].is_some();
         program.mark(|value, operation| (operation.exact, is_pinned(value)));
+        (program, reasons)
+    };
+    let (mut programs, reasons): (Vec<_>, Vec<_>) = regions.into_iter().map(pin).unzip();
+    if mode == FloatMode::Relaxed {
+        hazards::mark(&mut programs, &sources);
     }
-    regions
+    programs
+        .into_iter()
+        .zip(reasons)
+        .map(|(program, reasons)| Protected { program, reasons })
+        .collect()
 }
 
 /// Protects a program that is a shader of its own.

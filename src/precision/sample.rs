@@ -11,6 +11,8 @@ pub(crate) enum Style {
     Between(f64, f64),
     /// Of each hundred floats, so many are round numbers such as 0 and 1, as uniforms often are.
     Round(u32),
+    /// About half of the floats lie between the first number and its sum with the second.
+    Near(f64, f64),
     /// Every float is this one, so differences vanish.
     Equal(f64),
     /// Ordinary, with a few NaNs.
@@ -47,9 +49,10 @@ fn float(input: &Input, style: Style, rng: &mut Rng) -> f64 {
         Style::Round(percent) if rng.u32(..100) < percent => {
             pick([0.0, 0.0, 0.0, 1.0, 1.0, 0.5, -1.0, 2.0], rng)
         }
+        Style::Near(start, width) if rng.bool() => (start + unit * width).min(size.float_max()),
         Style::Equal(x) => x,
         Style::Nans if rng.u32(..4) == 0 => f64::NAN,
-        Style::Round(_) | Style::Nans => unit,
+        Style::Round(_) | Style::Near(..) | Style::Nans => unit,
         Style::Edges => {
             let denormal = size.min_normal() * unit;
             pick(
@@ -67,7 +70,7 @@ fn integer(size: Size, style: Style, rng: &mut Rng) -> u64 {
             pick([0, 1, u64::MAX, size.sign_bit(), size.sign_bit() - 1, rng.u64(..70)], rng)
         }
         Style::Round(_) | Style::Equal(_) => rng.u64(..3),
-        Style::Between(..) | Style::Nans => rng.u64(..64),
+        Style::Between(..) | Style::Near(..) | Style::Nans => rng.u64(..64),
     }
 }
 

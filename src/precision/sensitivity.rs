@@ -8,24 +8,19 @@
 use fastrand::Rng;
 
 use super::chaos::{Cycle, cycles};
-use super::flow::{Place, Source, Sources, place_of};
+use super::links::{Place, Source, Sources, carried, place_of};
 use super::sample::{Style, draw};
-use crate::ir::{Kind, LinkKind, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Size, Value};
+use crate::analysis::rounding::{SLACK, visible_magnification};
+use crate::ir::{
+    Kind, LinkKind, MAX_OPERANDS, Node, Op, Operation, Port, Program, Scalar, Size, Value,
+};
 
-/// A relative error that is magnified more than this is visible: 4 units in the last place of a
-/// single become a sixteenth of an 8-bit colour step.
-const VISIBLE: f64 = 512.0;
-/// Beyond this the last bits decide the whole result, and one run is proof enough.
-const NOISE: f64 = 1e6;
-/// Halves have few bits to lose, and their users expect to lose some.
-const VISIBLE_IN_HALVES: f64 = 32.0;
 /// How often a texture is taken to swing through its range, for each unit of a coordinate.
 const TEXELS: f64 = 32.0;
+/// The change of a coordinate from one pixel to the next.
+const DERIVATIVE: Style = Style::Between(1.0 / 1024.0, 1.0 / 256.0);
 /// How near to zero a run lets a computed divisor come.
 const NEAREST_TO_POLE: f64 = 1.0 / 16.0;
-/// A divisor that is smaller than this but not zero has not come there by chance: it rests on a
-/// guard such as `+ 1e-10`, where the shader really does divide by it.
-const GUARD: f64 = 1e-5;
 const RUNS: [Style; 8] = {
     let (unit, tame, wide) =
         (Style::Between(0.0, 1.0), Style::Between(0.25, 2.0), Style::Between(-4.0, 4.0));
@@ -36,21 +31,18 @@ const RUNS_NEEDED: u8 = 3;
 /// How often gains go round a loop.
 const LOOP_PASSES: usize = 3;
 
-pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<Place> {
-    if !regions.iter().any(|region| region.opcodes().any(Op::is_float)) {
-        return Vec::new();
-    }
+pub(super) fn sensitive_values(
+    regions: &[Program],
+    sources: &Sources,
+    derivatives: &[Port],
+) -> Vec<Place> {
     let mut votes: Vec<Vec<u8>> = regions.iter().map(|region| vec![0; region.len()]).collect();
     let mut rng = Rng::with_seed(0x5e45);
     let (mut calm, mut chaotic, mut turns) = (cycles(regions, sources), Vec::new(), rng.clone());
     for style in RUNS {
-        let traces = run(regions, sources, style, &mut rng);
+        let traces = run(regions, sources, derivatives, style, &mut rng);
         // An iteration is often chaotic only for some of its parameters, so here one run is enough.
-        chaotic.extend(
-            calm.extract_if(.., |cycle| {
-                cycle.magnification(regions, &traces, &mut turns) > VISIBLE
-            }),
-        );
+        chaotic.extend(calm.extract_if(.., |cycle| cycle.is_chaotic(regions, &traces, &mut turns)));
         for (index, gains) in gains(regions, sources, &traces).iter().enumerate() {
             for (value, operation) in
                 regions[index].operations().filter(|(_, o)| o.op.result().kind == Kind::Float)
@@ -64,13 +56,11 @@ pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<Pl
                     _ => 0.0,
                 };
                 let magnified = gains[value.index()] * magnitude(value).max(rounded);
-                let visible = if regions[index].size(value) == Size::B16 {
-                    VISIBLE_IN_HALVES
-                } else {
-                    VISIBLE
-                };
+                let is_visible = magnified > visible_magnification(regions[index].size(value));
+                // If the last bits decide the whole result, one run is proof enough.
+                let is_noise = magnified * SLACK * Size::B32.epsilon() > 1.0;
                 votes[index][value.index()] +=
-                    if magnified > NOISE { RUNS_NEEDED } else { u8::from(magnified > visible) };
+                    if is_noise { RUNS_NEEDED } else { is_visible.into() };
             }
         }
     }
@@ -79,23 +69,32 @@ pub(super) fn sensitive_values(regions: &[Program], sources: &Sources) -> Vec<Pl
             .filter(|&value| votes[value] >= RUNS_NEEDED)
             .map(move |value| (region, Value::new(value)))
     });
-    voted.chain(on_steps(regions, sources)).chain(chaotic.iter().flat_map(Cycle::carried)).collect()
+    // A derivative is the difference of nearly equal values, so their rounding shows in it.
+    let links = derivatives.iter().flat_map(|port| &sources[port.region][port.index]);
+    let differenced = links.map(|&(from, _)| place_of(regions, from));
+    let in_chaos = chaotic.iter().flat_map(Cycle::carried);
+    voted.chain(on_steps(regions, sources)).chain(differenced).chain(in_chaos).collect()
 }
 
 /// The trace of each region. An input takes the value of an earlier output that it stands for.
-fn run(regions: &[Program], sources: &Sources, style: Style, rng: &mut Rng) -> Vec<Vec<u64>> {
+fn run(
+    regions: &[Program],
+    sources: &Sources,
+    derivatives: &[Port],
+    style: Style,
+    rng: &mut Rng,
+) -> Vec<Vec<u64>> {
     let mut traces: Vec<Vec<u64>> = Vec::with_capacity(regions.len());
     for (region, sources) in regions.iter().zip(sources) {
         let input = |index: usize, _: &[u64]| {
-            let mut earlier = sources[index]
-                .iter()
-                .filter(|(from, kind)| kind.carries_the_value() && from.region < traces.len());
+            let mut earlier =
+                carried(regions, &sources[index]).filter(|from| from.0 < traces.len());
             let input = &region.inputs[index];
             let arm = rng.u32(..earlier.clone().count().max(1) as u32);
-            let linked = earlier.nth(arm as usize).map(|&(from, _)| {
-                let (region, value) = place_of(regions, from);
-                regions[region].scalar(value, &traces[region])
-            });
+            let linked = earlier.nth(arm as usize);
+            let linked = linked.map(|(from, value)| regions[from].scalar(value, &traces[from]));
+            let is_derivative = derivatives.contains(&Port { region: traces.len(), index });
+            let style = if is_derivative { DERIVATIVE } else { style };
             // Branches are ignored, so a value may be one that its guard would have kept away.
             let is_usable = |value: &Scalar| {
                 value.size() == input.ty.size
@@ -122,11 +121,13 @@ fn off_pole(region: &Program, operation: &Operation, operand: Scalar) -> Option<
         Op::Frsq | Op::Fsqrt | Op::Flog2 => NEAREST_TO_POLE * NEAREST_TO_POLE,
         _ => return None,
     };
-    let can_cancel =
-        region.node(operation.args()[0]).operation().is_some_and(|maker| maker.op != Op::Fmul);
+    let maker = region.node(operation.args()[0]).operation().filter(|own| own.op != Op::Fmul)?;
     let distance = operand.float().abs();
-    let is_guarded = operation.op == Op::Frcp && distance > 0.0 && distance < GUARD;
-    (can_cancel && distance < nearest && !is_guarded).then_some(nearest)
+    // A divisor that rests on its epsilon has not come there by chance.
+    let is_epsilon = |&arg: &Value| region.constant(arg).is_some_and(|k| k.float() == distance);
+    let is_guarded =
+        operation.op == Op::Frcp && distance > 0.0 && maker.args().iter().any(is_epsilon);
+    (distance < nearest && !is_guarded).then_some(nearest)
 }
 
 /// By region and value.
@@ -246,7 +247,7 @@ fn operand_gain(
                 };
             }
             let here = f64::from_bits(op.eval(Size::B64, &operands));
-            let step = float(slot) * 1e-9;
+            let step = float(slot) * Size::B32.epsilon();
             operands[slot] = (float(slot) + step).to_bits();
             let slope = ((f64::from_bits(op.eval(Size::B64, &operands)) - here) / step).abs();
             slope * if op.is_periodic() { gain.max(1.0) } else { gain }

@@ -156,6 +156,7 @@ impl Attempt<'_> {
                 value.is_some_and(|value| self.site.uses.get(value.index()) <= Some(&1))
             }
             Condition::Is(Property::Shared, _) => self.is_shared(),
+            _ if condition.is_of_accuracy() => true,
             Condition::Is(Property::Variable | Property::Divergent, _) => {
                 self.constant(subject).is_none()
             }

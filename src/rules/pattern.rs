@@ -74,6 +74,18 @@ impl Instance {
         widths.max().unwrap_or(Size::B32)
     }
 
+    /// Whether a condition says that this variable is a constant, or that it is not.
+    pub fn constness(&self, variable: usize) -> Option<bool> {
+        self.conditions.iter().find_map(|condition| match condition {
+            Condition::Is(property @ (Property::Const | Property::Variable), subject)
+                if subject.nodes[subject.root()].part == Part::Variable(variable) =>
+            {
+                Some(*property == Property::Const)
+            }
+            _ => None,
+        })
+    }
+
     /// Whether denormals could matter to the rule.
     pub(super) fn has_floats(&self) -> bool {
         self.patterns().any(|pattern| pattern.opcodes().any(Op::is_float))
@@ -109,6 +121,10 @@ impl Condition {
         }
     }
 
+    pub fn is_of_accuracy(&self) -> bool {
+        matches!(self, Self::Is(property, _) if property.is_of_accuracy())
+    }
+
     pub(super) fn is_about_a_float(&self) -> bool {
         matches!(self, Self::Is(property, _) if property.is_of_floats())
     }
@@ -130,6 +146,18 @@ pub(crate) enum Property {
     Nonzero,
     /// Without a fractional part; it may be infinite or NaN.
     Integral,
+    /// A sum whose terms may be rounded apart: they cannot cancel, or one is rounded already.
+    Separable,
+    /// It neither overflows nor underflows.
+    InRange,
+    /// Not infinite while the shader's inputs are ordinary.
+    Bounded,
+    /// Too small to magnify a rounding error much.
+    Moderate,
+    /// It has a rounding error already.
+    Rounded,
+    /// An operation that gives the mathematical result.
+    Unrounded,
     /// Nothing but the match uses it. Written as `.once` after its opcode.
     UsedOnce,
     /// Another operation with the opcode of the root has this operand in the same place.
@@ -137,7 +165,7 @@ pub(crate) enum Property {
 }
 
 impl Property {
-    pub(super) const NAMED: [(&str, Self); 9] = [
+    pub(super) const NAMED: [(&str, Self); 15] = [
         ("const", Self::Const),
         ("variable", Self::Variable),
         ("uniform", Self::Uniform),
@@ -146,10 +174,22 @@ impl Property {
         ("finite", Self::Finite),
         ("nonzero", Self::Nonzero),
         ("integral", Self::Integral),
+        ("separable", Self::Separable),
+        ("in-range", Self::InRange),
+        ("bounded", Self::Bounded),
+        ("moderate", Self::Moderate),
+        ("rounded", Self::Rounded),
+        ("unrounded", Self::Unrounded),
         ("shared", Self::Shared),
     ];
 
-    /// The other properties only steer the search, and mean nothing to a proof.
+    /// Whether it keeps a rule accurate. A proof over the reals has no use for these.
+    pub fn is_of_accuracy(self) -> bool {
+        use Property::*;
+        matches!(self, Separable | InRange | Bounded | Moderate | Rounded | Unrounded)
+    }
+
+    /// Whether a proof may rely on it.
     pub fn is_of_floats(self) -> bool {
         matches!(self, Self::Number | Self::Finite | Self::Nonzero | Self::Integral)
     }
@@ -189,7 +229,7 @@ pub(crate) enum Part {
 }
 
 impl PatternNode {
-    pub(super) fn op(&self) -> Option<Op> {
+    pub fn op(&self) -> Option<Op> {
         match self.part {
             Part::Operation { op, .. } => Some(op),
             _ => None,
@@ -205,6 +245,14 @@ impl Pattern {
     /// The size of the whole expression's value.
     pub fn size(&self) -> Size {
         self.nodes[self.root()].size
+    }
+
+    /// The nodes of the two terms, if the whole expression is an `fadd`.
+    pub fn terms(&self) -> Option<[usize; 2]> {
+        match &self.nodes[self.root()].part {
+            Part::Operation { op: Op::Fadd, operands, .. } => Some([operands[0], operands[1]]),
+            _ => None,
+        }
     }
 
     pub(super) fn add(&mut self, size: Size, part: Part) -> usize {

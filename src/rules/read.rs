@@ -171,7 +171,8 @@ impl<'c, 'f, 'a> VariantReader<'c, 'f, 'a> {
                 if subjects.is_empty() {
                     return Err(form.error(format!("`{property}` needs an operand")));
                 }
-                let kind = if property.is_of_floats() { Kind::Float } else { Kind::Uint };
+                let is_float = property.is_of_floats() || property.is_of_accuracy();
+                let kind = if is_float { Kind::Float } else { Kind::Uint };
                 for subject in subjects {
                     let subject = self.term(subject, kind)?;
                     self.variant.conditions.push((Some(property), subject));

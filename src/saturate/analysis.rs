@@ -6,13 +6,15 @@ use egg::{Analysis, DidMerge, Id, Justification, Language};
 use smallvec::SmallVec;
 
 use super::{EGraph, ProofLog, Term};
-use crate::analysis::{Setting, lasting};
-use crate::ir::{Denormals, Dialect, Facts, Input, Kind, MAX_OPERANDS, Program, Scalar};
+use crate::analysis::{Setting, hazards, lasting};
+use crate::ir::{
+    Denormals, Dialect, Exactness, Facts, Hazards, Input, Kind, MAX_OPERANDS, Program, Scalar, Size,
+};
 
 #[derive(Debug)]
 pub(crate) struct ValueAnalysis {
-    /// The facts of each input, whether it is uniform, and whether it is a float.
-    inputs: Vec<(Facts, bool, bool)>,
+    /// The facts and hazards of each input, whether it is uniform, and whether it is a float.
+    inputs: Vec<(Facts, Hazards, bool, bool)>,
     pub denormals: Denormals,
     pub dialect: Dialect,
     pub poisoned: Cell<bool>,
@@ -23,6 +25,7 @@ pub(crate) struct ValueAnalysis {
 pub(crate) struct ClassData {
     /// True of every form of the class; see [`lasting`].
     pub facts: Facts,
+    pub hazards: Hazards,
     pub float: bool,
     /// It is a float, or has some of the bits of one.
     pub has_float_bits: bool,
@@ -34,7 +37,11 @@ pub(crate) struct ClassData {
 
 impl ValueAnalysis {
     pub fn new(program: &Program) -> ValueAnalysis {
-        let known = |input: &Input| (input.facts, input.uniform, input.ty.kind == Kind::Float);
+        let known = |input: &Input| {
+            let narrow = input.mediump || input.ty.size == Size::B16;
+            let hazards = Hazards { narrow, ..input.hazards };
+            (input.facts, hazards, input.uniform, input.ty.kind == Kind::Float)
+        };
         ValueAnalysis {
             inputs: program.inputs.iter().map(known).collect(),
             denormals: program.denormals,
@@ -61,17 +68,21 @@ impl Analysis<Term> for ValueAnalysis {
     type Data = ClassData;
 
     fn make(egraph: &mut EGraph, term: &Term, witness: Id) -> ClassData {
-        let (facts, float, uniform, pinned) = match *term {
+        let (facts, hazards, float, uniform, pinned) = match *term {
             Term::Const { size, bits, float, pinned } => {
-                (Facts::constant(Scalar::new(size, bits)), float, true, pinned)
+                let constant = Scalar::new(size, bits);
+                (Facts::constant(constant), hazards::of_constant(constant), float, true, pinned)
             }
             Term::Input { index, pinned } => {
-                let (facts, uniform, float) = egraph.analysis.inputs[index as usize];
-                (facts, float, uniform, pinned)
+                let (facts, hazards, uniform, float) = egraph.analysis.inputs[index as usize];
+                (facts, hazards, float, uniform, pinned)
             }
             Term::Barrier(inner) => {
                 let inner = &egraph[inner].data;
-                (inner.facts, inner.float, inner.uniform, !inner.pinned)
+                // The guard may have pinned it since its hazards were found.
+                let exactness = inner.hazards.exactness.max(Exactness::Exact);
+                let hazards = Hazards { exactness, ..inner.hazards };
+                (inner.facts, hazards, inner.float, inner.uniform, !inner.pinned)
             }
             Term::Op { op, exact, operands } => {
                 let data: SmallVec<[_; MAX_OPERANDS]> =
@@ -93,7 +104,11 @@ impl Analysis<Term> for ValueAnalysis {
                     pinned,
                     float,
                 };
-                (lasting(op, &facts, setting), float, data.iter().all(|data| data.uniform), pinned)
+                let facts = lasting(op, &facts, setting);
+                let known: SmallVec<[_; MAX_OPERANDS]> =
+                    data.iter().map(|data| (&data.facts, data.hazards)).collect();
+                let hazards = hazards::derive(op, &known, &facts);
+                (facts, hazards, float, data.iter().all(|data| data.uniform), pinned)
             }
         };
         if egraph.analysis.proof_log.is_some() {
@@ -102,11 +117,11 @@ impl Analysis<Term> for ValueAnalysis {
         let passes_bits = term.discriminant().is_none_or(|op| !op.is_step());
         let inherits = term.children().iter().any(|&id| egraph[id].data.has_float_bits);
         let has_float_bits = float || (passes_bits && inherits);
-        ClassData { facts, float, has_float_bits, uniform, pinned, witness }
+        ClassData { facts, hazards, float, has_float_bits, uniform, pinned, witness }
     }
 
     /// Forms that are equal only up to rounding need not share their float bounds, so a class keeps
-    /// those of its oldest node, the nearest to the input. It learns a constant from any form, and
+    /// the bounds and the hazards of its oldest node, the nearest to the input. It learns a constant from any form, and
     /// single bits too unless it is a loose float, whose forms need not share them.
     fn merge(&mut self, ours: &mut ClassData, theirs: ClassData) -> DidMerge {
         let learnt = |data: &ClassData| (data.facts.known, data.uniform);
@@ -125,6 +140,7 @@ impl Analysis<Term> for ValueAnalysis {
             ours.facts = Facts::constant(constant);
         }
         ours.uniform |= other.uniform;
+        ours.hazards.ordered |= other.hazards.ordered;
         DidMerge(learnt(ours) != before.0, learnt(ours) != before.1)
     }
 

@@ -151,7 +151,8 @@ impl<'a> Collector<'_, 'a> {
         let original_key = original.map(Operation::key);
         self.forms.nodes.extend(original.map(Node::Op));
         let offer = |this: &mut Self, op, exact, args: &[Value]| {
-            let operation = Operation::new(op, args).marked(exact, class.data.pinned);
+            let mut operation = Operation::new(op, args).marked(exact, class.data.pinned);
+            operation.hazards = Some(class.data.hazards);
             if !args.contains(&own) && original_key != Some(operation.key()) {
                 this.forms.nodes.push(Node::Op(operation));
             }
@@ -166,7 +167,10 @@ impl<'a> Collector<'_, 'a> {
             offer(self, op, exact, &args);
             if fuses && op == Op::Fadd && !exact {
                 for (product, addend) in [(operands[0], args[1]), (operands[1], args[0])] {
-                    for [a, b] in self.factors(product) {
+                    // `x + 0` is in the class of `x`, and `a * b` needs no `ffma`.
+                    let factors =
+                        if product == id { SmallVec::new() } else { self.factors(product) };
+                    for [a, b] in factors {
                         offer(self, Op::Ffma, false, &[a, b, addend]);
                     }
                 }

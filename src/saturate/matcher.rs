@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::view::{Heads, View, ViewNode};
 use crate::ir::{Kind, MAX_OPERANDS, Op, Size};
-use crate::rules::{Condition, Instance, Part, Pattern, Property, RuleSet};
+use crate::rules::{Condition, Instance, Part, Pattern, RuleSet};
 
 /// A rule set. The rules for an opcode are compiled when they are first needed.
 pub(crate) struct Matcher {
@@ -158,7 +158,7 @@ impl Search {
                 }
                 (&Part::Variable(variable), true) => {
                     let first = *variables[variable].get_or_insert(register);
-                    let constant = demanded_constness(instance, variable);
+                    let constant = instance.constness(variable);
                     let constness = constant.map(|constant| Check::IsConstant(register, constant));
                     let same = (first != register).then_some(Check::Same(first, register));
                     checks.extend(same.or(constness));
@@ -178,7 +178,8 @@ impl Search {
         let search = Search {
             instance: index,
             is_shrinking: operations(instance, &instance.right) < operations(instance, left),
-            is_definition: checks.is_empty() && instance.conditions.is_empty(),
+            is_definition: checks.is_empty()
+                && instance.conditions.iter().all(Condition::is_of_accuracy),
             checks,
             registers: registers.len(),
             variables: variables.iter().map(|at| at.expect("the left side binds it")).collect(),
@@ -212,7 +213,7 @@ fn operations(instance: &Instance, side: &Pattern) -> usize {
     for node in &side.nodes {
         is_constant.push(match &node.part {
             Part::Constant(_) => true,
-            &Part::Variable(variable) => demanded_constness(instance, variable) == Some(true),
+            &Part::Variable(variable) => instance.constness(variable) == Some(true),
             Part::Operation { op, operands, .. } => {
                 let folds = operands.iter().all(|&operand| is_constant[operand]);
                 count += usize::from(!folds && !op.is_sign_modifier());
@@ -221,18 +222,6 @@ fn operations(instance: &Instance, side: &Pattern) -> usize {
         });
     }
     count
-}
-
-/// Whether a condition says that this variable is a constant, or that it is not.
-fn demanded_constness(instance: &Instance, variable: usize) -> Option<bool> {
-    instance.conditions.iter().find_map(|condition| match condition {
-        Condition::Is(property @ (Property::Const | Property::Variable), subject)
-            if subject.nodes[subject.root()].part == Part::Variable(variable) =>
-        {
-            Some(*property == Property::Const)
-        }
-        _ => None,
-    })
 }
 
 struct Run<'a> {

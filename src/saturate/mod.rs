@@ -12,6 +12,7 @@
 //!   two constants, the graph is [poisoned](Saturation::is_poisoned) and must be dropped.
 
 mod analysis;
+mod conditions;
 mod forms;
 mod gates;
 mod language;
@@ -27,7 +28,7 @@ mod view;
 
 use egg::Id;
 
-use crate::ir::{Node, Program, Scalar, Value};
+use crate::ir::{Hazards, Node, Program, Scalar, Value};
 use analysis::ValueAnalysis;
 pub(crate) use forms::Forms;
 pub use gates::FloatMode;
@@ -56,6 +57,8 @@ pub(crate) struct Saturation<'a> {
     program: &'a Program,
     matcher: &'a Matcher,
     mode: FloatMode,
+    /// Whether the accuracy conditions of rules count.
+    pub keeps_accuracy: bool,
     egraph: EGraph,
     /// The class of each value of the program.
     classes: Vec<Id>,
@@ -86,6 +89,7 @@ impl<'a> Saturation<'a> {
             program,
             matcher,
             mode,
+            keeps_accuracy: mode != FloatMode::Fast,
             egraph: EGraph::new(analysis),
             classes: Vec::with_capacity(program.len()),
             counts: vec![RuleCount::default(); matcher.rules().rules().len()],
@@ -101,7 +105,14 @@ impl<'a> Saturation<'a> {
                         saturation.operand(arg, float, operation.pinned)
                     });
                     let term = Term::operation(operation.op, operation.exact, operands);
-                    saturation.egraph.add(term)
+                    let class = saturation.egraph.add(term);
+                    let data = &mut saturation.egraph[class].data;
+                    if let Some(recorded) =
+                        operation.hazards.filter(|_| data.facts.as_constant().is_none())
+                    {
+                        data.hazards = Hazards { narrow: data.hazards.narrow, ..recorded };
+                    }
+                    class
                 }
                 _ => saturation.operand(value, float, false),
             };

@@ -3,7 +3,7 @@
 
 use egg::{Applier, ENodeOrVar, Id, PatternAst, Runner, Subst, Symbol, Var};
 
-use super::gates::Judge;
+use super::conditions::{Accuracy, Evidence};
 use super::{EGraph, Saturation, Term, ValueAnalysis};
 use crate::ir::{Op, Scalar, Size};
 use crate::rules::{Instance, Part, Pattern, PatternNode, RuleSet};
@@ -70,10 +70,11 @@ impl Applier<Term, ValueAnalysis> for Gated {
     ) -> Vec<Id> {
         let Instance { variables: sizes, conditions, .. } = &self.instance;
         let variables: Vec<Id> = (0..sizes.len()).map(|index| subst[variable(index)]).collect();
-        let judge = Judge { egraph, variables: &variables, assumes: false };
+        let evidence =
+            Evidence { egraph, variables: &variables, assumes: false, accuracy: Accuracy::Waived };
         let fits =
             variables.iter().zip(sizes).all(|(&id, &size)| egraph[id].data.facts.size == size);
-        if !fits || !conditions.iter().all(|condition| judge.holds(condition)) {
+        if !fits || !conditions.iter().all(|condition| evidence.holds(condition)) {
             return Vec::new();
         }
         let right = egraph.add_instantiation(&self.right, subst);

@@ -162,7 +162,7 @@ impl Saturation<'_> {
             let premise = |&class: &Id| log.premise(&self.egraph[class].data);
             let premises = found.variables.iter().map(premise).collect();
             let lemma = log.rewrite(rules, InstanceId(root.op, root.n, index), premises);
-            let lemma = Lemma { unmet: self.unmet(instance, found), ..lemma };
+            let lemma = Lemma { unmet: self.unmet(instance, found, root), ..lemma };
             log.refusals.as_mut().filter(|_| !fires).unwrap_or(&mut log.lemmas).push(lemma);
         }
         self.egraph.analysis.proof_log = Some(log);

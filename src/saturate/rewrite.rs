@@ -73,7 +73,7 @@ impl Saturation<'_> {
                         progress = Progress::OutOfBudget;
                         break 'roots;
                     }
-                    if !self.may_fire(instance, &found, root.pinned) {
+                    if !self.may_fire(instance, &found, root) {
                         self.note_match(instance, &found, root, false);
                     } else if self.apply(instance, &found, root, &view, scope) {
                         progress = Progress::Grew;
@@ -106,6 +106,10 @@ impl Saturation<'_> {
         let nodes = self.nodes();
         let right = self.instantiate(instance, found, root, view, scope);
         self.counts[instance.rule].new_nodes += (self.nodes() - nodes) as u64;
+        if self.egraph[root.class].data.hazards.ordered {
+            (nodes..self.nodes())
+                .for_each(|new| self.egraph[Id::from(new)].data.hazards.ordered = true);
+        }
         let Some(right) =
             right.filter(|&right| self.egraph.find(right) != self.egraph.find(root.class))
         else {

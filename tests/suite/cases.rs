@@ -9,7 +9,10 @@
 //! ops = { ffma = 1, fadd = 0 }  # how often these opcodes occur in the result
 //! instructions = 1              # the most that its code may have
 //! at = [[{ a = "2", b = "3", c = "inf" }, { out = "inf" }]]  # what it gives for these inputs
+//! near = [[{ a = 2.0, b = 3.0, c = 0.1 }, { out = [6.1, 1e-6] }]]  # the same, with a tolerance
 //! ```
+//!
+//! With `same = "unchecked"`, only the listed inputs are tried.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +25,8 @@ use crate::support::{Run, command, in_crate};
 
 const SAMPLES: usize = 1000;
 
-type Values = BTreeMap<String, String>;
+type Named<T> = BTreeMap<String, T>;
+type Values = Named<String>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,6 +48,8 @@ struct Case {
     instructions: Option<u64>,
     #[serde(default)]
     at: Vec<(Values, Values)>,
+    #[serde(default)]
+    near: Vec<(Named<f64>, Named<[f64; 2]>)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -52,6 +58,7 @@ enum Same {
     #[default]
     Bits,
     Close,
+    Unchecked,
 }
 
 impl Same {
@@ -89,7 +96,8 @@ impl Case {
         let after: Program = record.regions[0].after.parse().unwrap();
         let fault = self.costly(&record).or_else(|| self.misshapen(&after));
         let fault =
-            fault.or_else(|| self.wrong_at_a_point(&after)).or_else(|| self.unlike(&after))?;
+            fault.or_else(|| self.wrong_at_a_point(&after)).or_else(|| self.far_at_a_point(&after));
+        let fault = fault.or_else(|| self.unlike(&after))?;
         Some(format!("{fault} in\n{after}"))
     }
 
@@ -120,11 +128,24 @@ impl Case {
         })
     }
 
+    fn far_at_a_point(&self, after: &Program) -> Option<String> {
+        self.near.iter().find_map(|(inputs, outputs)| {
+            let values = after.inputs().map(|(name, ty)| Scalar::from_float(ty.size, inputs[name]));
+            let results = after.evaluate(&values.collect::<Vec<_>>()).unwrap();
+            outputs.iter().find_map(|(name, &[exact, tolerance])| {
+                let got =
+                    results[after.outputs().position(|(own, _)| own == name).expect(name)].float();
+                let is_near = (got - exact).abs() <= tolerance;
+                (!is_near).then(|| format!("at {inputs:?}, {name} is {got}, far from {exact},"))
+            })
+        })
+    }
+
     fn unlike(&self, after: &Program) -> Option<String> {
         let before: Program = self.program.parse().unwrap();
         assert!(before.inputs().eq(after.inputs()) && ports(&before) == ports(after), "{after}");
         let mut sampler = Sampler::new(&before);
-        (0..SAMPLES).find_map(|_| {
+        (0..SAMPLES).take_while(|_| self.same != Same::Unchecked).find_map(|_| {
             let inputs = if self.same == Same::Close { sampler.tame() } else { sampler.wild() };
             let [want, got] = [&before, after].map(|program| program.evaluate(&inputs).unwrap());
             let mut pairs = before.outputs().zip(want.into_iter().zip(got));
@@ -160,6 +181,7 @@ fn each_kind_of_expectation_can_fail() {
         ("same = 'close'\nops = { fadd = 1 }", "0 fadd, not 1"),
         ("same = 'close'\ninstructions = 0", "became"),
         ("at = [[{ a = '2', b = '3', c = '4' }, { out = '11.0' }]]", "not 11.0"),
+        ("near = [[{ a = 2.0, b = 3.0, c = 4.0 }, { out = [11.0, 0.5] }]]", "far from 11"),
         ("same = 'bits'", "a difference at"),
     ] {
         let text = format!("name = 'planted'\nprogram = '(fadd (fmul a b) c)'\n{expectation}");

@@ -245,7 +245,7 @@ fn latency_balances_a_sum_and_register_pressure_chains_it() {
     let chain = "(fadd (fadd (fadd (fadd (fadd (fadd (fadd a b) c) d) e) f) g) h)";
     let tree = "(fadd (fadd (fadd a b) (fadd c d)) (fadd (fadd e f) (fadd g h)))";
     for (model, given, ideal) in [("latency", chain, tree), ("registers", tree, chain)] {
-        let record = |expr| findings(&["opt", "--cost", model, "-e", expr]);
+        let record = |expr| findings(&["opt", "--cost", model, "--float", "fast", "-e", expr]);
         let (found, ideal) = (record(given), record(ideal)["before"][model].as_u64().unwrap());
         let [before, after] = ["before", "after"].map(|side| found[side][model].as_u64().unwrap());
         assert!(after <= ideal + ideal / 4 && after < before, "{model}: {before} -> {after}");

@@ -49,8 +49,8 @@ fn a_missing_fact_is_one_that_would_pay() {
     for (program, missing, declared) in [
         ("(bcsel (fge a b) b a)", "(number a)", "(input a f32 number)"),
         ("(fge 0.0 (fadd a b))", "(finite b)", "(input b f32 finite)"),
-        // The rule matches only after others have rearranged the sum.
-        ("(fsub (fadd a b) b)", "(finite b)", "(input b f32 finite)"),
+        // The rule matches only after another has spelt out the difference.
+        ("(fadd (fsub b b) a)", "(finite b)", "(input b f32 finite)"),
     ] {
         let without = region(program, &[]);
         let missed = without["missed"].as_array().unwrap();

@@ -163,7 +163,7 @@ const OBSERVERS: &[&str] = &[
 /// the conditions but that no liberty touches.
 pub fn observing_program(bytes: &[u8]) -> Generated {
     const CONDITIONS: [&str; 2] = ["(fge x0 100.0)", "(flt x1 -50.0)"];
-    let text = "(input x0 f32)\n(input x1 f32 finite)\n".to_owned();
+    let text = "(input x0 f32 number)\n(input x1 f32 finite)\n".to_owned();
     let mut draft = Draft { bytes, text, values: vec![(Type::F32, false); 2], ..Draft::default() };
     let mut last = "(bcsel ? 0.0 -1.0)".to_owned();
     for step in 0..1 + draft.below(4) {

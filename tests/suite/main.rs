@@ -2,6 +2,7 @@
 //!
 //! Tests that need an outside program are ignored by default; `cargo test -- --ignored` runs them.
 
+mod accuracy;
 mod backend;
 mod cases;
 mod cli;

@@ -9,7 +9,7 @@ use crate::generate::{any_program, smooth_program};
 use crate::promises;
 
 /// Runs `property` on random strings of choices, and shrinks one on which it panics.
-fn for_random_choices(cases: u32, property: impl Fn(&[u8])) {
+pub fn for_random_choices(cases: u32, property: impl Fn(&[u8])) {
     let mut config = Config::default();
     config.cases = if std::env::var_os("PROPTEST_CASES").is_some() { config.cases } else { cases };
     (config.rng_seed, config.failure_persistence) = (RngSeed::Fixed(1), None);

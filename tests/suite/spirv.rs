@@ -305,7 +305,12 @@ fn a_branch_between_floats_keeps_the_sign_of_its_zero_in_exact_mode() {
 
 #[test]
 fn new_operations_are_as_relaxed_as_the_old() {
-    let relaxed = |words: &[u32]| count(&optimize(words).unwrap().words, Op::Decorate);
+    // In `relaxed` the sum would not be factored, since it might overflow a half.
+    let mut options = eggshade::Options::default();
+    options.float = eggshade::FloatMode::Fast;
+    let optimizer = Optimizer::new(options);
+    let relaxed =
+        |words: &[u32]| count(&optimizer.optimize_spirv(words).unwrap().words, Op::Decorate);
     assert_eq!(relaxed(&decorated(&[Decoration::RelaxedPrecision as u32])), 4);
     assert_eq!(relaxed(&gain_with(|_, _| {})), 0);
 }

@@ -63,6 +63,8 @@ struct Record<'a> {
     verdict: VerdictRecord<'a>,
     takes: Vec<&'static str>,
     needs: Vec<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inaccuracy: Option<&'a Counterexample>,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -76,7 +78,11 @@ pub fn run(args: Args) -> Outcome {
     let lines = rules.iter().zip(&findings).map(|(rule, finding)| match args.format {
         Layout::Text => {
             let verdict = finding.verdict.name();
+            let warning = finding.inaccuracy.as_ref().filter(|_| verdict != "refuted");
+            let warning =
+                warning.map(|own| format!("{:9}without an accuracy condition, {own}\n", ""));
             format!("{verdict:7}  {:width$}  {}\n", rule.name(), remarks(rule, finding))
+                + &warning.unwrap_or_default()
         }
         Layout::Json => console::json_line(&Record {
             name: rule.name(),
@@ -84,6 +90,7 @@ pub fn run(args: Args) -> Outcome {
             verdict: (&finding.verdict).into(),
             takes: rule.liberties().names(),
             needs: finding.needed.names(),
+            inaccuracy: finding.inaccuracy.as_ref(),
         }),
     });
     console::write(lines.collect::<String>())?;

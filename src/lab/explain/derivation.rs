@@ -1,6 +1,7 @@
 //! Gathering the lemmas of many e-graphs into one proof.
 
 use super::closure::{Closure, Use};
+use crate::extract::Extracted;
 use crate::hash::Map;
 use crate::ir::{Builder, Node, Patch, Program, Scalar, Value};
 use crate::rules::RuleSet;
@@ -64,10 +65,19 @@ impl Derivation {
         &mut self,
         mut log: ProofLog,
         rules: &RuleSet,
-        [before, after]: [&Program; 2],
+        (before, after): (&Program, &Extracted),
         (region, parts): (&Program, &[&Patch]),
     ) {
-        let goals = log.outputs(before).into_iter().zip(log.outputs(after)).collect();
+        // Any value may be put back as it was, so each needs its proof, and not only the outputs.
+        let copier = |program| Copier::new(program, (0..before.inputs.len()).map(Value::new));
+        let (mut old, mut new) = (copier(before), copier(&after.program));
+        let pairs = before
+            .nodes()
+            .filter_map(|(value, _)| Some((value, after.counterparts[value.index()]?)));
+        let outputs =
+            before.outputs.iter().zip(&after.program.outputs).map(|(a, b)| (a.value, b.value));
+        let goal = |(was, is)| (old.copy(was, &mut log.terms), new.copy(is, &mut log.terms));
+        let goals = outputs.chain(pairs).map(goal).collect();
         let (uses, _) = prove(&log.terms.draft, &log.lemmas, rules, &goals);
         let (mut whole, mut inputs) = (region, (0..region.inputs.len()).map(Value::new).collect());
         for part in parts {

@@ -89,6 +89,8 @@ impl Optimizer {
     fn find_proof(&self, both: &Program, mode: FloatMode) -> Option<Proof> {
         let options = self.options();
         let mut graph = Saturation::with_proof_log(both, self.search().matcher, mode);
+        // The question is whether they are equal, and not which is the more accurate.
+        graph.keeps_accuracy = false;
         let budget = Budget { nodes: (NODES + 8 * both.len()).min(options.node_limit) };
         let mut rng = Rng::with_seed(options.seed);
         let mut progress = Progress::Grew;

@@ -125,7 +125,11 @@ fn plausible_refusals(log: &mut ProofLog, rules: &RuleSet) -> Vec<Lemma> {
             Condition::Is(Property::Number, _) => values.any(|value| !value.nan),
             Condition::Is(Property::Finite, _) => values.any(|value| value.is_finite()),
             Condition::Is(Property::Nonzero, _) => values.any(|value| value.nonzero),
-            Condition::Is(..) => false,
+            // A range can show any of these, but not whether a value is rounded.
+            Condition::Is(property, _) => {
+                property.is_of_accuracy()
+                    && !matches!(property, Property::Rounded | Property::Unrounded)
+            }
         }
     };
     let both = refusals.into_iter().zip(wanted);

@@ -20,8 +20,8 @@ use crate::cost::Cost;
 use crate::error::Error;
 use crate::ir::{Program, Shader};
 use crate::optimize::{Observer, Optimized, Optimizer, Proposal, Round, Search};
-use crate::precision::Kept;
-use crate::saturate::Saturation;
+use crate::precision::{Guard, Kept};
+use crate::saturate::{FloatMode, Saturation};
 use derivation::Derivation;
 pub(super) use derivation::prove;
 pub use equality::Equality;
@@ -44,6 +44,11 @@ pub struct Explanation {
     pub before: Cost,
     /// The cost of the result.
     pub after: Cost,
+    /// How many of the last bits of the input's float outputs are wrong, on average over ordinary,
+    /// large, tiny and nearly equal inputs. `None` if it has no such output.
+    pub error_before: Option<f64>,
+    /// The same for the result.
+    pub error_after: Option<f64>,
     /// The steps from the input to the result.
     pub proof: Proof,
     /// The outputs that the proof does not cover, as when a rule that fusing needs is switched off.
@@ -68,13 +73,14 @@ impl Observer for Prover {
 
     fn round(&self, search: &Search, round: Round) {
         let Some(candidate) = round.candidate else { return };
-        let log = round.graph.proof_log_for(candidate).expect("the graph keeps a proof log");
+        let log =
+            round.graph.proof_log_for(&candidate.program).expect("the graph keeps a proof log");
         let (derivation, region) = &self.regions[search.region];
         let mut derivation = derivation.lock().expect("no observer panics");
         derivation.learn(
             log,
             &search.options.rules,
-            [round.start, candidate],
+            (round.start, candidate),
             (region, search.parts),
         );
     }
@@ -126,7 +132,10 @@ impl Optimizer {
         let unexplained = outputs.filter(|(_, goal)| open.contains(goal));
         let cycles = proposal.candidate.as_ref().map(|candidate| candidate.cost.cycles);
         let refused = cycles.filter(|&cycles| cycles < result.after.cycles).zip(proposal.refusal);
+        let guard = Guard::new(&result.original, FloatMode::Relaxed);
         Explanation {
+            error_before: guard.bits_of_error(&result.original),
+            error_after: guard.bits_of_error(&result.program),
             kept: proposal.region.protected.kept(result.statistics.blamed),
             refused: refused.map(|(cycles, why)| {
                 format!("A form of {cycles} cycles was refused, since {why}.")
@@ -150,6 +159,9 @@ impl fmt::Display for Explanation {
         kept.lines().try_for_each(|line| writeln!(f, "     {line}"))?;
         if !self.proof.steps.is_empty() || !self.unexplained.is_empty() {
             writeln!(f, "Result, {} cycles:\n     {}", self.after.cycles, indented(&self.program))?;
+            if let Some((before, after)) = self.error_before.zip(self.error_after) {
+                writeln!(f, "Bits of error, on average: {before:.2} -> {after:.2}")?;
+            }
             write!(f, "They are equal, {}:\n{}", self.proof.caveats(), self.proof)?;
         } else if let Some(refused) = &self.refused {
             writeln!(f, "{refused}")?;

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::closure::Use;
+use crate::analysis::rounding::MODERATE;
 use crate::formats::text::{operand_kind, spell, stated_facts};
 use crate::hash::Map;
 use crate::ir::{Builder, Facts, Kind, Output, Program, Type, Value};
@@ -54,6 +55,9 @@ pub struct ProofStep {
     pub conditions: Vec<String>,
     /// Its other conditions. `--float fast` assumed them, or else the rule was not applied.
     pub assumptions: Vec<String>,
+    /// For each of `assumptions` that concerns accuracy, the fact that would show it, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remedies: Vec<String>,
     /// Expressions, and what is known of each, as an input would declare it.
     pub facts: Vec<(String, String)>,
 }
@@ -127,7 +131,13 @@ impl<'a> ProofPrinter<'a> {
                 Condition::Is(property, _) if Property::is_of_floats(*property) => {
                     format!("({property} {})", self.open(subject, lemma, Kind::Float))
                 }
-                // The others only steer the search.
+                &Condition::Is(property, _)
+                    if property.is_of_accuracy() && lemma.unmet.contains(&index) =>
+                {
+                    step.remedies.push(self.remedy(property, subject, lemma));
+                    format!("({property} {})", self.open(subject, lemma, Kind::Float))
+                }
+                // The others are no part of the proof.
                 Condition::Is(..) => continue,
             };
             if lemma.unmet.contains(&index) {
@@ -141,6 +151,23 @@ impl<'a> ProofPrinter<'a> {
                     self.cite(lemma.premises[variable], kind, step);
                 }
             }
+        }
+    }
+
+    /// What a user could declare so that `subject` has an accuracy property.
+    fn remedy(&self, property: Property, subject: Value, lemma: &Lemma) -> String {
+        let spell = |term: Value| self.open(term, lemma, Kind::Float);
+        match (property, self.terms.draft.node(subject).args()) {
+            (Property::Separable, &[a, b]) => {
+                format!("ranges in which {} and {} cannot cancel", spell(a), spell(b))
+            }
+            (Property::InRange, _) => {
+                format!("ranges in which {} cannot overflow or underflow", spell(subject))
+            }
+            (Property::Moderate, _) => {
+                format!("ranges that keep {} within ±{MODERATE}", spell(subject))
+            }
+            _ => format!("ranges that keep {} finite", spell(subject)),
         }
     }
 
@@ -249,6 +276,9 @@ impl ProofStep {
             if !conditions.is_empty() {
                 writeln!(f, "     {word} {}", conditions.join(" "))?;
             }
+        }
+        for remedy in &self.remedies {
+            writeln!(f, "     accuracy closed this gate; to open it, declare {remedy}")?;
         }
         self.facts.iter().try_for_each(|(term, known)| writeln!(f, "     where {term}: {known}"))
     }

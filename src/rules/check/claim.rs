@@ -44,6 +44,8 @@ pub enum Difference {
     SignedZero,
     /// Only when denormals are flushed.
     Denormals,
+    /// The right side is far less accurate than the left.
+    Accuracy,
 }
 
 impl fmt::Display for Difference {
@@ -52,6 +54,7 @@ impl fmt::Display for Difference {
             Difference::Value => "the values differ",
             Difference::Rounding => "the rounding differs",
             Difference::NonFinite => "a NaN or an infinity is treated differently",
+            Difference::Accuracy => "accuracy is lost",
             Difference::SignedZero => "the sign of a zero differs",
             Difference::Denormals => "the values differ when denormals are flushed",
         })
@@ -140,7 +143,8 @@ impl<'i> Claim<'i> {
     fn rounding_explains(&self, values: &[u64]) -> bool {
         let mut rng = Rng::with_seed(0);
         let mut perturbed = |pattern| Perturbed::of(pattern, values, &mut rng);
-        let subjects = self.instance.conditions.iter().map(Condition::subject);
+        let conditions = self.instance.conditions.iter().filter(|own| !own.is_of_accuracy());
+        let subjects = conditions.map(Condition::subject);
         if subjects.map(&mut perturbed).any(|subject| subject.is_none()) {
             return true;
         }

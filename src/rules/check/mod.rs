@@ -4,6 +4,7 @@
 //! [`bits`] model matches the interpreter exactly. [`reals`] and [`integers`] over-approximate it,
 //! which makes float arithmetic and division tractable, but can give false counterexamples.
 
+mod accuracy;
 mod bits;
 mod claim;
 mod encode;
@@ -22,7 +23,7 @@ use prove::{Outcome, Prover};
 pub use solver::SolverError;
 pub use verdict::{Counterexample, Doubt, Finding, Verdict};
 
-use super::{Instance, Liberties, Rule, Variant};
+use super::{Condition, Instance, Liberties, Rule, Variant};
 use crate::ir::Size;
 
 /// How many random values each instance is tried on, after its edge values.
@@ -95,7 +96,17 @@ impl Checker {
                 }
             }
         }
-        Finding { verdict, needed }
+        let inaccuracy = rule.inaccuracy();
+        let has_conditions = |(_, instances): (_, Vec<Instance>)| {
+            instances.iter().any(|own| own.conditions.iter().any(Condition::is_of_accuracy))
+        };
+        let claims_accuracy = rule.is_builtin() || rule.instances().any(has_conditions);
+        match inaccuracy.clone().filter(|_| claims_accuracy) {
+            Some(example) => {
+                Finding { verdict: Verdict::Refuted(example).worse(verdict), needed, inaccuracy }
+            }
+            None => Finding { verdict, needed, inaccuracy },
+        }
     }
 }
 
@@ -103,6 +114,16 @@ impl Rule {
     /// Whether sampling finds values on which the rule breaks its promise.
     pub(crate) fn is_refuted_by_sampling(&self) -> bool {
         self.counterexample().is_some()
+    }
+
+    /// Values on which a rule that changes rounding loses accuracy, if sampling finds any. Doubles
+    /// have nothing to be compared with, and halves leave their range too often, so it tries singles.
+    fn inaccuracy(&self) -> Option<Counterexample> {
+        self.instances().filter(|_| self.liberties.rounding).find_map(|(variant, instances)| {
+            let instance = instances.iter().find(|own| own.width() == Size::B32)?;
+            let claim = Claim::new(instance, self.liberties);
+            Some(Counterexample::new(variant, &claim, &accuracy::violation(&claim)?))
+        })
     }
 
     /// Values on which the rule breaks its promise, if sampling finds any.

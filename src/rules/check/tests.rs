@@ -41,6 +41,13 @@ fn every_builtin_rule_holds_on_edge_and_random_values() {
 }
 
 #[test]
+fn every_builtin_rule_is_accurate_where_its_conditions_hold() {
+    for rule in RuleSet::builtin().rules() {
+        assert_eq!(rule.inaccuracy(), None, "{}", rule.name);
+    }
+}
+
+#[test]
 fn the_definitions_of_opcodes_match_the_interpreter() {
     let kept = Liberties { denormals: true, ..Liberties::default() };
     for definition in DEFINITIONS.rules() {

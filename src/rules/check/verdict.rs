@@ -16,6 +16,9 @@ pub struct Finding {
     /// The liberties under which it has that verdict: those it declares, or fewer if a proof
     /// succeeds with fewer.
     pub needed: Liberties,
+    /// Values on which the right side is far less accurate than the left. They refute a rule that
+    /// has accuracy conditions. The results of any other are left to the optimizer's guard.
+    pub inaccuracy: Option<Counterexample>,
 }
 
 /// Whether a rule's sides agree, up to its liberties, wherever its conditions hold.

@@ -42,7 +42,9 @@ fn line(variant: &Variant, liberties: Liberties) -> Option<String> {
     }
     let mut conditions = Vec::new();
     let mut inexact = liberties.rounding;
-    let on_values = || variant.conditions.iter().filter(|c| c.0 != Some(Property::UsedOnce));
+    // Mesa's `~` promises nothing of accuracy.
+    let is_dropped = |own: Property| own == Property::UsedOnce || own.is_of_accuracy();
+    let on_values = || variant.conditions.iter().filter(|c| !c.0.is_some_and(is_dropped));
     for &(property, subject) in on_values() {
         let is_variable = matches!(variant.terms[subject].head, Head::Variable(_));
         // A `~` assumes that the left side is finite, and nothing of other expressions.

@@ -2,6 +2,7 @@
 // The same operations at two precisions are not common subexpressions.
 // has: (?s)(OpFMul[^\n]*mediump.*){2}
 // has: (?s)(OpFMul[^;\n]*\n.*){2}
+// flags: --float fast
 // must: rewrite
 precision highp float;
 layout(location=0) in highp vec4 p;

@@ -3,6 +3,7 @@
 // lacks: OpPhi %float [^;\n]*\n
 // has: (?s)(OpFMul[^\n]*mediump.*){2}
 // has: OpFMul %float %\w+ %float_100000\n
+// flags: --float fast
 // must: rewrite
 precision highp float;
 layout(location=0) in mediump vec4 m;

@@ -1,15 +1,11 @@
 //! Adds operations to the graph, folding what every driver folds.
 
+use crate::analysis::rounding::{Estimate, Estimates, ulp, visible_magnification};
 use crate::formats::spirv::Supported;
 use crate::formats::spirv::graph::GraphBuilder;
 use crate::formats::spirv::opcodes::is_total;
 use crate::ir::graph::{Def, Marks, NodeId};
 use crate::ir::{Kind, Op, Scalar, Size};
-
-/// By how many ULPs another compiler's value of a folded constant may differ.
-const ROUNDING_SLACK: f64 = 4.0;
-/// An operation is not folded if such a difference changes its result by more than this fraction.
-const NOTICEABLE: f64 = 1e-4;
 
 /// Why an instruction could not be translated to graph operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,36 +73,28 @@ impl Folder<'_> {
             _ => None,
         });
         let constants: Vec<(Scalar, bool)> = constants.collect::<Option<_>>()?;
-        let bits: Vec<u64> = constants.iter().map(|(value, _)| value.bits()).collect();
-        let eval = |bits: &[u64]| Scalar::new(op.result().size_at(n), op.eval(n, bits));
-        let (result, is_float) = (eval(&bits), op.result().kind == Kind::Float);
-        let moved = |other: Scalar| match is_float || op == Op::Bcsel {
-            true => {
-                (other.float() - result.float()).abs() > NOTICEABLE * result.float().abs().max(1.0)
-            }
-            false => other != result,
+        // Another compiler's value of a folded constant may differ in its last place.
+        let estimate = |&(value, rounded): &(Scalar, bool)| {
+            let error = if rounded { ulp(value.size(), value.float()) } else { 0.0 };
+            Estimate { error, ..Estimate::exactly(value) }
         };
+        let operands: Estimates = constants.iter().map(estimate).collect();
+        let Estimate { computed: result, error, .. } = Estimate::of(op, n, &operands);
+        let is_float = op.result().kind == Kind::Float;
+        let visible = visible_magnification(result.size())
+            * ulp(result.size(), result.float().abs().max(1.0));
         // Drivers disagree on what is undefined, such as the power of a negative number.
-        let mut is_sensitive = is_float
+        let is_undefined = is_float
             && (!result.float().is_finite() || op == Op::Fpow && constants[0].0.float() <= 0.0);
-        for (index, &(value, _)) in
-            constants.iter().enumerate().filter(|(_, (_, rounded))| *rounded)
-        {
-            for sign in [-1.0, 1.0] {
-                let mut nudged = bits.clone();
-                let factor = 1.0 + sign * ROUNDING_SLACK * value.size().epsilon();
-                nudged[index] = Scalar::from_float(value.size(), value.float() * factor).bits();
-                is_sensitive |= moved(eval(&nudged));
-            }
-        }
+        let inherited = constants.iter().any(|&(_, rounded)| rounded);
+        let is_sensitive = is_undefined || (inherited && error > visible);
         if is_sensitive {
             self.failure.get_or_insert(Failure::Opaque);
         }
         if op == Op::Frcp {
             self.graph.divisors.insert(result, constants[0].0);
         }
-        let inherited = constants.iter().any(|&(_, rounded)| rounded) && !op.is_integral();
-        let rounded = (is_float || op == Op::Bcsel) && inherited
+        let rounded = (is_float || op == Op::Bcsel) && inherited && !op.is_integral()
             || is_float && rounds(op, &constants, result);
         Some(self.graph.constant(result, rounded))
     }
