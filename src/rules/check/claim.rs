@@ -1,13 +1,14 @@
 //! Whether the two sides of an instance agree on given values, as far as its liberties require.
 //! Every counterexample is confirmed here by the interpreter, including those that z3 finds.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use fastrand::Rng;
 use ordered_float::OrderedFloat;
 
 use crate::ir::{Kind, Op, Scalar, Size};
-use crate::rules::{Condition, Instance, Liberties, Pattern};
+use crate::rules::{Condition, Instance, Liberties, Part, Pattern, PatternNode};
 
 /// How often a side is evaluated with perturbed roundings, to estimate its rounding error.
 const PERTURBED_RUNS: usize = 48;
@@ -182,8 +183,24 @@ impl Perturbed {
     /// `None` if something overflows or underflows, which can move a result by any amount.
     fn of(pattern: &Pattern, values: &[u64], rng: &mut Rng) -> Option<Perturbed> {
         let mut results = Vec::with_capacity(PERTURBED_RUNS);
+        let has_angles = pattern.opcodes().any(|op| op.is_periodic() && op.is_transcendental());
+        let long_literal = |(index, node): (usize, &PatternNode)| match node.part {
+            Part::Constant(bits) if has_angles && is_long(Scalar::new(node.size, bits)) => {
+                Some((index, bits))
+            }
+            _ => None,
+        };
+        let literals: Vec<_> = pattern.nodes.iter().enumerate().filter_map(long_literal).collect();
         for run in 0..PERTURBED_RUNS {
             let (mut in_range, mut rounded) = (true, false);
+            // A literal such as pi is itself rounded.
+            let mut pattern = Cow::Borrowed(pattern);
+            for &(index, literal) in &literals {
+                let nudge = if run == 0 { 0 } else { rng.i64(-1..=1) };
+                pattern.to_mut().nodes[index].part =
+                    Part::Constant(literal.wrapping_add_signed(nudge));
+                rounded = true;
+            }
             let bits = pattern.evaluate(values, |op, n, operands| {
                 let result = Scalar::new(op.result().size_at(n), op.eval(n, operands));
                 match rounding(op, n, operands, result) {
@@ -225,8 +242,12 @@ enum Rounding {
     OutOfRange,
 }
 
-/// Whether an operation may have rounded. A value is *short* if its low bits are zero, like 1.5,
-/// and *long* otherwise. A long value is assumed to be rounded, even a constant: it may be ln 2.
+/// A float is *short* if its low bits are zero, like 1.5, and *long* otherwise.
+fn is_long(value: Scalar) -> bool {
+    value.bits().trailing_zeros() < value.size().bits() / 4 + 1
+}
+
+/// Whether an operation may have rounded. A long value is assumed to be rounded, even a constant: it may be ln 2.
 fn rounding(op: Op, n: Size, operands: &[u64], result: Scalar) -> Rounding {
     use Op::*;
     if !op.may_round() {
@@ -246,7 +267,6 @@ fn rounding(op: Op, n: Size, operands: &[u64], result: Scalar) -> Rounding {
     };
     // These round more than once, or drop the high part of their operand.
     let compound = matches!(op, Flrp | Fmod | Frem);
-    let is_long = |value: Scalar| value.bits().trailing_zeros() < value.size().bits() / 4 + 1;
     let any_long = floats.clone().any(is_long);
     let divides_by_zero = has_zero && matches!(op, Fdiv | Frcp | Frsq | Flog2 | Fpow | Fmod | Frem);
     let cancels = matches!(op, Fadd | Fsub | Ffract | Flog2);
@@ -256,7 +276,17 @@ fn rounding(op: Op, n: Size, operands: &[u64], result: Scalar) -> Rounding {
     let underflows = x == 0.0 && (tiny_operand || (all_finite && !has_zero)) && !cancels;
     let is_unpredictable = compound
         && (any_long || floats.clone().any(|o| o.float().is_finite() && o.float().abs() > 64.0));
-    if overflows || underflows || extreme(result) || is_unpredictable {
+    // Neighbouring floats are then more than a period apart, and a few of them tell nothing.
+    let skips_periods = op.is_periodic()
+        && floats
+            .clone()
+            .any(|o| o.float().is_finite() && o.float().abs() * o.size().epsilon() > 1.0);
+    if overflows
+        || underflows
+        || (skips_periods && op.is_transcendental())
+        || extreme(result)
+        || is_unpredictable
+    {
         Rounding::OutOfRange
     } else if x.is_finite() && x != 0.0 && (any_long || is_long(result) || !is_exact(op, floats, x))
     {
