@@ -192,7 +192,7 @@ impl<'a> Reader<'_, 'a> {
         let of_node = |known: &Map<NodeId, u64>, node| {
             self.graph.as_constant(node).map(|k| k.bits()).or(known.get(&node).copied())
         };
-        let of_part = |known: &Map<NodeId, u64>, part| match part {
+        let of_part = |known: &Map<NodeId, u64>, part| match self.behind_trivial_phis(part) {
             Part::Const(_, value) => Some(value.bits()),
             Part::Undef(_) => None,
             Part::Of(source, cell) => {
@@ -221,6 +221,16 @@ impl<'a> Reader<'_, 'a> {
             }
         }
         None
+    }
+
+    /// A value of a loop's body reaches the back edge through a phi of one arm.
+    fn behind_trivial_phis(&self, mut part: Part) -> Part {
+        while let Some(Action::Phi(_, arms)) = part.source().map(|id| &self.sources[id].action)
+            && let [only] = arms[..]
+        {
+            part = only;
+        }
+        part
     }
 
     /// Unrolls a loop. Returns `false` if the exit test does not fold as predicted.
