@@ -25,7 +25,7 @@ pub(crate) fn derive(op: Op, operands: &[Known], facts: &Facts) -> Hazards {
         return of_constant(constant);
     }
     if op.is_step() || !(op.is_copy() || op.operands()[0].kind == Kind::Float) {
-        let exactness = if facts.integral { Exactness::Discrete } else { Exactness::Exact };
+        let exactness = if facts.integral { Exactness::Discrete } else { Exactness::Unrounded };
         return Hazards { exactness, narrow: facts.size == Size::B16, ..Hazards::OF_INPUT };
     }
     let floats = &operands[usize::from(op.selects())..];
@@ -35,7 +35,7 @@ pub(crate) fn derive(op: Op, operands: &[Known], facts: &Facts) -> Hazards {
         narrow: facts.size == Size::B16
             || (!is_conversion && floats.iter().any(|operand| operand.1.narrow)),
         infinite: largest(facts).is_infinite() && may_give_infinity(op, floats),
-        exactness: if is_conversion { Exactness::Exact } else { exactness(op, floats) },
+        exactness: if is_conversion { Exactness::Unrounded } else { exactness(op, floats) },
         ordered: false,
     }
 }
@@ -82,8 +82,10 @@ fn exactness(op: Op, operands: &[Known]) -> Exactness {
     };
     match (op, operands) {
         (Op::Fsat, _) => Exactness::Discrete,
-        _ if !op.may_round() || op == Op::Ffract => all().max().unwrap_or(Exactness::Exact),
-        (Op::Fmod | Op::Frem | Op::Ldexp | Op::FrexpSig | Op::Fquantize2f16, _) => Exactness::Exact,
+        _ if !op.may_round() || op == Op::Ffract => all().max().unwrap_or(Exactness::Unrounded),
+        (Op::Fmod | Op::Frem | Op::Ldexp | Op::FrexpSig | Op::Fquantize2f16, _) => {
+            Exactness::Unrounded
+        }
         _ if op != Op::Fmul && !op.is_sum() => Exactness::Rounded,
         _ if operands.iter().all(is_short) => Exactness::Discrete,
         (Op::Fmul, &[a, b]) if keeps(b) => a.1.exactness,

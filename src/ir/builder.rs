@@ -1,8 +1,8 @@
 //! The one way to make a [`Program`].
 
 use super::{
-    Denormals, Dialect, Input, Kind, Node, Op, Operation, Output, Program, Scalar, Size, Stage,
-    Type, Value,
+    Denormals, Dialect, Hazards, Input, Kind, Node, Op, Operation, Output, Program, Scalar, Size,
+    Stage, Type, Value,
 };
 use crate::hash::{Map, Set};
 
@@ -202,6 +202,13 @@ impl Builder {
         value
     }
 
+    /// Gives an operation these hazards, unless it has its own.
+    pub(crate) fn record_hazards(&mut self, value: Value, hazards: Option<Hazards>) {
+        if let Node::Op(operation) = &mut self.draft.nodes[value.index()] {
+            operation.hazards = operation.hazards.or(hazards);
+        }
+    }
+
     /// [`Builder::push`], or the constant that the operation gives if its operands are constants.
     pub(crate) fn push_folded(&mut self, operation: Operation) -> Value {
         let bits = operation.args().iter().map(|&arg| Some(self.draft.constant(arg)?.bits()));
@@ -340,8 +347,16 @@ impl Program {
     /// `None` if an output comes to need an input that depends on it.
     pub(crate) fn rebuild(
         &self,
-        mut copy: impl FnMut(&mut Builder, Value, Operation, &[Value]) -> Value,
+        copy: impl FnMut(&mut Builder, Value, Operation, &[Value]) -> Value,
     ) -> Option<Program> {
+        Some(self.rebuild_mapped(copy)?.0)
+    }
+
+    /// [`Program::rebuild`], with the counterpart of each value that remains.
+    pub(crate) fn rebuild_mapped(
+        &self,
+        mut copy: impl FnMut(&mut Builder, Value, Operation, &[Value]) -> Value,
+    ) -> Option<(Program, Vec<Option<Value>>)> {
         let mut builder = Builder::like(self);
         let mut copies: Vec<Value> = Vec::with_capacity(self.len());
         for (value, node) in self.nodes() {
@@ -354,7 +369,8 @@ impl Program {
         for output in &self.outputs {
             builder.export(Output { value: copies[output.value.index()], ..output.clone() });
         }
-        Some(builder.finish_mapped().ok()?.0)
+        let (program, moved) = builder.finish_mapped().ok()?;
+        Some((program, copies.iter().map(|copy| moved[copy.index()]).collect()))
     }
 }
 

@@ -25,7 +25,7 @@ pub(crate) enum Exactness {
     /// An operation has rounded it: `x * y`.
     Rounded,
     /// It may be exact: an input, `-x`, `min(x, y * z)`.
-    Exact,
+    Unrounded,
     /// It may be one constant for a whole range of inputs: `saturate(x)`, `floor(x)`, and any
     /// polynomial in those, such as a `smoothstep`.
     Discrete,
@@ -42,7 +42,7 @@ impl Hazards {
         span: Hazards::ORDINARY,
         narrow: false,
         infinite: false,
-        exactness: Exactness::Exact,
+        exactness: Exactness::Unrounded,
         ordered: false,
     };
 }

@@ -1,7 +1,9 @@
 //! The optimizer: its entry points, the [pipeline] behind them, and the search of one region.
 
+mod difference;
 mod expr;
 mod isolate;
+mod moves;
 mod options;
 mod pipeline;
 mod plan;
@@ -23,6 +25,7 @@ use crate::ir::{Program, Shader};
 use crate::machine::Machine;
 use crate::saturate::Matcher;
 pub use expr::IntoProgram;
+pub(crate) use moves::Moved;
 pub use options::{Effort, Invariance, Options};
 pub(crate) use pipeline::Proposal;
 pub(crate) use plan::Plan;

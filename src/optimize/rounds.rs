@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use super::moves::{self, Moved};
 use super::plan::Plan;
 use super::restore::without_idle_changes;
 use super::{Effort, Options, Statistics, Stop, windows};
@@ -42,6 +43,9 @@ pub(crate) trait Observer: Sync {
     fn load<'a>(&self, search: &Search<'a>, program: &'a Program) -> Saturation<'a>;
 
     fn round(&self, search: &Search, round: Round);
+
+    /// A move has been made from `start`.
+    fn moved(&self, _search: &Search, _start: &Program, _moved: &Moved) {}
 }
 
 /// A round that has ended.
@@ -102,6 +106,7 @@ impl<'a> Search<'a> {
             in_current: input.program.nodes().map(|(value, _)| Some(value)).collect(),
             in_best: None,
         };
+        rounds.make_moves();
         let stop = rounds.run();
         rounds.restore();
         Outcome { best: rounds.best, statistics: rounds.statistics, stop }
@@ -135,6 +140,15 @@ enum Verdict {
 }
 
 impl Rounds<'_> {
+    fn make_moves(&mut self) {
+        let Search { options, observer, .. } = *self.search;
+        for kind in options.rules.moves() {
+            let Some(moved) = moves::propose(kind, &self.current, options.float) else { continue };
+            observer.inspect(|observer| observer.moved(self.search, &self.current, &moved));
+            self.check(&moved.form);
+        }
+    }
+
     fn run(&mut self) -> Stop {
         let doublings = self.input.len().max(4).ilog2() - 2;
         let patience = 1 + (self.plan.patience * f64::from(doublings)) as usize;

@@ -3,6 +3,7 @@
 use super::compensation::compensated_sums;
 use super::links::{Place, Sources, place_of};
 use super::sensitivity::sensitive_values;
+use super::terms::{deliberate_sums, radicands};
 use super::{Protected, Reason};
 use crate::analysis::lasting_facts;
 use crate::ir::{Facts, Kind, LinkKind, Node, Op, Operation, Port, Program, Shader, Stage};
@@ -29,7 +30,11 @@ pub(super) fn analyze(
     }
     if has_floats && mode == FloatMode::Relaxed {
         let compensated = compensated_sums(&regions, sources).into_iter();
+        let compensated = compensated.chain(deliberate_sums(&regions, sources));
         pending.extend(compensated.map(|place| (place, Reason::Compensation)));
+        pending.extend(
+            radicands(&regions, sources).into_iter().map(|place| (place, Reason::Radicand)),
+        );
     }
     for (index, region) in regions.iter().enumerate() {
         let has_position = matches!(region.stage, Stage::Vertex | Stage::Geometry);
@@ -68,8 +73,8 @@ fn carry_facts(regions: &mut [Program], sources: &Sources) {
 }
 
 /// Gives each reason to all that feeds its value. That of a sensitive value stops at a step such
-/// as `ffloor`, which absorbs a change in rounding on all but a few inputs. Compensation
-/// works for any operands, so it goes no further.
+/// as `ffloor`, which absorbs a change in rounding on all but a few inputs. The lesser reasons
+/// hold for any operands, so they go no further.
 fn spread(
     mut pending: Vec<(Place, Reason)>,
     regions: &[Program],
@@ -90,7 +95,7 @@ fn spread(
         reasons[region][value.index()] = Some(reason);
         let is_whole = reason >= Reason::Precise;
         let needs: Vec<Place> = match regions[region].node(value) {
-            _ if reason == Reason::Compensation => continue,
+            _ if reason < Reason::Sensitive => continue,
             Node::Input(index) => {
                 sources[region][*index].iter().map(|&(from, _)| place_of(regions, from)).collect()
             }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::links::{Place, Sources, carried, feeders, operations};
 use crate::analysis::hazards::{self, Known};
 use crate::analysis::lasting_facts;
+use crate::hash::Set;
 use crate::ir::{Exactness, Facts, Hazards, MAX_OPERANDS, Node, Op, Operation, Program, Value};
 
 /// The span of a square, and so of the operand of a root.
@@ -14,11 +15,17 @@ const SQUARE: u8 = 2 * Hazards::ORDINARY;
 pub(super) fn mark(regions: &mut [Program], sources: &Sources) {
     let facts: Vec<Vec<Facts>> = regions.iter().map(lasting_facts).collect();
     // First what follows from the uses of a value.
-    let blank = |region: &Program| vec![Hazards::OF_INPUT; region.len()];
+    let blank = |region: &Program| {
+        let least = |node: &Node| {
+            if node.operation().is_some() { Exactness::Rounded } else { Exactness::Unrounded }
+        };
+        region
+            .nodes()
+            .map(|(_, node)| Hazards { exactness: least(node), ..Hazards::OF_INPUT })
+            .collect()
+    };
     let mut found: Vec<Vec<Hazards>> = regions.iter().map(blank).collect();
-    for (region, value) in
-        near_poles(regions, sources, &facts).into_iter().chain(round_trips(regions))
-    {
+    for (region, value) in near_poles(regions, sources, &facts) {
         found[region][value.index()].ordered = true;
     }
     for ((region, _), root) in
@@ -28,6 +35,9 @@ pub(super) fn mark(regions: &mut [Program], sources: &Sources) {
     }
     for (region, value) in scaled_by_their_maximum(regions, sources) {
         found[region][value.index()].span = Hazards::WHOLE_RANGE;
+    }
+    for (region, value) in weights(regions) {
+        found[region][value.index()].exactness = Exactness::Unrounded;
     }
     // Then what follows from its operands. A loop carries that back to an earlier region.
     let mut has_changed = true;
@@ -45,7 +55,9 @@ pub(super) fn mark(regions: &mut [Program], sources: &Sources) {
                     Node::Input(input) => carried(regions, &sources[index][*input]).fold(old, join),
                     Node::Op(operation) => {
                         let own = written(region, (value, operation), &facts[index], &found[index]);
-                        Hazards { span: own.span.max(old.span), ordered: old.ordered, ..own }
+                        let (span, exactness) =
+                            (own.span.max(old.span), own.exactness.max(old.exactness));
+                        Hazards { span, exactness, ordered: old.ordered, ..own }
                     }
                 };
                 has_changed |= new != old;
@@ -73,11 +85,13 @@ fn written(
     let span = match op {
         Op::Fmul | Op::Ffma if args[0] == args[1] => SQUARE.max(of_constants),
         Op::Fmul | Op::Ffma | Op::Fdiv | Op::Flrp => of_constants,
+        // An exponential is often split in two, because its square would overflow.
+        Op::Fexp2 if derived.infinite => SQUARE,
         _ => derived.span,
     };
     // What keeps its bits is as good as exact to the arithmetic that follows.
     let least =
-        if operation.exact || operation.pinned { Exactness::Exact } else { Exactness::Rounded };
+        if operation.exact || operation.pinned { Exactness::Unrounded } else { Exactness::Rounded };
     let exactness = derived.exactness.max(least);
     Hazards { span, exactness, narrow: false, ..derived }
 }
@@ -104,28 +118,29 @@ fn near_poles(regions: &[Program], sources: &Sources, facts: &[Vec<Facts>]) -> V
     feeders(regions, sources, feeders(regions, sources, poles, is_factor), is_term)
 }
 
-/// The sums that take away a term which their other operand has added. `(x + big) - big` rounds
-/// `x` to the last place of `big`.
-fn round_trips(regions: &[Program]) -> impl Iterator<Item = Place> {
-    let terms = |region: &Program, value: Value| {
+/// Each `t` of a blend `a * (1 - t) + b * t`. Whatever computes it, it is exactly 1 at its end.
+fn weights(regions: &[Program]) -> Vec<Place> {
+    let (mut complemented, mut factors, mut found) = (Vec::new(), Set::default(), Vec::new());
+    for ((index, _), operation) in operations(regions) {
+        let (region, args) = (&regions[index], operation.args());
+        let is_one = |value: Value| region.constant(value).is_some_and(|k| k.float().abs() == 1.0);
         let unsigned = |value: Value| match region.node(value).operation() {
-            Some(own) if own.op == Op::Fneg => own.args()[0],
-            _ => value,
+            Some(own) if own.op == Op::Fneg => (index, own.args()[0]),
+            _ => (index, value),
         };
-        let sum = region.node(unsigned(value)).operation().filter(|own| own.op.is_sum());
-        let terms =
-            sum.map_or(&[][..], |own| &own.args()[if own.op == Op::Ffma { 2 } else { 0 }..]);
-        terms.iter().map(|&term| unsigned(term)).collect::<SmallVec<[Value; MAX_OPERANDS]>>()
-    };
-    let is_round_trip = move |&((index, sum), _): &(Place, _)| {
-        let (region, outer) = (&regions[index], terms(&regions[index], sum));
-        let mut inner = outer.iter().flat_map(|&term| terms(region, term));
-        inner.any(|term| outer.contains(&term) && region.constant(term).is_none())
-    };
-    operations(regions)
-        .filter(|(_, own)| own.op.is_sum())
-        .filter(is_round_trip)
-        .map(|(place, _)| place)
+        match operation.op {
+            Op::Flrp => found.push((index, args[2])),
+            Op::Fmul | Op::Ffma if args[0] != args[1] => {
+                factors.extend([unsigned(args[0]), unsigned(args[1])])
+            }
+            Op::Fadd | Op::Fsub => complemented.extend(
+                (0..2).filter(|&slot| is_one(args[1 - slot])).map(|slot| unsigned(args[slot])),
+            ),
+            _ => {}
+        }
+    }
+    found.extend(complemented.into_iter().filter(|place| factors.contains(place)));
+    found
 }
 
 /// Each divisor that is a maximum of variables, and those variables. A shader scales its values in

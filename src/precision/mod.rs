@@ -9,6 +9,7 @@ mod hazards;
 mod links;
 mod sample;
 mod sensitivity;
+mod terms;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -27,6 +28,7 @@ enum Reason {
     Guard,
     BothArms,
     Frozen,
+    Radicand,
     Compensation,
     Sensitive,
     Precise,
@@ -41,7 +43,8 @@ impl Reason {
             Reason::BothArms => "both arms of an `if` compute it, and a driver can share that",
             Reason::Frozen => "only the module's own instruction has the same meaning",
             Reason::Sensitive => "its rounding shows in a result",
-            Reason::Compensation => "it is part of a compensated sum",
+            Reason::Compensation => "it is part of a sum whose rounding is its purpose",
+            Reason::Radicand => "rounded otherwise, it could be negative under a root",
             Reason::Precise => "feeds a precise value",
             Reason::Invariant => "feeds an invariant output",
             Reason::Position => "feeds the position",

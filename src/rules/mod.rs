@@ -11,6 +11,7 @@
 mod builtin;
 mod check;
 mod mesa;
+mod moves;
 mod ordered;
 mod orderings;
 mod pattern;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 pub use check::{Checker, Counterexample, Difference, Doubt, Finding, SolverError, Verdict};
 pub use mesa::{MesaError, MesaRule, MesaTree};
+pub(crate) use moves::Move;
 pub(crate) use ordered::OrderedRules;
 pub(crate) use pattern::{Condition, Instance, Part, Pattern, PatternNode, Property};
 pub use set::{RuleError, RuleSet};

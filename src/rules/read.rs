@@ -9,7 +9,7 @@ use super::{Liberties, Property, Rule};
 use crate::formats::sexp::{self, Form};
 use crate::formats::source::{Diagnostic, Span};
 use crate::formats::text::{Literal, parse_size};
-use crate::ir::{BuildError, Kind, Size, looks_like_literal};
+use crate::ir::{BuildError, Kind, Op, Size, looks_like_literal};
 
 /// The version of the language that `(version N)` may name.
 const VERSION: &str = "1";
@@ -174,7 +174,12 @@ impl<'c, 'f, 'a> VariantReader<'c, 'f, 'a> {
                 let is_float = property.is_of_floats() || property.is_of_accuracy();
                 let kind = if is_float { Kind::Float } else { Kind::Uint };
                 for subject in subjects {
-                    let subject = self.term(subject, kind)?;
+                    let (place, subject) = (subject, self.term(subject, kind)?);
+                    let is_sum =
+                        self.variant.opcode(subject).is_some_and(|own| own.includes(Op::Fadd));
+                    if property == Property::Separable && !is_sum {
+                        return Err(place.error("`separable` needs an `fadd`"));
+                    }
                     self.variant.conditions.push((Some(property), subject));
                 }
                 return Ok(());

@@ -6,7 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use super::mesa::{self, LibertySource};
 use super::sizes::Sizing;
-use super::{Instance, Rule, builtin, orderings, read};
+use super::{Instance, Move, Rule, builtin, orderings, read};
 use crate::formats::source::{Diagnostic, Span};
 use crate::hash::Set;
 use crate::ir::{Op, Size};
@@ -87,13 +87,15 @@ impl RuleSet {
         Ok(())
     }
 
-    /// Removes the rule or the group of this name.
+    /// Removes the rule, the group or the move of this name.
     pub fn disable(&mut self, name: &str) -> Result<(), UnknownName> {
         let names = self.rules.iter().flat_map(|rule| [rule.name(), rule.group()]);
+        let names = names.chain(self.moves().map(|own| own.name()));
         let known: Vec<_> = names.chain(self.disabled.iter().map(String::as_str)).collect();
         if !known.contains(&name) {
             return Err(UnknownName::new("rule or group", name, known));
         }
+        self.disabled.push(name.to_owned());
         for rule in self.rules.extract_if(.., |rule| rule.name == name || rule.group == name) {
             self.disabled.extend([rule.name, rule.group]);
         }
@@ -104,6 +106,15 @@ impl RuleSet {
     /// The rules, in the order in which they were added.
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+
+    /// The moves that go with these rules.
+    pub(crate) fn moves(&self) -> impl Iterator<Item = Move> {
+        let has = |group: &&str| self.rules.iter().any(|rule| rule.builtin && rule.group == *group);
+        let is_on = move |own: &Move| {
+            !self.disabled.iter().any(|name| name == own.name()) && own.groups().iter().all(has)
+        };
+        Move::ALL.into_iter().filter(is_on)
     }
 
     /// The instances whose left side has this opcode and shared size at its root.

@@ -80,7 +80,7 @@ impl Analysis<Term> for ValueAnalysis {
             Term::Barrier(inner) => {
                 let inner = &egraph[inner].data;
                 // The guard may have pinned it since its hazards were found.
-                let exactness = inner.hazards.exactness.max(Exactness::Exact);
+                let exactness = inner.hazards.exactness.max(Exactness::Unrounded);
                 let hazards = Hazards { exactness, ..inner.hazards };
                 (inner.facts, hazards, inner.float, inner.uniform, !inner.pinned)
             }

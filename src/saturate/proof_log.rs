@@ -12,15 +12,16 @@ use super::view::ViewNode;
 use super::{EGraph, Saturation, Term};
 use crate::analysis::fold;
 use crate::ir::{Builder, Facts, Op, Operation, Program, Scalar, Size, Value};
-use crate::rules::{Instance, Pattern, RuleSet};
+use crate::rules::{Instance, Move, Pattern, RuleSet};
 
 /// Two terms that are equal, and why.
 #[derive(Clone, Debug)]
 pub(crate) struct Lemma {
     pub from: Value,
     pub to: Value,
-    /// `None` if the analysis showed that `from` is the constant `to`.
+    /// `None` if a move made it, or the analysis showed that `from` is the constant `to`.
     pub rule: Option<InstanceId>,
+    pub by_move: Option<Move>,
     /// What was known of the rule's variables, or else of the operands of `from`.
     pub premises: Vec<(Value, Facts)>,
     /// The conditions of the rule that the facts do not show.
@@ -98,7 +99,14 @@ impl ProofLog {
     fn decide(&mut self, from: Value, facts: &Facts, premises: Vec<(Value, Facts)>) {
         let constant = facts.as_constant().map(|constant| self.terms.constant(constant));
         if let Some(to) = constant.filter(|&to| to != from) {
-            self.lemmas.push(Lemma { from, to, rule: None, premises, unmet: Vec::new() });
+            self.lemmas.push(Lemma {
+                from,
+                to,
+                rule: None,
+                by_move: None,
+                premises,
+                unmet: Vec::new(),
+            });
         }
     }
 
@@ -106,7 +114,7 @@ impl ProofLog {
         let variables: Vec<Value> = premises.iter().map(|&(term, _)| term).collect();
         let from = instantiate(&mut self.terms, &id.of(rules).left, &variables, false);
         let to = instantiate(&mut self.terms, &id.of(rules).right, &variables, true);
-        Lemma { from, to, rule: Some(id), premises, unmet: Vec::new() }
+        Lemma { from, to, rule: Some(id), by_move: None, premises, unmet: Vec::new() }
     }
 
     /// Applies the rule that fusion uses at a root of this opcode.

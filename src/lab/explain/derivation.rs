@@ -2,8 +2,9 @@
 
 use super::closure::{Closure, Use};
 use crate::extract::Extracted;
-use crate::hash::Map;
-use crate::ir::{Builder, Node, Patch, Program, Scalar, Value};
+use crate::hash::{Map, Set};
+use crate::ir::{Builder, Facts, Node, Patch, Program, Scalar, Value};
+use crate::optimize::Moved;
 use crate::rules::RuleSet;
 use crate::saturate::{Lemma, ProofLog};
 
@@ -20,7 +21,10 @@ pub(in crate::lab) fn prove(
     let mut closure = Closure::new(terms);
     // Exact lemmas go first, so that a value that keeps its bits gets a proof without liberties.
     let is_loose = |lemma: &Lemma| {
-        lemma.rule.is_some_and(|id| !id.of(rules).liberties.is_exact() || !lemma.unmet.is_empty())
+        lemma.by_move.is_some()
+            || lemma
+                .rule
+                .is_some_and(|id| !id.of(rules).liberties.is_exact() || !lemma.unmet.is_empty())
     };
     for loose in [false, true] {
         for (index, lemma) in lemmas.iter().enumerate() {
@@ -59,6 +63,53 @@ impl Derivation {
         ours.into_iter().zip(theirs).collect()
     }
 
+    /// The terms of the inputs of the last of `parts`, or of the region if there are none.
+    fn inputs_of(&mut self, region: &Program, parts: &[&Patch]) -> Vec<Value> {
+        let (mut whole, mut inputs) = (region, (0..region.inputs.len()).map(Value::new).collect());
+        for part in parts {
+            (whole, inputs) = (&part.program, self.terms_of(whole, inputs, &part.inputs));
+        }
+        inputs
+    }
+
+    /// Adds a lemma for each value that a move changed. Both sides are over the values that remain.
+    pub fn learn_move(
+        &mut self,
+        before: &Program,
+        moved: &Moved,
+        (region, parts): (&Program, &[&Patch]),
+    ) {
+        let (inputs, Extracted { program, counterparts }) =
+            (self.inputs_of(region, parts), &moved.form);
+        let mut new = Copier::new(program, inputs.iter().copied());
+        for &value in &moved.changed {
+            let mut old = Copier::new(before, inputs.iter().copied());
+            let (mut pending, mut seen) = (before.node(value).args().to_vec(), Set::default());
+            let mut premises = Vec::new();
+            while let Some(next) = pending.pop() {
+                match counterparts[next.index()] {
+                    _ if !seen.insert(next) => {}
+                    Some(kept) => {
+                        let term = new.copy(kept, &mut self.terms);
+                        old.copies.insert(next, term);
+                        premises.push((term, Facts::any(before.size(next))));
+                    }
+                    None => pending.extend(before.node(next).args()),
+                }
+            }
+            let Some(to) = counterparts[value.index()] else { continue };
+            let (from, to) = (old.copy(value, &mut self.terms), new.copy(to, &mut self.terms));
+            self.lemmas.push(Lemma {
+                from,
+                to,
+                rule: None,
+                by_move: Some(moved.kind),
+                premises,
+                unmet: Vec::new(),
+            });
+        }
+    }
+
     /// Keeps the lemmas that lead from `before` to `after`. Those are forms of the last of `parts`,
     /// which lead down from the region, or of the region itself if there are none.
     pub fn learn(
@@ -79,10 +130,7 @@ impl Derivation {
         let goal = |(was, is)| (old.copy(was, &mut log.terms), new.copy(is, &mut log.terms));
         let goals = outputs.chain(pairs).map(goal).collect();
         let (uses, _) = prove(&log.terms.draft, &log.lemmas, rules, &goals);
-        let (mut whole, mut inputs) = (region, (0..region.inputs.len()).map(Value::new).collect());
-        for part in parts {
-            (whole, inputs) = (&part.program, self.terms_of(whole, inputs, &part.inputs));
-        }
+        let inputs = self.inputs_of(region, parts);
         let mut copier = Copier::new(&log.terms.draft, inputs.into_iter());
         let mut copy = |term: &mut Value| *term = copier.copy(*term, &mut self.terms);
         for used in uses {

@@ -19,7 +19,7 @@ use serde::Serialize;
 use crate::cost::Cost;
 use crate::error::Error;
 use crate::ir::{Program, Shader};
-use crate::optimize::{Observer, Optimized, Optimizer, Proposal, Round, Search};
+use crate::optimize::{Moved, Observer, Optimized, Optimizer, Proposal, Round, Search};
 use crate::precision::{Guard, Kept};
 use crate::saturate::{FloatMode, Saturation};
 use derivation::Derivation;
@@ -69,6 +69,12 @@ struct Prover {
 impl Observer for Prover {
     fn load<'a>(&self, search: &Search<'a>, program: &'a Program) -> Saturation<'a> {
         search.load_with_proof_log(program)
+    }
+
+    fn moved(&self, search: &Search, start: &Program, moved: &Moved) {
+        let (derivation, region) = &self.regions[search.region];
+        let mut derivation = derivation.lock().expect("no observer panics");
+        derivation.learn_move(start, moved, (region, search.parts));
     }
 
     fn round(&self, search: &Search, round: Round) {

@@ -41,7 +41,7 @@ impl Eq for Proof {}
 pub struct ProofStep {
     /// The names that this step is the first to use, each with its expression.
     pub lets: Vec<(String, String)>,
-    /// The rule's name. `None` if constant folding or `facts` show that one side is a constant.
+    /// The name of the rule or the move. `None` if constant folding or `facts` show that one side is a constant.
     pub rule: Option<String>,
     /// Whether `from` is the right side of the rule, and `to` the left.
     pub backwards: bool,
@@ -112,9 +112,13 @@ impl<'a> ProofPrinter<'a> {
         let kind = self.kinds[lemma.from.index()].max(self.kinds[lemma.to.index()]);
         let [left, right] = [lemma.from, lemma.to].map(|side| self.open(side, lemma, kind));
         (step.from, step.to) = if backwards { (right, left) } else { (left, right) };
-        match lemma.rule.map(|id| id.of(self.rules)) {
-            Some(instance) => self.cite_rule(instance, lemma, &mut step),
-            None => self.cite_facts(lemma, &mut step),
+        match (lemma.rule.map(|id| id.of(self.rules)), lemma.by_move) {
+            (Some(instance), _) => self.cite_rule(instance, lemma, &mut step),
+            (_, Some(own)) => {
+                (step.rule, step.liberties) =
+                    (Some(own.name().to_owned()), own.liberties(kind == Kind::Float));
+            }
+            _ => self.cite_facts(lemma, &mut step),
         }
         step
     }
@@ -125,7 +129,8 @@ impl<'a> ProofPrinter<'a> {
         let variables = lemma.variables();
         let floats = instance.float_variables();
         for (index, condition) in instance.conditions.iter().enumerate() {
-            let subject = instantiate(&mut self.terms, condition.subject(), &variables, false);
+            let folds = condition.is_of_accuracy();
+            let subject = instantiate(&mut self.terms, condition.subject(), &variables, folds);
             let words = match condition {
                 Condition::Holds(_) => self.open(subject, lemma, Kind::Bool),
                 Condition::Is(property, _) if Property::is_of_floats(*property) => {

@@ -9,7 +9,7 @@ use crate::analysis::derive_facts;
 use crate::ir::{Builder, Facts, Node, Operation, Program, Scalar, Value};
 use crate::optimize::{Effort, Optimizer, Options};
 use crate::precision::{Style, draw};
-use crate::rules::{Instance, Part, Pattern, RuleSet};
+use crate::rules::{Instance, Move, Part, Pattern, RuleSet};
 use crate::saturate::{FloatMode, instantiate};
 
 /// The terms of a proof, read back from its text.
@@ -50,6 +50,9 @@ impl Replay {
             if step.backwards { (terms[1], terms[0]) } else { (terms[0], terms[1]) };
         let (known, subjects) = terms[2..].split_at(step.facts.len());
         let holds = match &step.rule {
+            Some(name) if Move::ALL.iter().any(|own| own.name() == name) => {
+                self.agree(step, left, right)
+            }
             Some(name) => self.rewrites(name, step, left, right) && self.are_true(step, subjects),
             None => self.decides(step, known, left, right),
         };
@@ -71,6 +74,20 @@ impl Replay {
                 instantiate(&mut self.terms, &instance.right, &bound, true) == right
             })
         })
+    }
+
+    /// Whether the two sides of a move agree on samples. Floats do so in most, but for rounding.
+    fn agree(&self, step: &ProofStep, left: Value, right: Value) -> bool {
+        let (terms, mut rng) = (&self.terms.draft, Rng::with_seed(1));
+        let agrees = |_: &usize| {
+            let value = |input| draw(input, Style::Between(0.5, 2.0), &mut rng).unwrap().bits();
+            let trace = terms.trace(&terms.inputs.iter().map(value).collect::<Vec<_>>());
+            let [a, b] = [left, right].map(|side| terms.scalar(side, &trace));
+            a == b
+                || (step.liberties.rounding
+                    && (a.float() - b.float()).abs() < 1e-3 * a.float().abs().max(1.0))
+        };
+        (0..16).filter(agrees).count() >= if step.liberties.rounding { 12 } else { 16 }
     }
 
     /// Whether the conditions that are said to hold do so on samples.

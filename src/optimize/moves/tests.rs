@@ -1,0 +1,96 @@
+use fastrand::Rng;
+
+use super::*;
+use crate::ir::Scalar;
+use crate::optimize::{Options, optimize_expr};
+use crate::precision::{Guard, protect_alone};
+
+fn sum(op: &str, terms: impl IntoIterator<Item = String>) -> String {
+    terms.into_iter().reduce(|sum, term| format!("({op} {sum} {term})")).unwrap()
+}
+
+fn instructions(text: &str, disabled: &[&str]) -> u64 {
+    let mut options = Options::default();
+    disabled.iter().for_each(|name| options.rules.disable(name).unwrap());
+    optimize_expr(text, &options).unwrap().after.instructions
+}
+
+#[test]
+fn shuffled_sums_share_their_common_terms() {
+    for op in ["fadd", "iadd"] {
+        let mut rng = Rng::with_seed(1);
+        let output = |own: usize| {
+            let mut terms: Vec<String> = (0..48).map(|term| format!("x{term}")).collect();
+            // The first two floats of a sum may cancel, so they stay together. These pairs are disjoint.
+            terms.rotate_left(2 * own);
+            terms.push(format!("own{own}"));
+            rng.shuffle(&mut terms[2..]);
+            format!("(output o{own} {})", sum(op, terms))
+        };
+        let text: String = (0..4).map(output).collect();
+        assert_eq!(instructions(&text, &[]), 47 + 4, "{op}");
+        assert!(instructions(&text, &["regroup", "expand"]) > 80);
+    }
+}
+
+#[test]
+fn a_matrix_chain_is_multiplied_from_the_vector() {
+    let entry = |i: usize, k: usize| sum("fadd", (0..3).map(|j| format!("(fmul a{i}{j} b{j}{k})")));
+    let row = |i: usize| sum("fadd", (0..3).map(|k| format!("(fmul {} v{k})", entry(i, k))));
+    let text: String = (0..3).map(|i| format!("(output o{i} {})", row(i))).collect();
+    assert_eq!(instructions(&text, &[]), 2 * 9);
+}
+
+/// A few outputs over a few inputs, so that they have much in common.
+fn random_polynomials(ops: &[&str], rng: &mut Rng) -> Program {
+    let mut names: Vec<String> = (0..5).map(|index| format!("x{index}")).collect();
+    let mut text = String::new();
+    for index in 0..rng.u32(4..30) {
+        let op = rng.choice(ops).unwrap();
+        let arity = crate::ir::Op::from_name(op).unwrap().arity();
+        let mut pick = |_| names[rng.usize(..names.len()).max(rng.usize(..5))].clone();
+        let args: Vec<String> = (0..arity).map(&mut pick).collect();
+        text += &format!("(let v{index} ({op} {}))", args.join(" "));
+        names.push(format!("v{index}"));
+    }
+    let outputs = names.iter().rev().take(4).map(|name| format!("(output o{name} {name})"));
+    (text + &outputs.collect::<String>()).parse().unwrap()
+}
+
+#[test]
+fn regrouping_keeps_integers_exact_and_floats_accurate() {
+    let (mut rng, mut changed) = (Rng::with_seed(1), 0);
+    let integers = ["iadd", "iadd", "isub", "imul", "imul", "ineg"];
+    let floats = ["fadd", "fadd", "fsub", "fmul", "fmul", "ffma", "fneg"];
+    for (turn, ops) in [&integers[..], &floats].into_iter().cycle().take(1200).enumerate() {
+        let program = protect_alone(&random_polynomials(ops, &mut rng), FloatMode::Relaxed, None);
+        let rebuilt = regroup::rebuild(&program, FloatMode::Relaxed, turn % 4 < 2, &|_| true);
+        let Some((form, _)) = rebuilt else { continue };
+        let breaches = Guard::new(&program, FloatMode::Relaxed).breaches(&form);
+        assert!(breaches.is_empty(), "{program}\nbecame\n{form}");
+        changed += usize::from(form.len() != program.len());
+    }
+    assert!(changed > 300, "{changed}");
+}
+
+#[test]
+fn the_steps_of_a_bit_reversal_may_come_in_any_order() {
+    let masks = [0x5555_5555u32, 0x3333_3333, 0x0f0f_0f0f, 0x00ff_00ff, 0x0000_ffff];
+    let mut rng = Rng::with_seed(1);
+    for steps in [5, 5, 5, 4] {
+        let mut order = [0, 1, 2, 3, 4];
+        rng.shuffle(&mut order);
+        let step = |(index, &level): (usize, &usize)| {
+            let (mask, by, next) = (masks[level], 1 << level, index + 1);
+            format!(
+                "(let x{next} (ior (ishl (iand x{index} {mask}) {by}) (iand (ushr x{index} {by}) {mask})))"
+            )
+        };
+        let text =
+            order[..steps].iter().enumerate().map(step).collect::<String>() + &format!("x{steps}");
+        let result = optimize_expr(text, &Options::default()).unwrap();
+        let inputs = [Scalar::from(0x1234_5679u32)];
+        assert_eq!(result.program.evaluate(&inputs), result.original.evaluate(&inputs));
+        assert_eq!(result.after.instructions == 1, steps == 5, "{}", result.program);
+    }
+}
