@@ -56,13 +56,13 @@ pub use optimize::{
     Options, Statistics, Stop, optimize_expr,
 };
 pub use read::{compile_source, read_shaders};
-pub use rules::{Liberties, Rule, RuleError, RuleSet};
+pub use rules::{Liberties, Rule, RuleError, RuleFile, RuleSet};
 pub use saturate::FloatMode;
 
 /// Proving and refuting rules, eggshade's and Mesa's.
 pub mod proof {
     pub use crate::rules::{
         Checker, Counterexample, Difference, Doubt, Finding, MesaError, MesaRule, MesaTree,
-        SolverError, Verdict,
+        MissingVariant, SolverError, Verdict,
     };
 }

@@ -38,7 +38,11 @@ OPERATIONS = {
         "ushr": "{} >> {}", "umul_32x16": "{} * ({} & 0xffffu)", "bfm": "((1u << {}) - 1u) << {}",
         "extract_u8": "{} >> 8u * {} & 0xffu", "extract_u16": "{} >> 16u * {} & 0xffffu",
     },
-    "uuu u": {"bfi": "{1} << findLSB({0}) & {0} | {2} & ~{0}"},
+    "uuu u": {
+        # Mesa makes a `bfi` only of this, and so only with a mask whose ones are adjacent.
+        "bfi": "bitfieldInsert({2}, {1}, findLSB({0}), bitCount({0}))",
+        "ubfe": "bitfieldExtract({}, int({}), int({}))",
+    },
     "b f": {"b2f32": "float({})"},
     "b i": {"b2i32": "int({})"},
     "f i": {"f2i32": "int({})"},

@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use eggshade::{Error, MAX_FILE_BYTES, Machine, Program, Shader, SourceOptions, Stage};
+use eggshade::{
+    Error, Format, IntoProgram, MAX_FILE_BYTES, Machine, Program, Shader, SourceOptions, Stage,
+};
 use walkdir::WalkDir;
 
 use crate::console;
@@ -20,7 +22,7 @@ pub struct Inputs {
     /// A file, `-` for standard input, or a folder to search for .sexp, .nir and .spv
     #[arg(value_name = "INPUT", value_hint = clap::ValueHint::AnyPath)]
     paths: Vec<PathBuf>,
-    /// A program in the text format, such as '(fadd a b)'
+    /// A program in the text format, such as '(fadd a b)', or in GLSL's notation, such as 'a + b'
     #[arg(short, long = "expr", value_name = "EXPR", allow_hyphen_values = true)]
     expressions: Vec<String>,
     #[command(flatten)]
@@ -66,6 +68,20 @@ impl Inputs {
         self.find_outside(None, stage)
     }
 
+    /// As [`Inputs::find`], but a folder without shaders gives its .json files.
+    pub fn find_with_graphs(&self, stage: Option<Stage>) -> Outcome<Vec<Input>> {
+        let widened = |input: Input| match (
+            &input.origin,
+            self.paths.iter().find(|path| name_of(path) == input.name),
+        ) {
+            (Origin::Fault(_), Some(folder)) => {
+                search(folder, None, &["sexp", "nir", "spv", "json"])
+            }
+            _ => vec![input],
+        };
+        Ok(self.find(stage)?.into_iter().flat_map(widened).collect())
+    }
+
     /// As [`Inputs::find`], but a folder's search does not enter the subfolder `results`.
     pub fn find_outside(
         &self,
@@ -78,7 +94,7 @@ impl Inputs {
         let mut inputs = Vec::new();
         for path in &self.paths {
             if path.is_dir() && !is_standard_stream(path) {
-                inputs.append(&mut search(path, results));
+                inputs.append(&mut search(path, results, &EXTENSIONS));
             } else {
                 inputs.push(Input::file(path).compiled_with(self.source.options(stage)));
             }
@@ -109,7 +125,7 @@ pub struct Input {
 enum Origin {
     Path(PathBuf),
     Expression(String),
-    /// Why a folder gave no inputs. It is reported in order with the other inputs' errors.
+    /// Why a folder gave no inputs, or an expression no program. It is reported in order with the other inputs' errors.
     Fault(String),
 }
 
@@ -131,12 +147,26 @@ impl Input {
     }
 
     pub fn expression(text: &str) -> Input {
-        // Such a name is allowed, but on a command line it is more likely meant as arithmetic.
-        let program = text.parse::<Program>().unwrap_or_default();
-        for (name, _) in program.inputs().filter(|(name, _)| name.contains(['*', '+', '/'])) {
-            console::warning(format_args!("`{name}` is read as the name of one input"));
-        }
-        Input { origin: Origin::Expression(text.to_owned()), ..Input::file(Path::new("expr")) }
+        let origin = match text.into_program() {
+            Ok(program) => {
+                // Such a name is allowed, but on a command line it is more likely meant as arithmetic.
+                for (name, _) in program.inputs().filter(|(name, _)| name.contains(['*', '+', '/']))
+                {
+                    console::warning(format_args!("`{name}` is read as the name of one input"));
+                }
+                let is_text_format = text.parse::<Program>().is_ok_and(|own| own == program);
+                Origin::Expression(if is_text_format {
+                    text.to_owned()
+                } else {
+                    program.to_string()
+                })
+            }
+            Err(_) if Format::of(text.as_bytes()) != Format::Text => {
+                Origin::Expression(text.to_owned())
+            }
+            Err(error) => Origin::Fault(error.to_string()),
+        };
+        Input { origin, ..Input::file(Path::new("expr")) }
     }
 
     /// What messages and records call it.
@@ -192,11 +222,11 @@ impl Input {
 }
 
 /// The shaders below a folder, in an order that does not depend on the file system.
-fn search(folder: &Path, results: Option<&Path>) -> Vec<Input> {
+fn search(folder: &Path, results: Option<&Path>, extensions: &[&str]) -> Vec<Input> {
     let fault =
         |path: &Path, cause: String| Input { origin: Origin::Fault(cause), ..Input::file(path) };
     let is_shader = |path: &Path| {
-        path.extension().is_some_and(|own| EXTENSIONS.iter().any(|e| own.eq_ignore_ascii_case(e)))
+        path.extension().is_some_and(|own| extensions.iter().any(|e| own.eq_ignore_ascii_case(e)))
     };
     let results = results.and_then(|path| path.canonicalize().ok());
     let is_searched = |entry: &walkdir::DirEntry| {

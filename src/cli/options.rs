@@ -12,7 +12,7 @@ use eggshade::{
 
 use crate::console;
 use crate::failure::{Failure, Outcome};
-use crate::input::read_text;
+use crate::input::{name_of, read_text};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Machine")]
@@ -64,19 +64,28 @@ pub struct RuleFlags {
 
 impl RuleFlags {
     pub fn rules(&self) -> Outcome<RuleSet> {
-        let mut rules = if self.no_builtin_rules { RuleSet::empty() } else { RuleSet::builtin() };
-        for path in &self.rule_files {
-            let (name, count) = (path.display().to_string(), rules.rules().len());
-            rules.add(&name, &read_text(path)?).map_err(Failure::refused)?;
-            if rules.rules().len() == count {
-                console::warning(format_args!("{name} has no rules"));
-            }
-        }
+        self.applied_to(if self.no_builtin_rules { RuleSet::empty() } else { RuleSet::builtin() })
+    }
+
+    fn applied_to(&self, mut rules: RuleSet) -> Outcome<RuleSet> {
+        self.rule_files.iter().try_for_each(|path| add_rules(&mut rules, path))?;
         for name in &self.disable {
             rules.disable(name.trim())?;
         }
         Ok(rules)
     }
+}
+
+/// Adds the rules of a file, with a warning for each that is skipped.
+pub fn add_rules(rules: &mut RuleSet, path: &Path) -> Outcome {
+    let (name, count) = (name_of(path), rules.rules().len());
+    for fault in rules.add_readable(&name, &read_text(path)?).map_err(Failure::refused)? {
+        console::warning(format_args!("{name}: skipped the rule at {fault}"));
+    }
+    if rules.rules().len() == count {
+        console::warning(format_args!("{name} has no rules"));
+    }
+    Ok(())
 }
 
 /// The flags of every subcommand that grows e-graphs.
@@ -102,13 +111,22 @@ pub struct SearchFlags {
 }
 
 impl SearchFlags {
+    /// The options, with these rules in place of the built-in ones.
+    pub fn options_from(&self, rules: RuleSet) -> Outcome<Options> {
+        self.options_with(self.rules.applied_to(rules)?)
+    }
+
     pub fn options(&self) -> Outcome<Options> {
+        self.options_with(self.rules.rules()?)
+    }
+
+    fn options_with(&self, rules: RuleSet) -> Outcome<Options> {
         let (machine, mut options) = (self.machine.machine()?, Options::default());
         options.target = machine.target().clone();
         options.simd = machine.simd();
         options.stage = self.stage;
         options.float = self.float;
-        options.rules = self.rules.rules()?;
+        options.rules = rules;
         options.seed = self.seed;
         options.time_limit = self.time_limit;
         Ok(options)

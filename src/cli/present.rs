@@ -36,6 +36,22 @@ impl Presentation {
         self.html.as_deref().map_or(Ok(()), |path| export(path, "html", &to_html(findings)))
     }
 
+    /// For findings that are not summed, and have no page. In JSON each is a line.
+    pub fn show_each<T: Display + serde::Serialize>(
+        &self,
+        all: &[T],
+        to_csv: fn(&[T]) -> String,
+    ) -> Outcome {
+        if self.html.is_some() {
+            console::warning("a page has only shaders, and leaves out graphs from files");
+        }
+        console::print(match self.format {
+            TableFormat::Text => all.iter().map(T::to_string).collect::<Vec<_>>().join("\n"),
+            TableFormat::Json => all.iter().map(console::json_line).collect(),
+            TableFormat::Csv => to_csv(all),
+        })
+    }
+
     pub fn show<T: Display + serde::Serialize>(
         &self,
         findings: &T,

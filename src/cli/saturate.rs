@@ -1,6 +1,7 @@
 //! `eggshade saturate`: how does the e-graph grow?
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use eggshade::Extractor;
 use eggshade::lab::{ExportedGraph, Growth, SaturateExperiment};
@@ -23,7 +24,7 @@ pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
     /// Try several values of iterations, growth, node-limit, scheduler, effort, sweeps, seed,
-    /// float, extractor, target or simd. If repeated, all combinations are tried
+    /// float, cost, extractor, target or simd. If repeated, all combinations are tried
     #[arg(long, value_name = "OPTION=A,B,...")]
     sweep: Vec<String>,
     /// Also run without each group of rules in turn
@@ -38,8 +39,9 @@ pub struct Args {
     /// Write the first setting's final graph for Graphviz
     #[arg(long, value_name = "FILE")]
     dot: Option<PathBuf>,
-    /// Write it as egraph-serialize JSON, for extraction-gym and the e-graph visualizer
-    #[arg(long, value_name = "FILE")]
+    /// Write it as egraph-serialize JSON, for extraction-gym and the e-graph visualizer. With a
+    /// folder, such as `graphs/`, each region gets a file
+    #[arg(long, value_name = "FILE|FOLDER")]
     egraph_json: Option<PathBuf>,
     #[command(flatten)]
     presentation: Presentation,
@@ -54,11 +56,24 @@ pub fn run(args: Args) -> Outcome {
     options.extractor = args.extractor;
     let experiment = args.vary(SaturateExperiment::new(options, schedule))?;
 
-    let graph_paths = || args.dot.iter().chain(&args.egraph_json);
+    let is_folder = |path: &&PathBuf| {
+        path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
+    };
+    let folder = args.egraph_json.as_ref().filter(is_folder);
+    let json_file = args.egraph_json.as_ref().filter(|_| folder.is_none());
+    let graph_paths = || args.dot.iter().chain(json_file);
+    let mut stems = HashSet::new();
     let (mut growth, mut graph) = (Growth::default(), ExportedGraph::default());
-    let run = |_: &str, shader| Ok((experiment.run(&shader)?, shader));
-    let refusals = for_each_shader(&inputs, &machine, run, |(found, shader)| {
+    let run =
+        |name: &str, shader| Ok((experiment.run_named(name, &shader)?, name.to_owned(), shader));
+    let refusals = for_each_shader(&inputs, &machine, run, |(found, name, shader)| {
         growth.merge(found);
+        if let Some(folder) = folder {
+            let stem = unused_stem(&name, &mut stems);
+            for (region, own) in experiment.export_regions(&shader)?.iter().enumerate() {
+                export(&folder.join(format!("{stem}-{region}.json")), "json", &own.to_json())?;
+            }
+        }
         if graph_paths().next().is_some() {
             experiment.export(&shader, &mut graph)?;
         }
@@ -67,7 +82,7 @@ pub fn run(args: Args) -> Outcome {
     if let Some(path) = &args.dot {
         export(path, "dot", &graph.to_dot())?;
     }
-    if let Some(path) = &args.egraph_json {
+    if let Some(path) = json_file {
         export(path, "json", &graph.to_json())?;
     }
     if graph_paths().any(|path| is_standard_stream(path)) {
@@ -78,6 +93,17 @@ pub fn run(args: Args) -> Outcome {
     refusals
 }
 
+/// The shader's file name, with a number if an earlier shader had that name.
+fn unused_stem(shader: &str, used: &mut HashSet<String>) -> String {
+    let name = Path::new(shader).file_name().unwrap_or_default().to_string_lossy();
+    let stems =
+        (1..).map(|count| if count == 1 { name.to_string() } else { format!("{name}.{count}") });
+    stems
+        .into_iter()
+        .find(|stem| used.insert(stem.clone()))
+        .expect("there is always another number")
+}
+
 impl Args {
     fn vary(&self, mut experiment: SaturateExperiment) -> Outcome<SaturateExperiment> {
         for sweep in &self.sweep {
@@ -85,7 +111,12 @@ impl Args {
                 || Failure::usage(format!("`--sweep {sweep}` has no values; write `seed=1,2,3`"));
             let (option, values) = sweep.split_once('=').ok_or_else(wrong)?;
             let values: Vec<&str> = values.split(',').map(str::trim).collect();
-            experiment = experiment.sweep(option.trim(), &values)?;
+            experiment = match option.trim() {
+                "cost" => experiment.sweep_models(
+                    &values.into_iter().map(cost_model).collect::<Outcome<Vec<_>>>()?,
+                ),
+                option => experiment.sweep(option, &values)?,
+            };
         }
         Ok(if self.leave_out_groups { experiment.leave_out_each_group() } else { experiment })
     }

@@ -4,6 +4,7 @@
 use fastrand::Rng;
 use smallvec::SmallVec;
 
+use super::bottom_up::greedy;
 use super::cover::{Checkpoint, Cover};
 use super::tiling::{Goal, Selection, TileId, Tiling, Users};
 
@@ -22,7 +23,37 @@ const MOST_FOLLOWERS: u32 = 8;
 pub(super) fn extract(tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
     let prices = tiling.tiles.iter().map(|tile| tile.cost / Tiling::PRICE_UNIT);
     let instruction = prices.filter(|&price| price > 0).min().unwrap_or(1) * Tiling::PRICE_UNIT;
-    let (cover, users) = (Cover::of(tiling, tiling.original()), &Users::of(tiling));
+    anneal(tiling, &Users::of(tiling), tiling.original(), instruction, sweeps, rng)
+}
+
+/// For a graph that has no input program to start from, and whose costs may span many orders of
+/// magnitude. It anneals the greedy solution at each scale of its costs, from the largest down.
+pub(crate) fn search_from_scratch(tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
+    let paid = |selection: &Selection| {
+        let goals = tiling.order(selection).into_iter().flatten();
+        goals.map(|goal| tiling.cost(selection[goal])).filter(|&cost| cost > 0).collect::<Vec<_>>()
+    };
+    let total = |selection: &Selection| paid(selection).into_iter().map(u64::from).sum::<u64>();
+    let mut best = std::cmp::min_by_key(greedy(tiling), tiling.original(), total);
+    let mut scales: Vec<u32> = paid(&best).into_iter().map(|cost| 1 << cost.ilog2()).collect();
+    scales.sort_unstable();
+    scales.dedup();
+    let users = Users::of(tiling);
+    for scale in scales.into_iter().rev() {
+        best = anneal(tiling, &users, best, scale, sweeps, rng);
+    }
+    best
+}
+
+fn anneal(
+    tiling: &Tiling,
+    users: &Users,
+    start: Selection,
+    instruction: u32,
+    sweeps: u32,
+    rng: &mut Rng,
+) -> Selection {
+    let cover = Cover::of(tiling, start);
     let mut walk = Walk { tiling, cover, users, instruction, noise: 0, rng };
     let mut best = (walk.cover.cost, walk.cover.selection.clone());
     for sweep in 0..sweeps {

@@ -2,21 +2,21 @@
 //!
 //! The [`Tiler`] states the choice as a [`Tiling`], and an [`Extractor`] solves that.
 
+mod bottom_up;
 mod climb;
 mod cover;
 mod exact;
-mod greedy;
 mod local_search;
 #[cfg(test)]
 mod tests;
 mod tiler;
 mod tiling;
-mod tree;
 
 use fastrand::Rng;
 
 pub(crate) use climb::climb;
 pub(crate) use exact::improve;
+pub(crate) use local_search::search_from_scratch;
 pub(crate) use tiler::Tiler;
 pub(crate) use tiling::{Extracted, Goal, Selection, TileId, Tiling};
 
@@ -27,7 +27,7 @@ const EXACT_WORK_PER_SWEEP: u64 = 100_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Extractor {
-    /// egg's own, which prices a shared value once for each use.
+    /// As egg's own: it prices a shared value once for each use.
     Tree,
     /// Bottom up, the cheapest DAG for each value on its own.
     Greedy,
@@ -54,8 +54,8 @@ impl Extractor {
     pub(crate) fn run(self, tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
         match self {
             Extractor::LocalSearch => local_search::extract(tiling, sweeps, rng),
-            Extractor::Tree => tree::extract(tiling),
-            Extractor::Greedy => greedy::extract(tiling),
+            Extractor::Tree => bottom_up::tree(tiling),
+            Extractor::Greedy => bottom_up::greedy(tiling),
             Extractor::Exact => {
                 let start = local_search::extract(tiling, sweeps, rng);
                 improve(tiling, start, u64::from(sweeps) * EXACT_WORK_PER_SWEEP).selection

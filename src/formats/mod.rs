@@ -1,6 +1,7 @@
 //! Readers and writers: text, NIR dumps and SPIR-V, to and from [`Program`](crate::Program).
 
 pub(crate) mod glslang;
+pub(crate) mod infix;
 pub(crate) mod nir;
 pub(crate) mod sexp;
 pub(crate) mod source;

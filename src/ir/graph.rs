@@ -87,6 +87,7 @@ pub(crate) enum Def {
 pub(crate) struct Marks {
     /// NIR's `!`.
     pub exact: bool,
+    pub waived: super::Waived,
     /// It, and all that feeds it, must keep its bits.
     pub precise: bool,
     /// Other shaders compute it too, and must agree.

@@ -16,6 +16,7 @@ pub(crate) mod regions;
 mod scalar;
 mod semantics;
 mod shader;
+mod waived;
 mod walk;
 
 pub(crate) use builder::looks_like_literal;
@@ -30,4 +31,5 @@ pub use promises::{Attribute, Fact};
 pub use scalar::{Kind, Scalar, Size, Type};
 pub use shader::Shader;
 pub(crate) use shader::{Link, LinkKind, Port};
+pub(crate) use waived::Waived;
 pub use walk::Definition;

@@ -1,6 +1,6 @@
 //! Programs and their interpreter.
 
-use super::{Facts, Kind, MAX_OPERANDS, Op, Scalar, Size, Type};
+use super::{Facts, Kind, MAX_OPERANDS, Op, Scalar, Size, Type, Waived};
 
 /// A value of a [`Program`], or of a [`Builder`](super::Builder).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,13 +82,21 @@ pub(crate) struct Operation {
     /// SPIR-V's `RelaxedPrecision`: a driver may compute it in halves. It is never merged with the
     /// same operation at full precision.
     pub(crate) mediump: bool,
+    pub(crate) waived: Waived,
 }
 
 impl Operation {
     pub(crate) fn new(op: Op, operands: &[Value]) -> Operation {
         let mut args = [Value::default(); MAX_OPERANDS];
         args[..op.arity()].copy_from_slice(operands);
-        Operation { op, args, exact: false, pinned: false, mediump: false }
+        Operation {
+            op,
+            args,
+            exact: false,
+            pinned: false,
+            mediump: false,
+            waived: Waived::default(),
+        }
     }
 
     pub(crate) fn marked(mut self, exact: bool, pinned: bool) -> Operation {
@@ -98,6 +106,15 @@ impl Operation {
 
     pub(crate) fn with_mediump(self, mediump: bool) -> Operation {
         Operation { mediump, ..self }
+    }
+
+    pub(crate) fn waiving(self, waived: Waived) -> Operation {
+        Operation { waived, ..self }
+    }
+
+    /// Whether Mesa would let a rule ignore this float control here.
+    pub(crate) fn waives(&self, control: Waived) -> bool {
+        !self.exact || self.waived.contains(control)
     }
 
     pub(crate) fn args(&self) -> &[Value] {
@@ -114,7 +131,7 @@ impl Operation {
         if self.op.commutes() {
             self.args[..2].sort_unstable();
         }
-        self.marked(false, false)
+        self.marked(false, false).waiving(Waived::default())
     }
 }
 

@@ -179,7 +179,7 @@ impl<T: Names> Cutter<'_, T> {
                 builder.check(*op, &args)?;
                 let operation =
                     Operation::new(*op, &args).marked(exact, in_both_arms || narrow_integer);
-                builder.push(operation.with_mediump(mediump))
+                builder.push(operation.with_mediump(mediump).waiving(node.marks.waived))
             }
             _ => {
                 let index = self.draft(scope).region.inputs.len();

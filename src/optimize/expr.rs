@@ -3,9 +3,10 @@
 use symbolic_expressions::Sexp;
 
 use crate::error::Error;
+use crate::formats::infix;
 use crate::ir::{Builder, Program};
 
-/// Something that stands for a program: text, a [`Sexp`], a slice of them as statements, a
+/// Something that stands for a program: text (also in GLSL's notation), a [`Sexp`], a slice of them as statements, a
 /// [`Builder`] or a [`Program`].
 pub trait IntoProgram {
     /// The program, or why there is none.
@@ -32,7 +33,7 @@ impl IntoProgram for Builder {
 
 impl IntoProgram for &str {
     fn into_program(self) -> Result<Program, Error> {
-        Ok(self.parse()?)
+        Ok(if infix::is_infix(self) { infix::read(self)? } else { self.parse()? })
     }
 }
 
@@ -63,6 +64,6 @@ impl IntoProgram for &Sexp {
 /// They go through text, so that an error can show the place.
 impl IntoProgram for &[Sexp] {
     fn into_program(self) -> Result<Program, Error> {
-        crate::formats::sexp::write(self).into_program()
+        crate::formats::sexp::write(self).parse().map_err(Error::Text)
     }
 }

@@ -1,4 +1,4 @@
-//! Curves and histograms, as inline SVG.
+//! Curves, histograms and scatter plots, as inline SVG.
 
 use std::fmt::{self, Formatter};
 
@@ -20,7 +20,7 @@ const COLOURS: [&str; 7] =
 /// A captioned plot.
 pub(crate) struct Chart {
     caption: String,
-    x_label: &'static str,
+    x_label: String,
     x: Axis,
     y: Axis,
     marks: Marks,
@@ -31,7 +31,11 @@ enum Marks {
     Curves(Vec<(String, Vec<f64>)>),
     /// The lower edge, upper edge and count of each bin.
     Bars(Vec<(f64, f64, usize)>),
+    Points(Vec<(String, Vec<Point>)>),
 }
+
+/// `x`, `y`, and what the point stands for.
+pub(crate) type Point = (f64, f64, String);
 
 impl Chart {
     pub(crate) fn curves(
@@ -43,7 +47,7 @@ impl Chart {
         let (low, high) = bounds(series.iter().flat_map(|(_, values)| values.iter().copied()));
         Chart {
             caption: caption.to_owned(),
-            x_label,
+            x_label: x_label.to_owned(),
             x: Axis::over(0.0, points.saturating_sub(1) as f64),
             y: Axis::over(low, high),
             marks: Marks::Curves(series),
@@ -64,7 +68,28 @@ impl Chart {
         let bars =
             counts.into_iter().enumerate().map(|(bin, count)| (edge(bin), edge(bin + 1), count));
         let marks = Marks::Bars(bars.filter(|&(.., count)| count > 0).collect());
-        Chart { caption: caption.to_owned(), x_label, x, y, marks }
+        Chart { caption: caption.to_owned(), x_label: x_label.to_owned(), x, y, marks }
+    }
+
+    /// Points in named series, each with a label of its own. The caption says what is plotted upwards.
+    pub(crate) fn scatter(
+        caption: &str,
+        x_label: &str,
+        series: Vec<(String, Vec<Point>)>,
+    ) -> Chart {
+        let axis = |coordinate: fn(&Point) -> f64| {
+            let (low, high) =
+                bounds(series.iter().flat_map(|(_, points)| points).map(coordinate).chain([0.0]));
+            Axis::over(low, high)
+        };
+        let (x, y) = (axis(|point| point.0), axis(|point| point.1));
+        Chart {
+            caption: caption.to_owned(),
+            x_label: x_label.to_owned(),
+            x,
+            y,
+            marks: Marks::Points(series),
+        }
     }
 
     pub(super) fn write_html(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -75,12 +100,13 @@ impl Chart {
         match &self.marks {
             Marks::Bars(bars) => self.write_bars(f, bars)?,
             Marks::Curves(series) => self.write_curves(f, series)?,
+            Marks::Points(series) => self.write_points(f, series)?,
         }
         write!(f, "</svg>")?;
-        if let Marks::Curves(series) = &self.marks
-            && series.len() > 1
-        {
-            write_legend(f, series)?;
+        match &self.marks {
+            Marks::Curves(series) if series.len() > 1 => write_legend(f, series)?,
+            Marks::Points(series) if series.len() > 1 => write_legend(f, series)?,
+            _ => {}
         }
         writeln!(f, "</figure>")
     }
@@ -105,7 +131,7 @@ impl Chart {
             writeln!(f, r#"<text {place} text-anchor="middle">{text}</text>"#)
         };
         self.x.ticks().try_for_each(|tick| centred(self.across(tick), 16, &tick.to_string()))?;
-        centred(LEFT.midpoint(RIGHT), 32, self.x_label)
+        centred(LEFT.midpoint(RIGHT), 32, &Escaped(&self.x_label).to_string())
     }
 
     fn write_bars(&self, f: &mut Formatter<'_>, bars: &[(f64, f64, usize)]) -> fmt::Result {
@@ -116,6 +142,20 @@ impl Chart {
             let place = format!(r#"x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}""#);
             write!(f, r#"<rect {place} fill="{colour}">"#)?;
             writeln!(f, "<title>{low:.1} to {high:.1}: {count}</title></rect>")?;
+        }
+        Ok(())
+    }
+
+    fn write_points(&self, f: &mut Formatter<'_>, series: &[(String, Vec<Point>)]) -> fmt::Result {
+        for (index, (_, points)) in series.iter().enumerate() {
+            for (x, y, label) in points {
+                let (x, y, colour) = (self.across(*x), self.down(*y), pen(index).0);
+                write!(
+                    f,
+                    r#"<circle cx="{x:.1}" cy="{y:.1}" r="3" fill="{colour}" fill-opacity="0.55">"#
+                )?;
+                writeln!(f, "<title>{}</title></circle>", Escaped(label))?;
+            }
         }
         Ok(())
     }
@@ -143,7 +183,7 @@ fn pen(series: usize) -> (&'static str, bool) {
     (COLOURS[series % COLOURS.len()], series / COLOURS.len() % 2 == 1)
 }
 
-fn write_legend(f: &mut Formatter<'_>, series: &[(String, Vec<f64>)]) -> fmt::Result {
+fn write_legend<T>(f: &mut Formatter<'_>, series: &[(String, T)]) -> fmt::Result {
     write!(f, r#"<div class="legend">"#)?;
     for (index, (name, _)) in series.iter().enumerate() {
         let (colour, dashed) = pen(index);

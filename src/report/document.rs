@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::table::printable;
 use super::{Cell, Chart, Table};
+use crate::hash::Map;
 
 /// Displays text with HTML's special characters escaped.
 pub(super) struct Escaped<'a>(pub(super) &'a str);
@@ -62,8 +63,10 @@ impl Document {
         self.text.push(format!("{}\n{}", printable(title), columns(listings)));
         let title = Escaped(title);
         self.html += &format!("<details open><summary>{title}</summary><div class=\"listings\">\n");
-        for listing in listings {
-            let (caption, code) = (Escaped(&listing.caption), Escaped(&listing.code));
+        for (index, listing) in listings.iter().enumerate() {
+            let other = listings.get(index ^ 1).filter(|_| listings.len() == 2).unwrap_or(listing);
+            let (caption, code) =
+                (Escaped(&listing.caption), with_changes_marked(&listing.code, &other.code));
             self.html +=
                 &format!("<figure><figcaption>{caption}</figcaption><pre>{code}</pre></figure>\n");
         }
@@ -85,6 +88,30 @@ impl Display for Document {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text.join("\n"))
     }
+}
+
+/// The code as HTML, in which the lines that `other` lacks are marked. Values and registers are
+/// numbered anew by any change, so their numbers do not count.
+fn with_changes_marked(code: &str, other: &str) -> String {
+    let shape = |line: &str| {
+        let mut is_number = false;
+        let kept = |&c: &char| {
+            let is_dropped = is_number && c.is_ascii_digit();
+            is_number = is_dropped || "vr$@".contains(c);
+            !is_dropped && !c.is_whitespace()
+        };
+        line.chars().filter(kept).collect::<String>()
+    };
+    let mut unmatched: Map<String, usize> = Map::default();
+    other.lines().for_each(|line| *unmatched.entry(shape(line)).or_default() += 1);
+    let marked = code.lines().map(|line| match unmatched.get_mut(&shape(line)) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            format!("{}\n", Escaped(line))
+        }
+        _ => format!("<mark>{}</mark>\n", Escaped(line)),
+    });
+    marked.collect()
 }
 
 /// Listings side by side, cut to what a terminal can show.

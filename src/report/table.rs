@@ -13,12 +13,18 @@ pub(crate) struct Cell {
     numeric: bool,
     /// The best of its column, or otherwise worth a look.
     marked: bool,
+    is_code: bool,
 }
 
 impl Cell {
     /// Words, which may come from a user's file.
     pub(crate) fn text(text: impl Display) -> Cell {
-        Cell { text: printable(&text.to_string()), numeric: false, marked: false }
+        Cell { text: printable(&text.to_string()), numeric: false, marked: false, is_code: false }
+    }
+
+    /// Code, on one line.
+    pub(crate) fn code(text: &str) -> Cell {
+        Cell { is_code: true, ..Cell::text(text.split_whitespace().collect::<Vec<_>>().join(" ")) }
     }
 
     /// A figure that the program computed.
@@ -77,7 +83,11 @@ impl Table {
             let tag = if index == 0 { "th" } else { "td" };
             write!(f, "<tr>")?;
             for cell in row {
-                let class = if cell.numeric { " class=\"number\"" } else { "" };
+                let class = match cell {
+                    Cell { numeric: true, .. } => " class=\"number\"",
+                    Cell { is_code: true, .. } => " class=\"code\"",
+                    _ => "",
+                };
                 let (open, close) = if cell.marked { ("<mark>", "</mark>") } else { ("", "") };
                 write!(f, "<{tag}{class}>{open}{}{close}</{tag}>", Escaped(&cell.text))?;
             }

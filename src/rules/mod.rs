@@ -23,10 +23,10 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use check::{Checker, Counterexample, Difference, Doubt, Finding, SolverError, Verdict};
-pub use mesa::{MesaError, MesaRule, MesaTree};
+pub use mesa::{MesaError, MesaRule, MesaTree, MissingVariant};
 pub(crate) use ordered::OrderedRules;
 pub(crate) use pattern::{Condition, Instance, Part, Pattern, PatternNode, Property};
-pub use set::{RuleError, RuleSet};
+pub use set::{RuleError, RuleFile, RuleSet};
 use variant::Variant;
 
 /// A named rewrite, as it is written. It prints in the rule language.
@@ -38,6 +38,8 @@ pub struct Rule {
     liberties: Liberties,
     variants: Arc<[Variant]>,
     builtin: bool,
+    /// Its tuples, if it was read from Mesa's notation.
+    written: Option<Arc<mesa::Written>>,
 }
 
 impl Rule {
@@ -59,6 +61,29 @@ impl Rule {
     /// The ways in which the two sides may differ.
     pub fn liberties(&self) -> Liberties {
         self.liberties
+    }
+
+    /// The conditions on values that a verdict takes for granted, in the rule language. For a rule
+    /// in Mesa's notation they include those that its marks imply.
+    pub fn assumptions(&self) -> Vec<String> {
+        let mut assumptions: Vec<(Option<Property>, Vec<String>)> = Vec::new();
+        for variant in self.variants.iter() {
+            let on_values =
+                variant.conditions.iter().filter(|(own, _)| own.is_none_or(Property::is_of_floats));
+            for &(property, subject) in on_values {
+                let subject = variant.spell(subject);
+                match assumptions.iter_mut().find(|(known, _)| *known == property) {
+                    Some((_, subjects)) if subjects.contains(&subject) => {}
+                    Some((_, subjects)) => subjects.push(subject),
+                    None => assumptions.push((property, vec![subject])),
+                }
+            }
+        }
+        let spelt = assumptions.into_iter().flat_map(|(property, subjects)| match property {
+            Some(property) => vec![format!("({property} {})", subjects.join(" "))],
+            None => subjects,
+        });
+        spelt.collect()
     }
 }
 

@@ -7,7 +7,8 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{Condition, Instance, Liberties, Part, Pattern, Property, Rule, RuleSet};
-use crate::ir::{Builder, Node, Op, Operation, Program, Scalar, Value};
+use crate::analysis::transfer;
+use crate::ir::{Builder, Facts, Node, Op, Operation, Program, Scalar, Size, Value, Waived};
 
 /// Rules may undo each other, so [`OrderedRules::run`] stops after this many passes.
 const MAX_PASSES: usize = 8;
@@ -16,23 +17,55 @@ const MAX_PASSES: usize = 8;
 type Filter = fn(&Program, &Operation, Liberties) -> bool;
 
 /// A list of rules, of which the first that matches is applied.
-///
-/// No analysis is run, so a condition such as `(finite a)` holds only for constants.
 #[derive(Debug)]
 pub(crate) struct OrderedRules {
     rules: RuleSet,
     may_match: Filter,
+    analyses: bool,
 }
 
 impl OrderedRules {
+    /// No analysis is run, so a condition such as `(finite a)` holds only for constants.
     pub fn new(rules: Vec<Rule>, may_match: Filter) -> OrderedRules {
-        OrderedRules { rules: RuleSet::of(rules), may_match }
+        OrderedRules { rules: RuleSet::of(rules), may_match, analyses: false }
+    }
+
+    /// As Mesa applies them. The float controls of the matched operations say which liberties a
+    /// rule may take, and whether it may assume that there is no NaN or infinity.
+    pub fn like_mesa(rules: Vec<Rule>) -> OrderedRules {
+        let may_match: Filter = |_, operation, liberties| {
+            (!liberties.rounding || operation.waives(Waived::ROUNDING))
+                && (!liberties.signed_zero || operation.waives(Waived::SIGNED_ZERO))
+        };
+        OrderedRules { analyses: true, ..OrderedRules::new(rules, may_match) }
+    }
+
+    /// Adds the facts of the values that have none yet.
+    fn analyse(&self, program: &Program, facts: &mut Vec<Facts>) {
+        for value in (facts.len()..program.len()).filter(|_| self.analyses).map(Value::new) {
+            facts.push(match program.node(value) {
+                Node::Input(index) => program.inputs[*index].facts,
+                Node::Const(bits) => Facts::constant(Scalar::new(program.size(value), *bits)),
+                Node::Op(own) => derived(
+                    own.op,
+                    program.shared_size(own),
+                    own.args().iter().map(|arg| arg.index()),
+                    facts,
+                ),
+            });
+        }
     }
 
     /// The operations of `program` that some rule matches. `uses` are its use counts.
     pub fn sites(&self, program: &Program, uses: &[u32]) -> Vec<Value> {
+        let mut facts = Vec::new();
+        self.analyse(program, &mut facts);
         let matches = |&(value, root): &(Value, &Operation)| {
-            self.first_match(&Site { program, uses, original: (program, root) }, value).is_some()
+            self.first_match(
+                &Site { program, uses, facts: &facts, original: (program, root) },
+                value,
+            )
+            .is_some()
         };
         program.operations().filter(matches).map(|(value, _)| value).collect()
     }
@@ -48,13 +81,34 @@ impl OrderedRules {
 
     /// Folds or rewrites each operation at most once, operands first. `None` if nothing changes.
     pub fn pass(&self, program: &Program) -> Option<Program> {
+        self.observed_pass(program, |_| {})
+    }
+
+    /// [`OrderedRules::pass`], which tells `applied` the index of each rule that it applies.
+    pub fn observed_pass(
+        &self,
+        program: &Program,
+        mut applied: impl FnMut(usize),
+    ) -> Option<Program> {
         let (old_uses, mut uses, mut changed) = (program.use_counts(), Vec::new(), false);
+        let mut facts = Vec::new();
         let next = program.rebuild(|builder, value, operation, copies| {
             let copy = builder.push_folded(operation.map_args(|arg| copies[arg.index()]));
-            let site =
-                Site { program: &builder.draft, uses: &uses, original: (program, &operation) };
-            let result = self.first_match(&site, copy).map_or(copy, |(right, variables)| {
-                right.instantiate(builder, &variables, Builder::push_folded)
+            self.analyse(&builder.draft, &mut facts);
+            let site = Site {
+                program: &builder.draft,
+                uses: &uses,
+                facts: &facts,
+                original: (program, &operation),
+            };
+            let result = self.first_match(&site, copy).map_or(copy, |(instance, variables)| {
+                applied(instance.rule);
+                // As in Mesa, the new operations have the float controls of the old.
+                let (exact, waived) = (operation.exact && self.analyses, operation.waived);
+                let push = |builder: &mut Builder, new: Operation| {
+                    builder.push_folded(new.marked(exact, false).waiving(waived))
+                };
+                instance.right.instantiate(builder, &variables, push)
             });
             changed |= result != copy || builder.draft.constant(copy).is_some();
             uses.resize(builder.draft.len(), 0);
@@ -64,8 +118,8 @@ impl OrderedRules {
         next.filter(|_| changed)
     }
 
-    /// The right side of the first rule that matches at `root`, and the values of its variables.
-    fn first_match(&self, site: &Site, root: Value) -> Option<(&Pattern, SmallVec<[Value; 8]>)> {
+    /// The first rule that matches at `root`, and the values of its variables.
+    fn first_match(&self, site: &Site, root: Value) -> Option<(&Instance, SmallVec<[Value; 8]>)> {
         let operation = site.program.node(root).operation()?;
         let instances = self.rules.instances(operation.op, site.program.shared_size(operation));
         instances.iter().find_map(|instance| {
@@ -76,9 +130,16 @@ impl OrderedRules {
                 pending: smallvec![(instance.left.root(), root)],
                 matched: smallvec![None; instance.left.nodes.len()],
             };
-            attempt.complete().then(|| (&instance.right, attempt.variables()))
+            attempt.complete().then(|| (instance, attempt.variables()))
         })
     }
+}
+
+/// The facts of an operation whose operands are these of `facts`.
+fn derived(op: Op, n: Size, operands: impl Iterator<Item = usize>, facts: &[Facts]) -> Facts {
+    let indices: SmallVec<[usize; 4]> = operands.collect();
+    let operands: SmallVec<[&Facts; 4]> = indices.iter().map(|&index| &facts[index]).collect();
+    transfer(op, n, &operands, indices.get(1) == indices.first())
 }
 
 /// Where the rules are tried.
@@ -86,6 +147,8 @@ struct Site<'a> {
     /// The program as rewritten so far, and the use counts of its values.
     program: &'a Program,
     uses: &'a [u32],
+    /// Empty if no analysis is run.
+    facts: &'a [Facts],
     /// The program and the root operation as they were before this pass.
     original: (&'a Program, &'a Operation),
 }
@@ -159,7 +222,54 @@ impl Attempt<'_> {
             Condition::Is(Property::Variable | Property::Divergent, _) => {
                 self.constant(subject).is_none()
             }
-            _ => self.constant(subject).is_some_and(|value| condition.holds_for(value)),
+            _ => match self.constant(subject) {
+                Some(value) => condition.holds_for(value),
+                None => !self.site.facts.is_empty() && self.is_known(condition),
+            },
+        }
+    }
+
+    /// Whether the analysis shows a condition, given what the matched operations need not preserve.
+    fn is_known(&self, condition: &Condition) -> bool {
+        let matched = self
+            .instance
+            .left
+            .nodes
+            .iter()
+            .zip(&self.matched)
+            .filter(|(node, _)| node.op().is_some());
+        let operations =
+            matched.filter_map(|(_, value)| self.site.program.node((*value)?).operation());
+        let all_waive = |control| operations.clone().all(|operation| operation.waives(control));
+        let (variables, subject) = (self.variables(), condition.subject());
+        let mut facts: Vec<Facts> = Vec::new();
+        for (node, is_float) in
+            subject.nodes.iter().zip(subject.floats(condition.is_about_a_float()))
+        {
+            let mut own = match &node.part {
+                &Part::Variable(variable) => self.site.facts[variables[variable].index()],
+                &Part::Constant(bits) => Facts::constant(Scalar::new(node.size, bits)),
+                Part::Operation { op, n, operands } => {
+                    derived(*op, *n, operands.iter().copied(), &facts)
+                }
+            };
+            if is_float && own.as_constant().is_none() {
+                own.nan &= !all_waive(Waived::NAN);
+                if all_waive(Waived::INFINITY) {
+                    let most = node.size.float_max();
+                    (own.low, own.high) = (own.low.clamp(-most, most), own.high.clamp(-most, most));
+                }
+            }
+            facts.push(own);
+        }
+        let known = facts[subject.root()];
+        match condition {
+            Condition::Holds(_) => known.as_constant().is_some_and(|truth| truth.bits() != 0),
+            Condition::Is(Property::Number, _) => !known.nan,
+            Condition::Is(Property::Finite, _) => known.is_finite(),
+            Condition::Is(Property::Nonzero, _) => known.nonzero,
+            Condition::Is(Property::Integral, _) => known.integral,
+            Condition::Is(..) => false,
         }
     }
 

@@ -88,7 +88,7 @@ fn rule(group: &str, form: &Form, items: &[Form]) -> Result<(Rule, Span), Diagno
     let (name, span) = (name.text().to_owned(), name.span.clone());
     let text = form.text().to_owned();
     let (group, variants) = (group.to_owned(), variants.into());
-    Ok((Rule { name, group, text, liberties, variants, builtin: false }, span))
+    Ok((Rule { name, group, text, liberties, variants, builtin: false, written: None }, span))
 }
 
 fn take(liberties: &mut Liberties, name: &Form) -> Result<(), Diagnostic> {

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use super::mesa::{self, LibertySource};
 use super::sizes::Sizing;
 use super::{Instance, Rule, builtin, orderings, read};
-use crate::formats::source::{Diagnostic, Span};
+use crate::formats::source::Diagnostic;
 use crate::hash::Set;
 use crate::ir::{Op, Size};
 use crate::names::UnknownName;
@@ -44,6 +44,12 @@ pub struct RuleError {
 impl RuleError {
     /// A file that is not rules at all would otherwise have a fault on every line.
     const MAX_FAULTS: usize = 20;
+
+    fn new(file: &str, mut faults: Vec<Diagnostic>) -> RuleError {
+        faults.sort_by_key(Diagnostic::line);
+        faults.truncate(RuleError::MAX_FAULTS);
+        RuleError { file: file.to_owned(), faults }
+    }
 }
 
 impl fmt::Display for RuleError {
@@ -81,10 +87,20 @@ impl RuleSet {
     /// The file is in the rule language or in Mesa's notation. Mesa's marks do not say all that a
     /// rule changes, so such a rule is sampled and gets the liberties and conditions that it needs.
     pub fn add(&mut self, file: &str, text: &str) -> Result<(), RuleError> {
-        let mut rules = read_file(file, text, LibertySource::Sampling, &self.rules)?;
-        self.rules.append(&mut rules);
-        self.instances.fill(OnceLock::new());
+        self.extend(read_file(file, text, LibertySource::Sampling, &self.rules)?.whole(file)?);
         Ok(())
+    }
+
+    /// As [`RuleSet::add`], but it passes over the rules that a [`RuleFile`] skips, and returns why.
+    pub fn add_readable(&mut self, file: &str, text: &str) -> Result<Vec<Diagnostic>, RuleError> {
+        let read = read_file(file, text, LibertySource::Sampling, &self.rules)?;
+        self.extend(read.rules);
+        Ok(read.skipped)
+    }
+
+    fn extend(&mut self, rules: Vec<Rule>) {
+        self.rules.extend(rules);
+        self.instances.fill(OnceLock::new());
     }
 
     /// Removes the rule or the group of this name.
@@ -149,38 +165,87 @@ impl fmt::Debug for RuleSet {
     }
 }
 
+/// The rules of a file, and what was passed over.
+///
+/// In Mesa's notation, a word that eggshade does not know costs one rule and not the whole file.
+/// The file may also be a diff or a commit's email.
+///
+/// ```
+/// let file = eggshade::RuleFile::read("mine.py", "(('imul', a, 1), a), (('umadd', a, 0), a),")?;
+/// assert_eq!(file.rules.len(), 1);
+/// assert_eq!(file.skipped[0].message(), "unknown opcode `umadd`");
+/// # Ok::<(), eggshade::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RuleFile {
+    /// Of a patch, those that it adds or changes.
+    pub rules: Vec<Rule>,
+    /// The other rules that a patch shows.
+    pub context: Vec<Rule>,
+    /// The place of each rule that could not be read, and the reason.
+    pub skipped: Vec<Diagnostic>,
+}
+
+impl RuleFile {
+    /// Each rule has the liberties that it declares, for a [`Checker`](super::Checker) to test.
+    /// A file with faults and no rule is an error.
+    pub fn read(file: &str, text: &str) -> Result<RuleFile, RuleError> {
+        read_file(file, text, LibertySource::Marks, &[])
+    }
+
+    fn whole(self, file: &str) -> Result<Vec<Rule>, RuleError> {
+        if self.skipped.is_empty() {
+            Ok(self.rules)
+        } else {
+            Err(RuleError::new(file, self.skipped))
+        }
+    }
+}
+
 fn read_file(
     file: &str,
     text: &str,
     source: LibertySource,
     known: &[Rule],
-) -> Result<Vec<Rule>, RuleError> {
+) -> Result<RuleFile, RuleError> {
     let group = Path::new(file).file_stem().map_or(file.into(), |stem| stem.to_string_lossy());
     let mut names: Set<String> = known.iter().map(|rule| rule.name.clone()).collect();
-    let (mut rules, mut faults) = (Vec::new(), Vec::new());
-    let mut take = |read: Result<(Rule, Span), Diagnostic>| {
-        let checked = read.and_then(|(rule, name)| {
-            if !names.insert(rule.name.clone()) {
-                return Err(Diagnostic::new(text, name, "another rule has this name"));
-            }
-            rule.check_sizes(text).map(|()| rule)
-        });
-        checked.map_or_else(|fault| faults.push(fault), |rule| rules.push(rule));
-        faults.len() < RuleError::MAX_FAULTS
-    };
+    let (mut read, mut faults) = (RuleFile::default(), Vec::new());
     if mesa::is_mesa(text) {
-        mesa::rules(&group, text, source).all(&mut take);
+        let mesa::Contents { rules, context, skipped, wrong } = mesa::read(&group, text, source);
+        if let Some(twin) = rules.iter().find(|rule| names.contains(&rule.name)) {
+            faults.push(Diagnostic::new(
+                text,
+                0..0,
+                format!("another rule has the name `{}`", twin.name),
+            ));
+        }
+        faults
+            .extend(wrong.into_iter().chain(skipped.iter().filter(|_| rules.is_empty()).cloned()));
+        read = RuleFile { rules, context, skipped };
     } else {
-        read::rules(&group, text).all(&mut take);
+        for rule in read::rules(&group, text) {
+            let checked = rule.and_then(|(rule, name)| {
+                if !names.insert(rule.name.clone()) {
+                    return Err(Diagnostic::new(text, name, "another rule has this name"));
+                }
+                rule.check_sizes(text).map(|()| rule)
+            });
+            checked.map_or_else(|fault| faults.push(fault), |rule| read.rules.push(rule));
+            if faults.len() == RuleError::MAX_FAULTS {
+                break;
+            }
+        }
     }
-    if faults.is_empty() { Ok(rules) } else { Err(RuleError { file: file.to_owned(), faults }) }
+    if faults.is_empty() { Ok(read) } else { Err(RuleError::new(file, faults)) }
 }
 
 impl Rule {
     /// The rules of a file in the rule language or in Mesa's notation, each with the liberties that
     /// it declares, for a [`Checker`](super::Checker) to test.
     pub fn read(file: &str, text: &str) -> Result<Vec<Rule>, RuleError> {
-        read_file(file, text, LibertySource::Marks, &[])
+        RuleFile::read(file, text)?.whole(file)
     }
 
     /// For each direction and each choice in the `for` clauses, the instance nearest to this width.

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
+use eggshade::lab::{CompareExperiment, Schedule, SerializedGraph};
 use eggshade::report::{Report, ReportOptions, Results};
 use eggshade::{
-    Assembly, Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Rule, RuleSet,
-    Scalar, Simd, Target, WeightedModel, decode_text, read_shaders, spirv_words,
+    Assembly, Diagnostic, Effort, Error, IntoProgram, Machine, Op, Optimizer, Options, Program,
+    Rule, RuleSet, Scalar, Simd, Target, WeightedModel, decode_text, read_shaders, spirv_words,
 };
 
 use crate::promises;
@@ -19,6 +20,9 @@ pub const ALL: &[(&str, Fuzz)] = &[
     ("spirv", module),
     ("rules", rules),
     ("mesa-rules", rules),
+    ("mesa-patch", rules),
+    ("infix", infix),
+    ("graph", graph),
     ("target", target),
     ("cost-model", cost_model),
     ("assembly", assembly),
@@ -53,6 +57,30 @@ fn text(bytes: &[u8]) {
     match text.parse::<Program>() {
         Ok(program) => check_round_trip(&program),
         Err(fault) => check_refusal(&fault, &text),
+    }
+}
+
+fn infix(bytes: &[u8]) {
+    let text = decode_text(bytes);
+    match text.as_ref().into_program() {
+        Ok(program) => {
+            check_round_trip(&program);
+            assert!(program.to_glsl().ends_with(";\n"));
+        }
+        Err(Error::Text(fault)) => check_refusal(&fault, &text),
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// A graph is refused, or every extractor finds a solution.
+fn graph(bytes: &[u8]) {
+    static EXPERIMENT: LazyLock<CompareExperiment> =
+        LazyLock::new(|| CompareExperiment::new(Options::default(), Schedule::default()));
+    match decode_text(bytes).parse::<SerializedGraph>() {
+        Ok(graph) => assert!(
+            EXPERIMENT.run_graph("fuzz", &graph).extractors.values().all(|own| own.cost >= 0.0)
+        ),
+        Err(error) => assert!(!error.to_string().is_empty()),
     }
 }
 
@@ -105,12 +133,11 @@ fn module(bytes: &[u8]) {
 /// Reads the rules, and applies the first to its own left side where that is a program too.
 fn rules(bytes: &[u8]) {
     let (text, mut set) = (decode_text(bytes), RuleSet::empty());
-    if let Err(error) = set.add("fuzz", &text) {
-        return error.faults.iter().for_each(|fault| check_refusal(fault, &text));
-    }
+    let faults = set.add_readable("fuzz", &text).unwrap_or_else(|error| error.faults);
+    faults.iter().for_each(|fault| check_refusal(fault, &text));
     for rule in set.rules() {
         Rule::read("fuzz", &rule.to_string()).unwrap_or_else(|error| panic!("{error}"));
-        if let Some(mesa) = rule.to_mesa() {
+        for mesa in rule.to_mesa().into_iter().chain(rule.mesa_source()) {
             Rule::read("fuzz", &mesa).unwrap_or_else(|error| panic!("{rule}: {error}"));
         }
     }

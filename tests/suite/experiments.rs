@@ -154,6 +154,78 @@ fn the_exported_graph_is_read_by_egraph_serialize() {
 }
 
 #[test]
+fn each_region_is_exported_and_compared_again_from_its_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().to_str().unwrap();
+    eggshade(["saturate", "-e", FACTOR, GLOW, "--egraph-json", path]).ok();
+    let regions = findings(&["saturate", "-e", FACTOR, GLOW])["regions"].as_u64().unwrap();
+    assert_eq!(fs::read_dir(path).unwrap().count() as u64, regions);
+    let found = &findings(&["compare", &format!("{path}/expr-0.json")])["extractors"];
+    // Two instructions of 2 cycles, and 1/32 for each operation.
+    assert_eq!([&found["local-search"]["cost"], &found["exact"]["cost"]], [4.0625; 2]);
+    assert_eq!(
+        eggshade(["compare", path, "--format", "json"]).ok().lines().count() as u64,
+        regions
+    );
+}
+
+fn compare_graph(nodes: &str, root: &str) -> Run {
+    let graph = format!(r#"{{"nodes": {{{nodes}}}, "root_eclasses": [{root}]}}"#);
+    Run::of(&mut command(["compare", "-", "--format", "json"]), graph)
+}
+
+#[test]
+fn local_search_finds_sharing_in_a_graph_from_a_file() {
+    // Each of two classes is cheaper alone than by way of `s`, but together they can share it.
+    let nodes = r#""r": {"eclass": "R", "children": ["a", "b"], "cost": 0},
+        "a": {"eclass": "A", "cost": 0.003}, "a2": {"eclass": "A", "children": ["s"], "cost": 0},
+        "b": {"eclass": "B", "cost": 0.003}, "b2": {"eclass": "B", "children": ["s"], "cost": 0},
+        "s": {"eclass": "S", "cost": 0.004}, "never": {"eclass": "S", "cost": 1e30}"#;
+    let found: Value = serde_json::from_str(&compare_graph(nodes, r#""R""#).ok()).unwrap();
+    let costs =
+        ["tree", "greedy", "local-search", "exact"].map(|name| &found["extractors"][name]["cost"]);
+    assert_eq!(costs, [0.006, 0.006, 0.004, 0.004]);
+}
+
+#[test]
+fn a_bad_graph_is_refused_with_its_cause() {
+    for (node, root, words) in [
+        (r#""children": ["gone"]"#, r#""A""#, r#"the child "gone", whose class is missing"#),
+        (r#""children": []"#, r#""B""#, r#"the root class "B" is missing"#),
+        (r#""children": ["a"]"#, r#""A""#, "no finite extraction"),
+        (r#""cost": -1"#, r#""A""#, r#"the node "a" has the negative cost -1"#),
+        (r#""cost": null"#, r#""A""#, "line 1 column"),
+        (r#""cost": 1"#, "", "no `root_eclasses`"),
+    ] {
+        let message = compare_graph(&format!(r#""a": {{"eclass": "A", {node}}}"#), root).fails(1);
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+#[test]
+fn rows_of_regions_add_up_and_record_the_options() {
+    let growth =
+        findings(&["saturate", LIGHT, GLOW, "--seed", "7", "--sweep", "cost=nodes,cycles"]);
+    let run = &growth["runs"][1];
+    assert_eq!(
+        items(&run["by_region"]).iter().map(|row| last(row, "best_cost")).sum::<u64>(),
+        last(run, "best_cost")
+    );
+    assert_eq!(
+        [&run["options"]["cost"], &run["options"]["version"]],
+        ["cycles", env!("CARGO_PKG_VERSION")]
+    );
+    assert!(run["fused"].as_u64() > Some(0), "{run}");
+
+    let flags = ["--models", "cycles", "--extractors", "greedy", "--seed", "7", "--format", "csv"];
+    let csv = eggshade([&["compare", LIGHT, GLOW], &flags[..]].concat()).ok();
+    let rows: Vec<Vec<&str>> = csv.lines().map(|line| line.split(',').collect()).collect();
+    let seed = rows[0].iter().position(|&heading| heading == "seed").unwrap();
+    assert_eq!(rows.len() as u64, 1 + 2 * growth["regions"].as_u64().unwrap());
+    assert!(rows[1..].iter().all(|row| row[seed] == "7"), "{csv}");
+}
+
+#[test]
 fn graphviz_gets_every_class_and_the_extracted_nodes() {
     let dot =
         eggshade(["saturate", "-e", "(fadd (fmul a 2.5) c)", "--iterations", "0", "--dot", "-"])

@@ -21,6 +21,20 @@ fn compare(first: &str, second: &str, flags: &[&str]) -> (i32, Value) {
 }
 
 #[test]
+fn a_shader_leads_with_its_saving_and_has_a_page() {
+    let text = eggshade(["explain", "tests/shaders/glow.nir"]).ok();
+    let (summary, _) = text.split_once(", region 0").unwrap();
+    assert!(summary.contains(" cycles (-") && summary.contains("mostly by"), "{text}");
+    let text = eggshade(["explain", "tests/shaders/glow.nir", "--region", "1"]).ok();
+    assert_eq!(text.matches("Input, ").count(), 1, "{text}");
+    assert!(eggshade(["explain", "-e", "a + b", "--region", "1"]).fails(1).contains("no region 1"));
+
+    let page = eggshade(["explain", "-e", "a*b + c", "--html", "-"]).ok();
+    assert!(page.contains("(rule unfuse ") && page.contains("<mark>(output out (ffma"), "{page}");
+    assert!(!page.contains("<mark>(input"), "{page}");
+}
+
+#[test]
 fn it_explains_the_very_result_that_opt_gives() {
     let file = "tests/shaders/glow.nir";
     let [explained, optimized] = [explain(&[file]), eggshade(["opt", "--format", "json", file])]

@@ -26,6 +26,7 @@ mod pipeline;
 mod promises;
 mod properties;
 mod report;
+mod review;
 mod rules;
 mod saved;
 mod source;

@@ -95,7 +95,14 @@ fn the_audit_expands_a_tree_and_judges_what_tiger_lake_enables() {
         .collect();
     assert_eq!(
         found,
-        ["early:1 refuted", "early:4 tested", "early:5 null", "late:1 tested", "late:2 tested"]
+        [
+            "early:1 refuted",
+            "early:2 null",
+            "early:4 tested",
+            "early:5 tested",
+            "late:1 tested",
+            "late:2 tested"
+        ]
     );
     assert!(eggshade(["rules", "audit", "rules"]).fails(1).contains("has no src/compiler/nir"));
 }

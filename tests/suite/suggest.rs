@@ -28,11 +28,23 @@ const SCALINGS: [&str; 3] = [
 #[test]
 fn a_win_is_cut_down_generalized_and_counted() {
     let [rule] = &rules(&SCALINGS, &[])[..] else { panic!("{:?}", lines(&SCALINGS, &[])) };
-    let line =
-        "(('~fmul', ('fmul(is_used_once)', 'a@32', '#b'), '#c'), ('fmul', a, ('fmul', b, c))),";
+    let line = "(('~fmul', ('fmul(is_used_once)', a, '#b'), '#c'), ('fmul', a, ('fmul', b, c))),";
     assert_eq!(rule["mesa"], line);
     assert_eq!(["helped", "hurt", "sites", "cycles"].map(|key| &rule[key]), [3, 0, 4, 8]);
     assert_eq!(rule["proved"], false);
+}
+
+#[test]
+fn near_twins_are_one_suggestion_and_the_shortest_leads() {
+    let deep = "(fmul (fadd (fadd x 1.0) y) z)";
+    let corpus =
+        [deep, deep, "(fmul (fadd x 1.0) y)", "(fmul (fadd x 1.0) y)", "(fmul (fadd x -1.0) y)"];
+    let [rule] = &rules(&corpus, &[])[..] else { panic!("{:?}", lines(&corpus, &[])) };
+    assert!(
+        rule["mesa"].as_str().unwrap().starts_with("(('~fmul', ('fadd(is_used_once)', a, 1.0), b)"),
+        "{rule}"
+    );
+    assert_eq!(rule["twins"].as_array().unwrap().len(), 2);
 }
 
 #[test]
@@ -59,7 +71,7 @@ fn what_mesa_could_not_rewrite_gives_no_rule() {
 fn rules_check_reads_the_output_back_and_proves_it() {
     let others = ["(fadd (fmul a b) (fmul a c))", "(ixor (ushr x 5) (ushr y 5))", SCALINGS[0]];
     let output = eggshade(arguments(&others, &["--z3", "z3"])).ok();
-    let count = output.matches("; proved").count();
+    let count = output.lines().filter(|line| line.starts_with('(')).count();
     assert!(count >= 3, "{output}");
 
     let folder = tempfile::tempdir().unwrap();

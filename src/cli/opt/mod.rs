@@ -59,6 +59,8 @@ enum Emit {
     Asm,
     /// A SPIR-V module
     Spirv,
+    /// Statements of scalar GLSL
+    Glsl,
 }
 
 /// One shader, optimized.
@@ -143,13 +145,14 @@ fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Produc
     let text = shaders.iter().map(|shader| match (args.format, emit) {
         (Layout::Json, _) => render::json(shader, optimizer, emit == Emit::Asm),
         (Layout::Text, Emit::Spirv) => Ok(String::new()),
-        (Layout::Text, _) => render::text(shader, optimizer, emit == Emit::Asm),
+        (Layout::Text, _) => render::text(shader, optimizer, emit),
     });
     let text: String = text.collect::<Result<_, _>>().map_err(refuse)?;
     let (content, extension, records) = match emit {
         Emit::Spirv => (words.into_iter().flat_map(u32::to_le_bytes).collect(), "spv", text),
         _ if is_json => (text.into(), "json", String::new()),
         Emit::Asm => (text.into(), "asm", String::new()),
+        Emit::Glsl => (text.into(), "glsl", String::new()),
         Emit::Program => (text.into(), "sexp", String::new()),
     };
     let stages = shaders.iter().map(|shader| shader.result.stages.as_str()).collect();

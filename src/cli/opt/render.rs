@@ -3,15 +3,15 @@
 use eggshade::{Cost, Error, Optimized, Optimizer, Statistics, Stop};
 use serde::Serialize;
 
-use super::Shader;
+use super::{Emit, Shader};
 use crate::console;
 
 /// Raised when a key of the JSON changes its meaning or goes. New keys may come at any time.
 const JSON_VERSION: u32 = 1;
 
 /// The code of each region, under comments that give its cost.
-pub fn text(shader: &Shader, optimizer: &Optimizer, as_assembly: bool) -> Result<String, Error> {
-    let comment = if as_assembly { "//" } else { ";" };
+pub fn text(shader: &Shader, optimizer: &Optimizer, emit: Emit) -> Result<String, Error> {
+    let comment = if emit == Emit::Program { ";" } else { "//" };
     // A line break in a file's name would end the comment.
     let name = shader.name.replace(char::is_control, " ");
     let mut text =
@@ -23,10 +23,10 @@ pub fn text(shader: &Shader, optimizer: &Optimizer, as_assembly: bool) -> Result
                 change(&region.before, &region.after)
             );
         }
-        let code = if as_assembly {
-            optimizer.assembly(&region.program)?
-        } else {
-            region.program.to_string()
+        let code = match emit {
+            Emit::Asm => optimizer.assembly(&region.program)?,
+            Emit::Glsl => region.program.to_glsl(),
+            _ => region.program.to_string(),
         };
         text.extend([code.trim_end(), "\n"]);
     }

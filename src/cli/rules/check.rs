@@ -1,7 +1,7 @@
 //! `eggshade rules check`.
 
-use eggshade::proof::{Counterexample, Doubt, Finding, Verdict};
-use eggshade::{Liberties, Rule, Size};
+use eggshade::proof::{Counterexample, Doubt, Finding, MissingVariant, Verdict};
+use eggshade::{Liberties, Rule, RuleFile, Size};
 
 use super::{CheckerFlags, Selection, each};
 use crate::console::{self, Layout};
@@ -11,9 +11,11 @@ const EXAMPLES: &str = "\
 Examples:
   eggshade rules check --only sums
   eggshade rules check mine.rules
+  git show | eggshade rules check -
   echo \"(('fadd', a, 0.0), a),\" | eggshade rules check -
 
-Each rule is proved, tested only, refuted or vacuous. The last two make the exit status 1.";
+Each rule is proved, tested only, refuted or vacuous. The last two make the exit status 1, as does
+a rule that cannot be read. Of a patch, the rules that it adds or changes are checked.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -63,33 +65,57 @@ struct Record<'a> {
     verdict: VerdictRecord<'a>,
     takes: Vec<&'static str>,
     needs: Vec<&'static str>,
+    assumes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mesa: Option<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    weakest: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    missing: Vec<&'a MissingVariant>,
 }
 
 pub fn run(args: Args) -> Outcome {
-    let (rules, outcome) = args.selection.rules(Rule::read)?;
+    let (RuleFile { rules, context, .. }, outcome) = args.selection.rules(RuleFile::read)?;
     if rules.is_empty() {
         return outcome;
     }
     let checker = args.checking.checker()?;
-    let findings = each(&rules, |rule| checker.check(rule));
+    let checked = each(&rules, |rule| {
+        let finding = checker.check(rule);
+        (checker.weakest_marks(rule, &finding.verdict), finding)
+    });
+    let (weakest, findings): (Vec<_>, Vec<_>) = checked.into_iter().unzip();
+    let missing = checker.missing_variants(&rules, &context);
     let width = rules.iter().map(|rule| rule.name().len()).max().unwrap_or(0).min(40);
-    let lines = rules.iter().zip(&findings).map(|(rule, finding)| match args.format {
-        Layout::Text => {
-            let verdict = finding.verdict.name();
-            format!("{verdict:7}  {:width$}  {}\n", rule.name(), remarks(rule, finding))
+    let lines = rules.iter().zip(&findings).zip(&weakest).map(|((rule, finding), weakest)| {
+        match args.format {
+            Layout::Text => {
+                let verdict = finding.verdict.name();
+                let source =
+                    rule.mesa_source().filter(|_| !matches!(finding.verdict, Verdict::Refuted(_)));
+                let notes = source
+                    .into_iter()
+                    .chain(weakest.iter().map(|line| format!("it holds as {line}")));
+                let notes: String = notes.map(|note| format!("{:9}{note}\n", "")).collect();
+                format!("{verdict:7}  {:width$}  {}\n{notes}", rule.name(), remarks(rule, finding))
+            }
+            Layout::Json => console::json_line(&Record {
+                name: rule.name(),
+                group: rule.group(),
+                verdict: (&finding.verdict).into(),
+                takes: rule.liberties().names(),
+                needs: finding.needed.names(),
+                assumes: rule.assumptions(),
+                mesa: rule.mesa_source(),
+                weakest,
+                missing: missing.iter().filter(|variant| variant.of == rule.name()).collect(),
+            }),
         }
-        Layout::Json => console::json_line(&Record {
-            name: rule.name(),
-            group: rule.group(),
-            verdict: (&finding.verdict).into(),
-            takes: rule.liberties().names(),
-            needs: finding.needed.names(),
-        }),
     });
     console::write(lines.collect::<String>())?;
     if args.format == Layout::Text {
         let verdicts = findings.iter().map(|finding| &finding.verdict);
-        console::print(format_args!("\n{}", tally(verdicts)))?;
+        console::print(format_args!("{}\n{}", missing_lines(&missing), tally(verdicts)))?;
     }
     let passes = |finding: &Finding| match finding.verdict {
         Verdict::Proved { .. } | Verdict::Tested(Doubt::Transcendental(_)) => true,
@@ -105,17 +131,49 @@ pub fn run(args: Args) -> Outcome {
 fn remarks(rule: &Rule, finding: &Finding) -> String {
     match &finding.verdict {
         Verdict::Proved { up_to, .. } => {
-            let mut remarks = vec![promise(finding.needed)];
+            let mut remarks = vec![promise(finding.needed) + &assumptions(rule)];
             remarks.extend(up_to.map(|size| format!("up to {size} bits, and sampled above")));
             let needed = finding.needed.names();
             let spare = rule.liberties().names().into_iter().filter(|name| !needed.contains(name));
             remarks.extend(spare.map(|name| format!("does not need `{name}`")));
             remarks.join("; ")
         }
-        Verdict::Tested(doubt) => doubt.to_string(),
-        Verdict::Refuted(example) => format!("{example}\n{:9}in {}", "", example.rewrite),
+        Verdict::Tested(doubt) => doubt.to_string() + &assumptions(rule),
+        Verdict::Refuted(example) => {
+            format!(
+                "{example}\n{:9}in {}",
+                "",
+                rule.mesa_source().as_ref().unwrap_or(&example.rewrite)
+            )
+        }
         _ => "its conditions can never hold".to_owned(),
     }
+}
+
+fn assumptions(rule: &Rule) -> String {
+    /// The conditions of a family of rules are many, and are there to read in its text.
+    const LONGEST: usize = 100;
+    match rule.assumptions().join(" ") {
+        all if all.is_empty() => all,
+        all if all.len() > LONGEST && rule.mesa_source().is_none() => {
+            "; assumes its conditions".to_owned()
+        }
+        all => format!("; assumes {all}"),
+    }
+}
+
+/// The variants, as lines to paste.
+pub fn missing_lines(missing: &[MissingVariant]) -> String {
+    let lines = missing.iter().map(|variant| {
+        let verdict = if variant.proved { "proved" } else { "sampled, not proved" };
+        format!("   # {}, {}; {verdict}\n   {}\n", variant.of, variant.change, variant.mesa)
+    });
+    let heading = if missing.is_empty() {
+        ""
+    } else {
+        "\nMissing variants, which none of these rules matches:\n"
+    };
+    heading.to_owned() + &lines.collect::<String>()
 }
 
 fn promise(liberties: Liberties) -> String {

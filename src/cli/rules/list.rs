@@ -1,6 +1,6 @@
 //! `eggshade rules list`.
 
-use eggshade::{Rule, RuleSet};
+use eggshade::{Rule, RuleFile, RuleSet};
 
 use super::Selection;
 use crate::console::{self, Layout};
@@ -34,9 +34,11 @@ struct Record<'a> {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let (rules, outcome) = args.selection.rules(|name, text| {
-        let mut set = RuleSet::empty();
-        set.add(name, text).map(|()| set.rules().to_vec())
+    let (RuleFile { rules, .. }, outcome) = args.selection.rules(|name, text| {
+        let (mut set, mut file) = (RuleSet::empty(), RuleFile::default());
+        file.skipped = set.add_readable(name, text)?;
+        file.rules = set.rules().to_vec();
+        Ok(file)
     })?;
     let groups = rules.chunk_by(|a, b| a.group() == b.group()).map(|group| {
         let name = group[0].group();

@@ -1,13 +1,14 @@
-//! `eggshade rules`: lists rules, checks them, and audits Mesa's.
+//! `eggshade rules`: lists rules, checks them, tries them, and audits Mesa's.
 
 mod audit;
 mod check;
 mod list;
+mod trial;
 
 use std::path::PathBuf;
 
 use eggshade::proof::Checker;
-use eggshade::{Rule, RuleSet, UnknownName};
+use eggshade::{Rule, RuleError, RuleFile, RuleSet, UnknownName};
 use rayon::prelude::*;
 
 use crate::failure::{Failure, Outcome};
@@ -18,6 +19,8 @@ Examples:
   eggshade rules list --only sums
   eggshade rules check
   eggshade rules check mine.rules
+  eggshade rules check 0001-nir.patch
+  eggshade rules try mine.py dumps/
   eggshade rules audit ~/src/mesa";
 
 #[derive(clap::Args)]
@@ -33,6 +36,8 @@ enum Command {
     List(list::Args),
     /// Prove rules with z3, or find counterexamples
     Check(check::Args),
+    /// Apply rules as Mesa would, and print shader-db's report
+    Try(Box<trial::Args>),
     /// Check the rules of a Mesa source tree, and show which of them eggshade covers. This runs that tree's Python code
     Audit(audit::Args),
 }
@@ -41,6 +46,7 @@ pub fn run(args: Args) -> Outcome {
     match args.command {
         Command::List(args) => list::run(args),
         Command::Check(args) => check::run(args),
+        Command::Try(args) => trial::run(*args),
         Command::Audit(args) => audit::run(args),
     }
 }
@@ -48,7 +54,7 @@ pub fn run(args: Args) -> Outcome {
 /// Which rules a subcommand is about.
 #[derive(clap::Args)]
 struct Selection {
-    /// Files in the rule language or in Mesa's notation, or `-` [default: the built-in rules]
+    /// Files in the rule language or in Mesa's notation, patches, or `-` [default: the built-in rules]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Only these rules or groups
@@ -57,27 +63,37 @@ struct Selection {
 }
 
 impl Selection {
-    /// The rules, and `Failure::Reported` if a file was refused. `read` takes a name and a text.
+    /// The rules of all files, and `Failure::Reported` if a file was refused or a rule was skipped.
+    /// `read` takes a name and a text.
     fn rules(
         &self,
-        read: impl Fn(&str, &str) -> Result<Vec<Rule>, eggshade::RuleError>,
-    ) -> Outcome<(Vec<Rule>, Outcome)> {
-        let mut rules =
-            if self.files.is_empty() { RuleSet::builtin().rules().to_vec() } else { Vec::new() };
-        let mut outcome = Ok(());
+        read: impl Fn(&str, &str) -> Result<RuleFile, RuleError>,
+    ) -> Outcome<(RuleFile, Outcome)> {
+        let (mut all, mut outcome) = (RuleFile::default(), Ok(()));
+        if self.files.is_empty() {
+            all.rules = RuleSet::builtin().rules().to_vec();
+        }
         for path in &self.files {
             let (name, text) = (input::name_of(path), input::read_text(path));
             match text.and_then(|text| read(&name, &text).map_err(Failure::refused)) {
-                Ok(more) if more.is_empty() => {
+                Ok(file) if file.rules.is_empty() => {
                     console::warning(format_args!("{name} has no rules"))
                 }
-                Ok(more) => rules.extend(more),
+                Ok(file) => {
+                    for fault in &file.skipped {
+                        console::error(format_args!("{name}: skipped the rule at {fault}"));
+                        outcome = Err(Failure::Reported);
+                    }
+                    all.rules.extend(file.rules);
+                    all.context.extend(file.context);
+                }
                 Err(failure) => {
                     failure.report();
                     outcome = Err(Failure::Reported);
                 }
             }
         }
+        let rules = &all.rules;
         let known = || rules.iter().flat_map(|rule| [rule.name(), rule.group()]);
         let unknown = self.only.iter().find(|name| !known().any(|known| known == *name));
         if let (Some(name), Ok(())) = (unknown, &outcome) {
@@ -85,8 +101,8 @@ impl Selection {
         }
         let chosen =
             |rule: &Rule| self.only.iter().any(|name| name == rule.name() || name == rule.group());
-        rules.retain(|rule| self.only.is_empty() || chosen(rule));
-        Ok((rules, outcome))
+        all.context.extend(all.rules.extract_if(.., |rule| !self.only.is_empty() && !chosen(rule)));
+        Ok((all, outcome))
     }
 }
 

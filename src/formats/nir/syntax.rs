@@ -9,7 +9,7 @@
 use smallvec::SmallVec;
 
 use super::{Fault, log};
-use crate::ir::Size;
+use crate::ir::{Size, Waived};
 
 /// The widest vector of NIR.
 const MAX_COMPONENTS: usize = 16;
@@ -85,6 +85,7 @@ pub(super) struct Instruction<'a> {
     pub name: &'a str,
     pub intrinsic: bool,
     pub exact: bool,
+    pub waived: Waived,
     pub saturate: bool,
     pub sources: SmallVec<[Source<'a>; 4]>,
     /// What follows the name; for an intrinsic, what follows its sources.
@@ -211,10 +212,25 @@ fn instruction<'a>(code: &'a str, comment: &str) -> Result<Line<'a>, Fault<'a>> 
         name,
         intrinsic,
         exact,
+        waived: if exact && !word.contains('!') { waived(comment) } else { Waived::default() },
         saturate,
         sources,
         details,
     }))
+}
+
+/// The float controls that a comment such as `no-contract, preserve:sz,inf` does not ask for.
+fn waived(comment: &str) -> Waived {
+    let controls: [(&[&str], Waived); 4] = [
+        (&["exact", "no"], Waived::ROUNDING),
+        (&["sz"], Waived::SIGNED_ZERO),
+        (&["inf"], Waived::INFINITY),
+        (&["nan"], Waived::NAN),
+    ];
+    let is_asked = |words: &[&str]| {
+        comment.split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word))
+    };
+    controls.into_iter().filter(|(words, _)| !is_asked(words)).map(|(_, control)| control).collect()
 }
 
 /// Splits the text after its first balanced parentheses.

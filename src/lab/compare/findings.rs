@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::cost::Cost;
 use crate::extract::Extractor;
+use crate::lab::provenance::Provenance;
 
 /// How many disagreements are kept.
 const DISAGREEMENTS: usize = 3;
@@ -32,6 +33,19 @@ pub struct Comparison {
     pub(super) optimality: Vec<Optimality>,
     /// The widest first.
     pub(super) disagreements: Vec<Disagreement>,
+    pub(super) by_region: Vec<RegionRow>,
+    pub(super) options: Provenance,
+}
+
+/// What was found in one region.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct RegionRow {
+    pub shader: String,
+    pub region: usize,
+    pub operations: usize,
+    pub stop: &'static str,
+    pub input: Tally,
+    pub results: Vec<Entry>,
 }
 
 /// The figures of one program for each region, summed.
@@ -116,6 +130,7 @@ impl Comparison {
         for (ours, theirs) in self.optimality.iter_mut().zip(&other.optimality) {
             ours.add(theirs);
         }
+        self.by_region.extend(other.by_region);
         self.disagreements.extend(other.disagreements);
         self.disagreements.sort_by_key(|disagreement| OrderedFloat(-disagreement.width()));
         self.disagreements.truncate(DISAGREEMENTS);

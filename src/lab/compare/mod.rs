@@ -1,6 +1,7 @@
 //! Which cost model, and which extractor, is best?
 
 mod findings;
+mod graph;
 mod show;
 
 use std::cell::LazyCell;
@@ -10,6 +11,7 @@ use std::time::Instant;
 use fastrand::Rng;
 use rayon::prelude::*;
 
+use super::provenance::Provenance;
 use super::schedule::{Schedule, Scheduled};
 use crate::cost::{Cost, CostModel};
 use crate::error::Error;
@@ -20,7 +22,9 @@ use crate::optimize::{Optimizer, Options, Search};
 use crate::precision::Guard;
 use crate::saturate::{Forms, Halt};
 pub use findings::{Comparison, Entry, Tally};
-use findings::{Disagreement, Optimality, Version};
+use findings::{Disagreement, Optimality, RegionRow, Version};
+use graph::GraphOptions;
+pub use graph::{GraphComparison, GraphError, GraphExtraction, SerializedGraph};
 
 /// Grows one e-graph for each region of a shader, extracts from it with each model and each
 /// extractor, and scores every result under every model and by the real emitter.
@@ -103,11 +107,23 @@ impl CompareExperiment {
         let found: Vec<_> = (regions.par_iter().with_max_len(1).enumerate())
             .map(|(index, region)| self.compare(&search, region, (name, index)))
             .collect();
-        let mut sum = self.blank();
+        let options = Provenance::of(self.optimizer.options(), &self.schedule);
+        let mut sum =
+            Comparison { options: options.with("exact_budget", self.exact_budget), ..self.blank() };
         for comparison in found {
             sum.merge(comparison?);
         }
         Ok(sum)
+    }
+
+    /// Runs each extractor on a graph from a file, under that file's own costs.
+    pub fn run_graph(&self, name: &str, graph: &SerializedGraph) -> GraphComparison {
+        let (seed, sweeps) = (self.optimizer.options().seed, self.schedule.sweeps);
+        graph.compare(
+            name,
+            &self.extractors,
+            GraphOptions { seed, sweeps, exact_budget: self.exact_budget },
+        )
     }
 
     fn blank(&self) -> Comparison {
@@ -154,7 +170,17 @@ impl CompareExperiment {
         }
         // The only error left is a type that another target lacks.
         Ok(match self.extract_and_score(search, &graph.forms(), place) {
-            Ok(found) => Comparison { stops: [(halt.name(), 1)].into(), ..found },
+            Ok(found) => {
+                let row = RegionRow {
+                    shader: place.0.to_owned(),
+                    region: place.1,
+                    operations: region.opcodes().count(),
+                    stop: halt.name(),
+                    input: found.input.clone(),
+                    results: found.results.clone(),
+                };
+                Comparison { stops: [(halt.name(), 1)].into(), by_region: vec![row], ..found }
+            }
             Err(_) => left_out("unsupported by a target"),
         })
     }
@@ -171,8 +197,12 @@ impl CompareExperiment {
         // Many extractions give the same program, which is then compiled only once.
         let mut distinct = vec![(region.clone(), found.input.clone())];
         let mut versions = Vec::new();
-        for (index, scorer) in self.scorers.iter().enumerate() {
-            let extractions = self.extract_under(scorer, search, forms);
+        let by_model: Vec<_> = self
+            .scorers
+            .par_iter()
+            .map(|scorer| self.extract_under(scorer, search, forms))
+            .collect();
+        for (index, extractions) in by_model.into_iter().enumerate() {
             if let Some(optimum) = extractions.iter().find(|extraction| extraction.proved) {
                 let prices = extractions.iter().map(|extraction| extraction.price).collect();
                 let operations = region.opcodes().count() as u64;

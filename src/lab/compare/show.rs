@@ -8,7 +8,7 @@ use super::findings::{Disagreement, Version};
 use super::{Comparison, Entry, Tally};
 use crate::cost::Cost;
 use crate::extract::Extractor;
-use crate::report::{Cell, Document, Listing, Table, percent_change};
+use crate::report::{Cell, Chart, Document, Listing, Table, percent_change};
 
 type Figure = fn(&Cost) -> u64;
 
@@ -32,9 +32,23 @@ impl Comparison {
         self.document(true).to_html()
     }
 
-    /// The matrix: a row for each model and extractor.
+    /// The matrix of each region: a row for its input, and one for each model and extractor.
     pub fn to_csv(&self) -> String {
-        self.matrix().to_csv()
+        let places = ["shader", "region", "operations", "stop"];
+        let mut table =
+            Table::new(self.matrix_headings().chain(places).chain(self.options.headings()));
+        for own in &self.by_region {
+            let place = [
+                Cell::text(&own.shader),
+                Cell::number(own.region),
+                Cell::number(own.operations),
+                Cell::text(own.stop),
+            ];
+            for row in self.matrix_rows(&own.input, &own.results) {
+                table.push(row.into_iter().chain(place.clone()).chain(self.options.cells()));
+            }
+        }
+        table.to_csv()
     }
 
     fn document(&self, with_assembly: bool) -> Document {
@@ -49,6 +63,11 @@ impl Comparison {
         document.paragraph(format!("Regions: {}.{stops}{left_out}", self.regions));
         document.heading("Each model's score, by extractor");
         document.table(self.summary());
+        if with_assembly && self.models.len() > 1 {
+            document.heading("One model against another");
+            document.paragraph("Each point is a region. Both axes are the change in its emitted cycles, in percent, when the model of that axis guides the extractor.");
+            document.charts(self.scatters());
+        }
         document.heading("Every result under every model");
         document.table(self.matrix());
         if !self.optimality.is_empty() {
@@ -64,7 +83,39 @@ impl Comparison {
             let listings = versions.each_ref().map(|version| version.listing(with_assembly));
             document.listings(&title, &listings);
         }
+        if with_assembly {
+            document.paragraph(format!("Options: {}.", self.options));
+        }
         document
+    }
+
+    /// Each other model against `cycles`, or else against the first.
+    fn scatters(&self) -> Vec<Chart> {
+        let base = self.models.iter().position(|model| model == "cycles").unwrap_or(0);
+        let extractor =
+            self.extractors.iter().position(|&own| own == Extractor::LocalSearch).unwrap_or(0);
+        let scatter = |model: usize| {
+            let points = self.by_region.iter().filter_map(|own| {
+                let change = |model: usize| {
+                    let cycles = own
+                        .results
+                        .get(model * self.extractors.len() + extractor)?
+                        .tally
+                        .emitted
+                        .cycles;
+                    Some(100.0 * (cycles as f64 / own.input.emitted.cycles as f64 - 1.0))
+                        .filter(|x| x.is_finite())
+                };
+                Some((
+                    change(base)?,
+                    change(model)?,
+                    format!("{}, region {}", own.shader, own.region),
+                ))
+            });
+            let caption = format!("{} (up) against {}", self.models[model], self.models[base]);
+            Chart::scatter(&caption, &self.models[base], vec![(String::new(), points.collect())])
+        };
+        (0..self.models.len()).filter(|&model| model != base).map(scatter).collect()
     }
 
     fn summary(&self) -> Table {
@@ -88,16 +139,32 @@ impl Comparison {
     }
 
     fn matrix(&self) -> Table {
-        let extra: Vec<_> = EMITTED
+        let mut table = Table::new(self.matrix_headings());
+        self.matrix_rows(&self.input, &self.results).into_iter().for_each(|row| table.push(row));
+        table
+    }
+
+    /// The emitter's figures that no model stands for.
+    fn extra_figures(&self) -> impl Iterator<Item = (&str, Figure)> {
+        EMITTED.into_iter().filter(|(name, _)| !self.models.iter().any(|model| model == name))
+    }
+
+    fn matrix_headings(&self) -> impl Iterator<Item = &str> {
+        let columns = self
+            .models
             .iter()
-            .filter(|(name, _)| !self.models.iter().any(|model| model == name))
-            .collect();
+            .map(String::as_str)
+            .chain(self.extra_figures().map(|(name, _)| name));
+        ["model", "extractor"].into_iter().chain(columns).chain(["worse", "rejected", "ms"])
+    }
+
+    fn matrix_rows(&self, input: &Tally, results: &[Entry]) -> Vec<Vec<Cell>> {
         let figures = |tally: &Tally| -> Vec<u64> {
-            let emitted = extra.iter().map(|(_, figure)| figure(&tally.emitted));
+            let emitted = self.extra_figures().map(|(_, figure)| figure(&tally.emitted));
             tally.scores.iter().copied().chain(emitted).collect()
         };
-        let mut least = figures(&self.input);
-        for entry in &self.results {
+        let mut least = figures(input);
+        for entry in results {
             least = zip(least, figures(&entry.tally)).map(|(a, b)| a.min(b)).collect();
         }
         let row = |model: &str, extractor: String, tally: &Tally, worse: u64, milliseconds: f64| {
@@ -110,16 +177,11 @@ impl Comparison {
             row
         };
 
-        let columns =
-            self.models.iter().map(String::as_str).chain(extra.iter().map(|&&(name, _)| name));
-        let mut table = Table::new(
-            ["model", "extractor"].into_iter().chain(columns).chain(["worse", "rejected", "ms"]),
-        );
-        table.push(row("input", String::new(), &self.input, 0, 0.0));
-        for Entry { model, extractor, tally, worse, milliseconds } in &self.results {
-            table.push(row(model, extractor.to_string(), tally, *worse, *milliseconds));
+        let mut rows = vec![row("input", String::new(), input, 0, 0.0)];
+        for Entry { model, extractor, tally, worse, milliseconds } in results {
+            rows.push(row(model, extractor.to_string(), tally, *worse, *milliseconds));
         }
-        table
+        rows
     }
 
     fn distances(&self) -> Table {

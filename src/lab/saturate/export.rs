@@ -1,15 +1,12 @@
 //! The e-graph for other tools: Graphviz, and the JSON of the `egraph-serialize` crate.
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-
 use super::SaturateExperiment;
 use crate::error::Error;
 use crate::extract::{Goal, Selection, TileId, Tiler, Tiling};
 use crate::hash::Set;
 use crate::ir::{Kind, Node, Scalar, Shader, Size, Value};
 use crate::lab::schedule::Scheduled;
+use crate::lab::serialized::{Serialized, SerializedNode};
 use crate::report::printable;
 use crate::saturate::Forms;
 
@@ -22,24 +19,28 @@ pub struct ExportedGraph {
     serialized: Serialized,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-struct Serialized {
-    nodes: BTreeMap<String, SerializedNode>,
-    root_eclasses: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct SerializedNode {
-    op: String,
-    /// A node of each class that it needs.
-    children: Vec<String>,
-    eclass: String,
-    cost: f64,
-}
-
 impl SaturateExperiment {
     /// Grows the graphs of the first setting, and adds them to `graph`.
     pub fn export(&self, shader: &Shader, graph: &mut ExportedGraph) -> Result<(), Error> {
+        self.each_graph(shader, |forms, tiling, selection| graph.add(forms, tiling, selection))
+    }
+
+    /// As [`SaturateExperiment::export`], but each region's graph is one of its own.
+    pub fn export_regions(&self, shader: &Shader) -> Result<Vec<ExportedGraph>, Error> {
+        let mut graphs = Vec::new();
+        self.each_graph(shader, |forms, tiling, selection| {
+            let mut graph = ExportedGraph::default();
+            graph.add(forms, tiling, selection);
+            graphs.push(graph);
+        })?;
+        Ok(graphs)
+    }
+
+    fn each_graph(
+        &self,
+        shader: &Shader,
+        mut take: impl FnMut(&Forms, &Tiling, &Selection),
+    ) -> Result<(), Error> {
         let setting = &self.settings[0];
         let search = setting.optimizer.search();
         let mut tiler = Tiler::new(search.machine, search.model);
@@ -49,9 +50,7 @@ impl SaturateExperiment {
                 Scheduled::new(search.load(&region), &search, &setting.schedule).finish();
             let forms = grown.forms();
             let tiling = tiler.tile(&forms);
-            graph.draw(&forms, &chosen_nodes(&tiling, &setting.select(&search, &forms, &tiling)));
-            graph.serialize(&forms, &tiling);
-            graph.regions += 1;
+            take(&forms, &tiling, &setting.select(&search, &forms, &tiling));
         }
         Ok(())
     }
@@ -72,6 +71,12 @@ impl ExportedGraph {
     /// load, so what the machine gives for free and what it loads once are both in the costs.
     pub fn to_json(&self) -> String {
         serde_json::to_string(&self.serialized).expect("the keys are strings") + "\n"
+    }
+
+    fn add(&mut self, forms: &Forms, tiling: &Tiling, selection: &Selection) {
+        self.draw(forms, &chosen_nodes(tiling, selection));
+        self.serialize(forms, tiling);
+        self.regions += 1;
     }
 
     fn draw(&mut self, forms: &Forms, chosen: &Set<(Value, u32)>) {
@@ -123,7 +128,13 @@ impl ExportedGraph {
             let mut add = |index, op, needs: &[Goal], cost: u32| {
                 let children = needs.iter().map(|&need| node_name(need, 0)).collect();
                 let cost = f64::from(cost) / f64::from(Tiling::PRICE_UNIT);
-                let node = SerializedNode { op, children, eclass: class_name(goal), cost };
+                let node = SerializedNode {
+                    op,
+                    children,
+                    eclass: class_name(goal),
+                    cost,
+                    subsumed: false,
+                };
                 self.serialized.nodes.insert(node_name(goal, index), node);
             };
             // The format has no empty class. One that needs itself cannot be met either.

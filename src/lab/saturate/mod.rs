@@ -14,11 +14,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::explain::prove;
+use super::provenance::Provenance;
 use super::schedule::{Schedule, Scheduled};
 use crate::error::Error;
 use crate::extract::{Selection, Tiler, Tiling};
 use crate::hash::Set;
-use crate::ir::{Program, Shader};
+use crate::ir::{Op, Program, Shader, Size};
 use crate::optimize::{Optimizer, Options, Search};
 use crate::precision::Guard;
 use crate::saturate::{Forms, Saturation, Scheduler};
@@ -77,6 +78,19 @@ pub struct GrowthRun {
     pub stops: BTreeMap<&'static str, u64>,
     /// Every rule of the setting, in the order of its set.
     pub rules: Vec<RuleUse>,
+    /// The regions in whose best result extraction fused a product into a sum, which no match does.
+    pub fused: u64,
+    by_region: Vec<RegionGrowth>,
+    options: Provenance,
+}
+
+/// The growth of one region's graph.
+#[derive(Clone, Debug, Serialize)]
+struct RegionGrowth {
+    shader: String,
+    region: usize,
+    stop: &'static str,
+    iterations: Vec<Iteration>,
 }
 
 /// The state after one iteration.
@@ -115,6 +129,8 @@ pub struct RuleUse {
     pub contributed: u64,
     /// Whether it was found to be wrong when it first matched, and so was never applied.
     pub unsound: bool,
+    #[serde(skip)]
+    definition: String,
 }
 
 impl SaturateExperiment {
@@ -127,7 +143,13 @@ impl SaturateExperiment {
 
     /// Runs each setting on each region, in parallel on the current rayon pool.
     pub fn run(&self, shader: &Shader) -> Result<Growth, Error> {
-        let runs: Vec<_> = self.settings.par_iter().map(|setting| setting.run(shader)).collect();
+        self.run_named(shader.name(), shader)
+    }
+
+    /// As [`SaturateExperiment::run`], with the name that the rows of its regions get.
+    pub fn run_named(&self, name: &str, shader: &Shader) -> Result<Growth, Error> {
+        let runs: Vec<_> =
+            self.settings.par_iter().map(|setting| setting.run(name, shader)).collect();
         Ok(Growth {
             model: self.settings[0].optimizer.options().cost.name().to_owned(),
             regions: shader.regions.len() as u64,
@@ -137,7 +159,7 @@ impl SaturateExperiment {
 }
 
 impl Setting {
-    fn run(&self, shader: &Shader) -> Result<GrowthRun, Error> {
+    fn run(&self, name: &str, shader: &Shader) -> Result<GrowthRun, Error> {
         let search = self.optimizer.search();
         let runs: Vec<Result<GrowthRun, Error>> = match self.schedule.scheduler {
             Scheduler::Opt => self.run_optimizer(shader)?.into_iter().map(Ok).collect(),
@@ -146,10 +168,19 @@ impl Setting {
                 regions.par_iter().map(|region| self.observe(&search, region)).collect()
             }
         };
-        runs.into_iter().try_fold(self.blank(), |mut sum, run| {
-            sum.merge(run?);
-            Ok(sum)
-        })
+        let options = self.optimizer.options();
+        let options = Provenance::of(options, &self.schedule)
+            .with("cost", options.cost.name())
+            .with("extractor", options.extractor);
+        let mut sum = GrowthRun { options, ..self.blank() };
+        for (region, run) in runs.into_iter().enumerate() {
+            let run = run?;
+            let (stop, iterations) =
+                (run.stops.keys().next().copied().unwrap_or_default(), run.iterations.clone());
+            sum.by_region.push(RegionGrowth { shader: name.to_owned(), region, stop, iterations });
+            sum.merge(run);
+        }
+        Ok(sum)
     }
 
     fn blank(&self) -> GrowthRun {
@@ -162,9 +193,11 @@ impl Setting {
             milliseconds: 0.0,
             contributed: 0,
             unsound: false,
+            definition: rule.to_string(),
         });
         let (setting, iterations) = (self.label.clone(), vec![Iteration::default()]);
-        GrowthRun { setting, iterations, stops: BTreeMap::new(), rules: unused.collect() }
+        let (stops, fused, by_region, options) = Default::default();
+        GrowthRun { setting, iterations, stops, rules: unused.collect(), fused, by_region, options }
     }
 
     fn observe(&self, search: &Search, region: &Program) -> Result<GrowthRun, Error> {
@@ -201,8 +234,20 @@ impl Setting {
             .map(|(best, iterations)| self.contributors(search, [region, &best], iterations))
             .unwrap_or_default();
         run.count_rules(&growth.grower.graph, search);
-        contributors.into_iter().for_each(|rule| run.rules[rule].contributed = 1);
+        self.credit(&mut run, contributors);
         Ok(run)
+    }
+
+    /// Notes the rules of one region's proof, each with whether it is used backwards.
+    fn credit(&self, run: &mut GrowthRun, contributors: Set<(usize, bool)>) {
+        let rules = &self.optimizer.options().rules;
+        let unfusing = rules
+            .fusion_instance(Op::Ffma, Size::B32)
+            .map(|own| rules.instances(Op::Ffma, Size::B32)[own].rule);
+        for (rule, backwards) in contributors {
+            run.rules[rule].contributed = 1;
+            run.fused |= u64::from(backwards && unfusing == Some(rule));
+        }
     }
 
     /// The rules that a proof of the result uses. Keeping a proof log would distort the timings, so
@@ -212,7 +257,7 @@ impl Setting {
         search: &Search,
         [region, result]: [&Program; 2],
         iterations: usize,
-    ) -> Set<usize> {
+    ) -> Set<(usize, bool)> {
         let (search, schedule) = (
             Search { deadline: None, ..*search },
             Schedule { iterations, ..self.schedule.clone() },
@@ -223,7 +268,9 @@ impl Setting {
         let goals = log.outputs(region).into_iter().zip(log.outputs(result)).collect();
         let rules = search.matcher.rules();
         let (uses, _) = prove(&log.terms.draft, &log.lemmas, rules, &goals);
-        uses.iter().filter_map(|used| Some(log.lemmas[used.lemma].rule?.of(rules).rule)).collect()
+        uses.iter()
+            .filter_map(|used| Some((log.lemmas[used.lemma].rule?.of(rules).rule, used.backwards)))
+            .collect()
     }
 
     fn extract(&self, search: &Search, graph: &Saturation, tiler: &mut Tiler) -> Option<Program> {
@@ -293,6 +340,8 @@ impl GrowthRun {
             ours.milliseconds += theirs.milliseconds;
             ours.extraction_milliseconds += theirs.extraction_milliseconds;
         }
+        self.fused += other.fused;
+        self.by_region.append(&mut other.by_region);
         for (reason, count) in other.stops {
             *self.stops.entry(reason).or_default() += count;
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::{GrowthRun, Iteration, Setting};
+use super::{GrowthRun, Iteration, RuleUse, Setting};
 use crate::error::Error;
 use crate::hash::{Map, Set};
 use crate::ir::{Program, Shader};
@@ -62,11 +62,12 @@ impl Setting {
                 let last = run.iterations.len() - 1;
                 run.iterations[last].best_cost = recorder.score(&result.program);
                 run.stops.insert(result.stop.as_str(), 1);
-                let used: Set<String> =
-                    explanation.proof.steps.into_iter().filter_map(|step| step.rule).collect();
-                run.rules
-                    .iter_mut()
-                    .for_each(|rule| rule.contributed = used.contains(&rule.name).into());
+                let used = explanation.proof.steps.iter().filter_map(|step| {
+                    let is_named = |rule: &RuleUse| Some(&rule.name) == step.rule.as_ref();
+                    Some((run.rules.iter().position(is_named)?, step.backwards))
+                });
+                let used: Set<_> = used.collect();
+                self.credit(&mut run, used);
                 run
             };
         Ok(results.into_iter().zip(proofs).enumerate().map(finish).collect())

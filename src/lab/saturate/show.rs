@@ -21,7 +21,7 @@ impl Growth {
         self.document(true).to_html()
     }
 
-    /// A row for each setting and iteration.
+    /// A row for each setting, region and iteration.
     pub fn to_csv(&self) -> String {
         let headings = [
             "setting",
@@ -32,19 +32,26 @@ impl Growth {
             "milliseconds",
             "extraction_milliseconds",
         ];
-        let mut table = Table::new(headings);
+        let options = self.runs.first().into_iter().flat_map(|run| run.options.headings());
+        let mut table =
+            Table::new(headings.into_iter().chain(["shader", "region", "stop"]).chain(options));
         for run in &self.runs {
-            for (index, iteration) in run.iterations.iter().enumerate() {
-                let [nodes, classes, cost, _, growing, extracting] = run.cells(iteration);
-                table.push([
-                    Cell::text(&run.setting),
-                    Cell::number(index),
-                    nodes,
-                    classes,
-                    cost,
-                    growing,
-                    extracting,
-                ]);
+            for own in &run.by_region {
+                for (index, iteration) in own.iterations.iter().enumerate() {
+                    let [nodes, classes, cost, _, growing, extracting] = run.cells(iteration);
+                    let figures = [
+                        Cell::text(&run.setting),
+                        Cell::number(index),
+                        nodes,
+                        classes,
+                        cost,
+                        growing,
+                        extracting,
+                    ];
+                    let place =
+                        [Cell::text(&own.shader), Cell::number(own.region), Cell::text(own.stop)];
+                    table.push(figures.into_iter().chain(place).chain(run.options.cells()));
+                }
             }
         }
         table.to_csv()
@@ -73,7 +80,10 @@ impl Growth {
             }
             document.table(run.iteration_table());
             document.paragraph(format!("Stopped: {}.", run.stop_list()));
-            run.describe_rules(&mut document, if in_full { usize::MAX } else { RULES_IN_TEXT });
+            run.describe_rules(&mut document, in_full);
+            if in_full {
+                document.paragraph(format!("Options: {}.", run.options));
+            }
         }
         document
     }
@@ -133,19 +143,28 @@ impl GrowthRun {
     }
 
     /// The rules that matched, those that added most nodes first.
-    fn describe_rules(&self, document: &mut Document, most: usize) {
+    fn describe_rules(&self, document: &mut Document, in_full: bool) {
+        let most = if in_full { usize::MAX } else { RULES_IN_TEXT };
         let mut matched: Vec<_> = self.rules.iter().filter(|rule| rule.matches > 0).collect();
         matched.sort_by_key(|rule| Reverse((rule.new_nodes, rule.matches)));
-        let mut table =
-            Table::new(["rule", "group", "matches", "unions", "new nodes", "ms", "contributed"]);
+        let headings = ["rule", "group", "matches", "unions", "new nodes", "ms", "contributed"];
+        let mut table = Table::new(headings.into_iter().chain(in_full.then_some("definition")));
         for rule in matched.iter().take(most) {
             let mut row = vec![Cell::text(&rule.name), Cell::text(&rule.group)];
             row.extend([rule.matches, rule.unions, rule.new_nodes].map(Cell::number));
             row.push(Cell::number(format_args!("{:.2}", rule.milliseconds)));
             row.push(Cell::number(rule.contributed).marked(rule.contributed > 0));
+            row.extend(in_full.then(|| Cell::code(&rule.definition)));
             table.push(row);
         }
-        if !matched.is_empty() {
+        if self.fused > 0 {
+            let row = ["fusion", "(extraction)", "", "", "", ""].map(Cell::text);
+            let definition = in_full.then(|| Cell::code("(fadd (fmul a b) c) => (ffma a b c)"));
+            table.push(
+                row.into_iter().chain([Cell::number(self.fused).marked(true)]).chain(definition),
+            );
+        }
+        if !matched.is_empty() || self.fused > 0 {
             document.table(table);
         }
         for rule in matched.iter().filter(|rule| rule.unsound) {
@@ -156,9 +175,10 @@ impl GrowthRun {
         }
         let (all, count) = (self.rules.len(), matched.len());
         let contributed = matched.iter().filter(|rule| rule.contributed > 0).count();
+        let fusion = if self.fused > 0 { " So did fusion." } else { "" };
         let cut = if count > most { " The JSON and the page list them all." } else { "" };
         document.paragraph(format!(
-            "Of {all} rules, {count} matched and {contributed} contributed.{cut}"
+            "Of {all} rules, {count} matched and {contributed} contributed.{fusion}{cut}"
         ));
     }
 }

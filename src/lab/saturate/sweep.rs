@@ -1,12 +1,14 @@
 //! Turning one setting into several.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use super::{SaturateExperiment, Schedule, Setting};
+use crate::cost::{CostModel, cost_model};
 use crate::names::UnknownName;
 use crate::optimize::{Optimizer, Options};
 
-const OPTIONS: [&str; 11] = [
+const OPTIONS: [&str; 12] = [
     "iterations",
     "growth",
     "node-limit",
@@ -15,6 +17,7 @@ const OPTIONS: [&str; 11] = [
     "sweeps",
     "seed",
     "float",
+    "cost",
     "extractor",
     "target",
     "simd",
@@ -22,7 +25,7 @@ const OPTIONS: [&str; 11] = [
 
 impl SaturateExperiment {
     /// Tries each value of an option in each setting. The options are `iterations`, `growth`,
-    /// `node-limit`, `scheduler`, `effort`, `sweeps`, `seed`, `float`, `extractor`, `target` and
+    /// `node-limit`, `scheduler`, `effort`, `sweeps`, `seed`, `float`, `cost`, `extractor`, `target` and
     /// `simd`.
     pub fn sweep(self, option: &str, values: &[&str]) -> Result<SaturateExperiment, UnknownName> {
         if values.is_empty() {
@@ -37,6 +40,20 @@ impl SaturateExperiment {
             }
         }
         Ok(SaturateExperiment { settings })
+    }
+
+    /// A sweep of `cost` whose models need not be built in.
+    pub fn sweep_models(self, models: &[Arc<dyn CostModel>]) -> SaturateExperiment {
+        let with = |setting: &Setting, model: &Arc<dyn CostModel>| {
+            let options = Options { cost: model.clone(), ..setting.optimizer.options().clone() };
+            setting.with(&format!("cost={}", model.name()), options, setting.schedule.clone())
+        };
+        let all = self
+            .settings
+            .iter()
+            .flat_map(|setting| models.iter().map(move |model| with(setting, model)));
+        let settings: Vec<Setting> = all.collect();
+        if settings.is_empty() { self } else { SaturateExperiment { settings } }
     }
 
     /// Follows each setting with one for each group of rules, in which that group is left out.
@@ -66,8 +83,12 @@ impl Setting {
     ) -> Result<Setting, UnknownName> {
         let (mut options, mut schedule) = (self.optimizer.options().clone(), self.schedule.clone());
         change(&mut options, &mut schedule)?;
+        Ok(self.with(label, options, schedule))
+    }
+
+    fn with(&self, label: &str, options: Options, schedule: Schedule) -> Setting {
         let label = format!("{} {label}", self.label).trim_start().to_owned();
-        Ok(Setting { label, optimizer: Optimizer::new(options), schedule })
+        Setting { label, optimizer: Optimizer::new(options), schedule }
     }
 }
 
@@ -87,6 +108,7 @@ fn set(
         "sweeps" => schedule.sweeps = count(value)?,
         "seed" => options.seed = count(value)?,
         "float" => options.float = value.parse()?,
+        "cost" => options.cost = cost_model(value)?,
         "extractor" => options.extractor = value.parse()?,
         "target" => options.target = value.parse()?,
         "simd" => options.simd = value.parse()?,

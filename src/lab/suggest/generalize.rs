@@ -1,7 +1,7 @@
 //! From one win, with its own constants, to the most general rewrite that samples bear out.
 
 use super::cuts::{is_literal, with_kinds};
-use super::rewrite::{PREDICATES, Predicate, Rewrite, Role};
+use super::rewrite::{PREDICATES, Predicate, Rewrite, Role, Sizes, saves_an_instruction};
 use crate::hash::{Map, Set};
 use crate::ir::{Builder, Kind, Node, Op, Output, Program, Scalar, Type, Value};
 use crate::machine::Machine;
@@ -33,20 +33,22 @@ impl Win {
         let mut roles: Vec<Option<Role>> = vec![None; constants.len()];
         let mut best = self.rewrite(&constants, &roles, marks[marks.len() - 1]);
         if !survives_sampling(&best) {
-            best.sizes_all = true;
+            best.sizes = Sizes::All;
         }
         for (index, &(constant, kind)) in constants.iter().enumerate() {
             let apt = |test: &&Predicate| {
                 test.of_floats == (kind == Kind::Float) && (test.holds)(constant)
             };
             let tests = [None].into_iter().chain(PREDICATES.iter().filter(apt).map(Some));
+            // An identity of zero or one holds for no other constant, unless it holds for any value.
+            let tests = tests.filter(|_| !is_literal(constant, kind));
             let choices = [Role::Any].into_iter().chain(tests.map(|t| Role::Constant(constant, t)));
             for role in choices.map(Some).chain([None]) {
                 roles[index] = role;
                 let freer = self.rewrite(&constants, &roles, best.liberties);
-                let freer = Rewrite { sizes_all: best.sizes_all, ..freer };
+                let freer = Rewrite { sizes: best.sizes, ..freer };
                 if role.is_some()
-                    && saving(&freer, machine) >= self.cycles
+                    && saves_an_instruction(freer.example().each_ref(), machine)
                     && survives_sampling(&freer)
                 {
                     best = freer;
@@ -74,8 +76,7 @@ impl Win {
                 } else {
                     Kind::Uint
                 };
-                let is_fixed =
-                    is_literal(constant, kind) || operation.op.extracted_size().is_some();
+                let is_fixed = operation.op.extracted_size().is_some();
                 if !is_fixed && !constants.iter().any(|&(known, _)| known == constant) {
                     constants.push((constant, kind));
                 }
@@ -122,15 +123,7 @@ impl Win {
                 ..output.clone()
             });
         }
-        Rewrite { sides: with_kinds(builder), roles: all_roles, liberties, sizes_all: false }
-    }
-}
-
-/// The cycles that the rewrite saves on its example alone.
-fn saving(rewrite: &Rewrite, machine: &Machine) -> u64 {
-    match rewrite.example().map(|side| machine.cycles(&side)) {
-        [Ok(left), Ok(right)] => left.saturating_sub(right),
-        _ => 0,
+        Rewrite { sides: with_kinds(builder), roles: all_roles, liberties, sizes: Sizes::First }
     }
 }
 
@@ -168,6 +161,10 @@ impl Formulas {
             formula.value == constant
                 || (is_float && (formula.value.float() - x).abs() < 4.0 * size.epsilon() * x.abs())
         };
+        let own = self.levels[0].iter().find(|seed| seed.value == constant);
+        if let Some(seed) = own {
+            return seed.term;
+        }
         let is_guessed =
             self.levels[0].iter().any(|seed| seed.is_variable) && !is_literal(constant, Kind::Uint);
         for length in (0..=LONGEST_FORMULA).filter(|_| is_guessed) {

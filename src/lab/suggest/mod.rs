@@ -7,28 +7,34 @@
 
 mod cuts;
 mod generalize;
+mod idea;
 mod rewrite;
 
 use std::cmp::Reverse;
 use std::fmt;
 
+use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::hash::{Map, Set};
-use crate::ir::{Program, Shader, Value};
+use crate::ir::{Operation, Program, Shader, Value, Waived};
+use crate::judge::MesaEstimate;
 use crate::machine::Machine;
 use crate::optimize::{Optimizer, Search};
 use crate::rules::{Checker, Doubt, OrderedRules, Verdict};
 use cuts::{Family, MOST_OPERATIONS, Shape, each_cut, families};
 use generalize::Win;
-use rewrite::Rewrite;
+use idea::Idea;
+use rewrite::{Rewrite, Sizes, saves_an_instruction};
 
 /// The shapes of each size that are optimized, the most widespread first.
 const SHAPES_PER_SIZE: usize = 2000;
 /// The wins that are generalized, for each suggestion that is asked for and at the least.
-const WINS_PER_SUGGESTION: usize = 8;
-const FEWEST_WINS: usize = 160;
+const WINS_PER_SUGGESTION: usize = 20;
+const FEWEST_WINS: usize = 400;
+/// The near twins that are given with a rule.
+const MOST_TWINS: usize = 3;
 
 /// Rules for `nir_opt_algebraic.py`, best first. It prints as a file that `rules check` reads,
 /// and serializes as `eggshade suggest --format json` does.
@@ -58,6 +64,8 @@ struct Suggestion {
     cycles: u64,
     /// A case from the corpus, as two programs in the text format.
     example: [String; 2],
+    /// Lines that carry the same idea to other signs and contexts. The figures leave them out.
+    twins: Vec<String>,
 }
 
 impl Optimizer {
@@ -72,18 +80,34 @@ impl Optimizer {
 
         let measure = |win: &Win| corpus.measure(win.generalize(&machine)?);
         let mut effects: Vec<Effect> = wins.par_iter().filter_map(measure).collect();
-        effects.sort_by_key(|effect| Reverse((effect.helped, effect.cycles)));
+        // Mesa has a rule for what the estimate of it does anyway, which at most runs too early.
+        let estimate = MesaEstimate::new(self.machine(), self.search().model);
+        effects.sort_by_cached_key(|effect| {
+            let [left, right] = effect.rewrite.example();
+            let is_new = estimate.saving(&right, &left).is_some();
+            Reverse((is_new, OrderedFloat(effect.merit()), effect.cycles))
+        });
 
-        let (mut rules, mut claimed) = (Vec::new(), Set::default());
+        let (mut rules, mut claimed) = (Vec::<(Idea, Suggestion)>::new(), Set::default());
         for effect in effects {
-            // A rule that mostly applies where a better one does is a variant of that one.
+            let idea = effect.rewrite.idea();
+            let twin = rules.iter().position(|(known, _)| idea.is_twin_of(known));
+            let has_room =
+                twin.map_or(rules.len() < count, |twin| rules[twin].1.twins.len() < MOST_TWINS);
+            // A rule that mostly applies where a better one does adds nothing to that one.
             let news = effect.roots.iter().filter(|&root| !claimed.contains(root)).count();
-            if rules.len() < count && 2 * news > effect.roots.len() {
-                let suggestion = effect.to_suggestion(checker);
-                claimed.extend(effect.roots.into_iter().filter(|_| suggestion.is_some()));
-                rules.extend(suggestion);
+            if has_room
+                && 2 * news > effect.roots.len()
+                && let Some(suggestion) = effect.to_suggestion(checker)
+            {
+                claimed.extend(effect.roots);
+                match twin {
+                    Some(twin) => rules[twin].1.twins.push(suggestion.mesa),
+                    None => rules.push((idea, suggestion)),
+                }
             }
         }
+        let rules = rules.into_iter().map(|(_, suggestion)| suggestion).collect();
         let cycles = corpus.regions.iter().map(|region| region.cycles).sum();
         Suggestions { shaders: shaders.len(), cycles, rules }
     }
@@ -121,7 +145,12 @@ fn optimize(search: Search, family: &Family) -> Option<Win> {
         let input = search.score(super::protected(&left, search.options)).ok()?;
         let best = search.optimize(&input).ok()?.best;
         let cycles = input.cost.cycles.saturating_sub(best.cost.cycles);
-        (cycles > 0).then_some(Win { left, right: best.program.unpinned(), cycles })
+        let right = best.program.unpinned();
+        (cycles > 0 && saves_an_instruction([&left, &right], search.machine)).then_some(Win {
+            left,
+            right,
+            cycles,
+        })
     })
 }
 
@@ -150,10 +179,14 @@ struct Effect {
 impl<'s> Corpus<'s> {
     /// Leaves out the regions that the machine cannot run.
     fn new(shaders: &[Shader], optimizer: &Optimizer, machine: &'s Machine) -> Self {
-        let prepared: Vec<_> = shaders
-            .par_iter()
-            .map(|shader| optimizer.protected(shader).unwrap_or_default())
-            .collect();
+        let prepare = |shader: &Shader| {
+            let mut shader = shader.clone();
+            // Mesa applies its inexact rules where only infinities, NaNs or signs are preserved.
+            let is_exact = |_, operation: &Operation| (!operation.waives(Waived::ROUNDING), false);
+            shader.regions.iter_mut().for_each(|region| region.mark(is_exact));
+            optimizer.protected(&shader).unwrap_or_default()
+        };
+        let prepared: Vec<_> = shaders.par_iter().map(prepare).collect();
         let all =
             (0..).zip(prepared).flat_map(|(n, regions)| regions.into_iter().map(move |r| (n, r)));
         let region = |(shader, mut program): (usize, Program)| {
@@ -195,16 +228,25 @@ impl<'s> Corpus<'s> {
 }
 
 impl Effect {
+    /// A short rule is easier to review than a deep one, and more likely to match in other shaders.
+    fn merit(&self) -> f64 {
+        (self.helped - self.hurt) as f64 / self.rewrite.length().pow(2) as f64
+    }
+
+    /// The line names a size only if the rule cannot be shown to hold at all of them.
     fn to_suggestion(&self, checker: &Checker) -> Option<Suggestion> {
-        let (mesa, rule) = self.rewrite.for_mesa()?;
-        let proved = match checker.verdict(&rule) {
-            Verdict::Proved { up_to: None } => true,
-            Verdict::Tested(Doubt::NoSolver) => false,
-            _ => return None,
-        };
+        let (mesa, proved) = [Sizes::None, self.rewrite.sizes].into_iter().find_map(|sizes| {
+            let (mesa, rule) = Rewrite { sizes, ..self.rewrite.clone() }.for_mesa()?;
+            match checker.verdict(&rule) {
+                Verdict::Proved { up_to: None } => Some((mesa, true)),
+                Verdict::Tested(Doubt::NoSolver) => Some((mesa, false)),
+                _ => None,
+            }
+        })?;
         let Effect { helped, hurt, cycles, .. } = *self;
-        let example = self.rewrite.example().map(|side| side.to_string());
-        Some(Suggestion { mesa, proved, helped, hurt, sites: self.roots.len(), cycles, example })
+        let (sites, example) =
+            (self.roots.len(), self.rewrite.example().map(|side| side.to_string()));
+        Some(Suggestion { mesa, proved, helped, hurt, sites, cycles, example, twins: Vec::new() })
     }
 }
 
@@ -212,11 +254,15 @@ impl fmt::Display for Suggestions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Suggestions { shaders, cycles, rules } = self;
         writeln!(f, "# shaders: {shaders}, cycles: {cycles}, rules: {}", rules.len())?;
-        for (rank, Suggestion { mesa, proved, helped, hurt, sites, cycles, .. }) in (1..).zip(rules)
+        for (rank, Suggestion { mesa, proved, helped, hurt, sites, cycles, twins, .. }) in
+            (1..).zip(rules)
         {
             let verdict = if *proved { "proved" } else { "sampled, not proved" };
             write!(f, "\n# {rank}. helped: {helped}, hurt: {hurt}, sites: {sites}, ")?;
             writeln!(f, "cycles saved: {cycles}; {verdict}\n{mesa}")?;
+            if !twins.is_empty() {
+                writeln!(f, "# The same idea in other shapes:\n{}", twins.join("\n"))?;
+            }
         }
         Ok(())
     }

@@ -2,7 +2,8 @@
 
 use super::cuts::with_kinds;
 use crate::formats::text::spell;
-use crate::ir::{Builder, Input, Node, Output, Program, Scalar, Size, Value};
+use crate::ir::{Builder, Input, Node, Op, Output, Program, Scalar, Size, Value};
+use crate::machine::Machine;
 use crate::rules::{Liberties, Rule};
 
 /// Something that Mesa can ask of a constant.
@@ -50,13 +51,39 @@ pub(super) struct Rewrite {
     /// By input.
     pub roles: Vec<Role>,
     pub liberties: Liberties,
-    /// Whether every variable has its size written out, rather than only the first.
-    pub sizes_all: bool,
+    pub sizes: Sizes,
+}
+
+/// Which variables have their sizes written out.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sizes {
+    None,
+    First,
+    All,
+}
+
+/// Whether the second program has fewer instructions, and fewer operations that are not free.
+/// Without the latter, the gain lies in how constants and flags are loaded, which varies from site
+/// to site and from one back end to another.
+pub(super) fn saves_an_instruction(sides: [&Program; 2], machine: &Machine) -> bool {
+    let instructions =
+        sides.map(|side| machine.compile(side).ok().map(|code| code.cost().instructions));
+    let paid = sides.map(|side| side.opcodes().filter(|&op| !is_free(op)).count());
+    matches!(instructions, [Some(left), Some(right)] if right < left) && paid[1] < paid[0]
+}
+
+fn is_free(op: Op) -> bool {
+    op.is_sign_modifier() || matches!(op, Op::Ineg | Op::Inot | Op::Fsat)
 }
 
 impl Rewrite {
     fn side(&self, index: usize) -> &Output {
         &self.sides.outputs[index]
+    }
+
+    /// The operations of both sides, those on constants included.
+    pub fn length(&self) -> usize {
+        self.sides.opcodes().filter(|&op| !is_free(op)).count().max(1)
     }
 
     /// In the rule language.
@@ -68,8 +95,8 @@ impl Rewrite {
             let &Node::Input(index) = self.sides.node(value) else { return None };
             let number = order.iter().take_while(|&&known| known != index).count();
             let size = self.sides.size(value);
-            let needs_size =
-                number == order.len() && size != Size::B1 && (self.sizes_all || !is_sized);
+            let is_wanted = self.sizes == Sizes::All || self.sizes == Sizes::First && !is_sized;
+            let needs_size = number == order.len() && size != Size::B1 && is_wanted;
             order.extend((number == order.len()).then_some(index));
             is_sized |= needs_size;
             Some(if needs_size {

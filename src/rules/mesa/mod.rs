@@ -1,18 +1,32 @@
 //! The notation of Mesa's `nir_opt_algebraic.py`: reading it, writing it, and expanding a whole tree.
+//!
+//! [`patch`] finds the code in a file, [`python`] runs it, [`syntax`] reads the tuples that it gives,
+//! and [`translate`] and [`claims`] turn those into rules.
 
+mod claims;
+mod definitions;
+mod fault;
+mod mirror;
+mod patch;
 mod predicates;
 mod print;
 mod python;
+mod syntax;
 mod translate;
 mod tree;
+mod weakest;
 
-pub(super) use translate::is_mesa;
-use translate::{Translation, TranslationError};
+pub use mirror::MissingVariant;
+pub(super) use syntax::Written;
 pub use tree::{MesaError, MesaRule, MesaTree};
 
-use super::{Liberties, Rule, read};
-use crate::formats::source::{Diagnostic, Span};
-use crate::hash::Map;
+use super::Rule;
+use crate::formats::source::Diagnostic;
+use crate::hash::{Map, Set};
+use patch::Code;
+
+/// A file that is not rules at all would otherwise have a fault on every line.
+const MAX_FAULTS: usize = 500;
 
 /// Where the liberties of a rule in Mesa's notation come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,83 +37,72 @@ pub(super) enum LibertySource {
     Sampling,
 }
 
-/// Each rule of a file and its place, or what is wrong with it. A rule is named by its line.
-pub(super) fn rules(
-    group: &str,
-    text: &str,
-    source: LibertySource,
-) -> impl Iterator<Item = Result<(Rule, Span), Diagnostic>> {
-    let (entries, fault) =
-        python::read(text).map_or_else(|fault| (Vec::new(), Some(fault)), |all| (all, None));
-    let stem = group
-        .replace(|c: char| c.is_whitespace() || c.is_control() || "();\u{fffd}".contains(c), "-");
-    let (mut line, mut counted) = (1, 0);
-    let mut on_line: Map<usize, usize> = Map::default();
-    let read = move |entry: python::Entry| {
-        line += text[counted..entry.span.start].matches('\n').count();
-        counted = entry.span.start;
-        let name = match on_line.entry(line).and_modify(|count| *count += 1).or_insert(1) {
-            1 => format!("{stem}:{line}"),
-            count => format!("{stem}:{line}.{count}"),
-        };
-        let whole = |message: String| Diagnostic::new(text, entry.span.clone(), message);
-        let translation = Translation::of(&entry, name).map_err(|error| error.diagnostic(text))?;
-        let rule = match source {
-            LibertySource::Marks => translation.claimed(),
-            LibertySource::Sampling => translation.observed(),
-        };
-        Ok((Rule { group: group.to_owned(), ..rule.map_err(whole)? }, entry.span.clone()))
-    };
-    entries.into_iter().map(read).chain(fault.map(Err))
+/// What a file in Mesa's notation holds.
+#[derive(Default)]
+pub(super) struct Contents {
+    /// Of a patch, those that it adds or changes. A rule is named by its line.
+    pub rules: Vec<Rule>,
+    /// The other rules that a patch shows.
+    pub context: Vec<Rule>,
+    /// What could not be read.
+    pub skipped: Vec<Diagnostic>,
+    /// The rules that sampling refutes in every float mode.
+    pub wrong: Vec<Diagnostic>,
 }
 
-impl Translation {
-    /// With `~`, a rule claims what Vulkan allows by default. Without, it claims the same bits while
-    /// denormals are kept.
-    fn claimed(&self) -> Result<Rule, String> {
-        self.rule(self.liberties(), self.inexact)
-    }
+/// Whether a file of rules is in Mesa's notation, going by its first line of code.
+pub(super) fn is_mesa(text: &str) -> bool {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let mut code = lines.filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
+    let Some(first) = code.next() else { return !text.contains(';') };
+    let starts_python = match first.strip_prefix('(').map(str::trim_start) {
+        Some("") => code.next().is_some_and(|line| line.starts_with('(')),
+        Some(rest) => rest.starts_with(['(', '\'', '"']) || rest.starts_with("ignore_exact"),
+        None => {
+            ["[", "=", "import ", ".append(", ".extend(", "\"\"\""]
+                .iter()
+                .any(|word| first.contains(word))
+                || first.ends_with(':')
+        }
+    };
+    starts_python || patch::is_patch(text)
+}
 
-    /// The rule with the fewest liberties and conditions that pass sampling, from its marks up.
-    fn observed(&self) -> Result<Rule, String> {
-        let marked = self.liberties();
-        let loose = Liberties { rounding: true, signed_zero: true, denormals: false };
-        let mut fault = String::new();
-        for liberties in [marked, Liberties { signed_zero: true, ..marked }, loose] {
-            for only_finite in [false, true] {
-                let rule = self.rule(liberties, only_finite)?;
-                match rule.counterexample() {
-                    Some(example) => {
-                        fault = format!("this rule is wrong in every float mode; {example}")
-                    }
-                    None => return Ok(rule),
-                }
+pub(super) fn read(group: &str, text: &str, source: LibertySource) -> Contents {
+    let code = Code::of(text);
+    let stem = group
+        .replace(|c: char| c.is_whitespace() || c.is_control() || "();\u{fffd}".contains(c), "-");
+    let line_ends: Vec<usize> = code.text.match_indices('\n').map(|(at, _)| at).collect();
+    let (mut on_line, mut faults) = (Map::<usize, usize>::default(), Set::default());
+    let mut contents = Contents::default();
+    for python::Entry { tuple, is_new } in python::read(&code) {
+        let read = tuple.and_then(|tuple| {
+            let line = 1 + line_ends.partition_point(|&end| end < tuple.span.start);
+            let name = match on_line.entry(line).and_modify(|count| *count += 1).or_insert(1) {
+                1 => format!("{stem}:{line}"),
+                count => format!("{stem}:{line}.{count}"),
+            };
+            let written = Written::read(&tuple, &code.text)?;
+            match source {
+                LibertySource::Sampling if is_new => written.observed(&name),
+                _ => written.claimed(&name).map(Ok),
             }
-        }
-        Err(fault)
-    }
-
-    fn liberties(&self) -> Liberties {
-        let rounding = self.inexact && self.has_floats;
-        let signed_zero = rounding || self.ignores_zero_sign;
-        Liberties { rounding, signed_zero, denormals: self.has_floats && !rounding }
-    }
-
-    fn rule(&self, liberties: Liberties, only_finite: bool) -> Result<Rule, String> {
-        let mut conditions = self.conditions.clone();
-        if only_finite && !self.floats.is_empty() {
-            conditions.push(format!("(finite {})", self.floats.join(" ")));
-        }
-        let clause = |word, items: String| {
-            if items.is_empty() { items } else { format!(" ({word} {items})") }
+        });
+        let (list, fault) = match read {
+            Ok(Ok(rule)) => {
+                let list = if is_new { &mut contents.rules } else { &mut contents.context };
+                list.push(Rule { group: group.to_owned(), ..rule });
+                continue;
+            }
+            Ok(Err(fault)) => (&mut contents.wrong, fault),
+            Err(fault) => (&mut contents.skipped, fault),
         };
-        let clauses =
-            clause("if", conditions.join(" ")) + &clause("takes", liberties.names().join(" "));
-        let text = format!("(rule {} {} => {}{clauses})", self.name, self.left, self.right);
-        let read = read::rules("", &text).next().expect("the text has a rule");
-        let checked = read.and_then(|(rule, _)| rule.check_sizes(&text).map(|()| rule));
-        checked.map_err(|fault| fault.message().to_owned())
+        // A loop meets the same fault on each turn.
+        if is_new && faults.len() < MAX_FAULTS && faults.insert(fault.clone()) {
+            list.push(fault.diagnostic(&code.text));
+        }
     }
+    contents
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! From the rule language to Mesa's tuples.
 
 use super::predicates::MEANINGS;
-use super::translate::is_variable_name;
+use super::syntax::is_variable_name;
 use crate::hash::Set;
 use crate::ir::Kind;
 use crate::rules::variant::{Head, Variant};
@@ -17,13 +17,13 @@ impl Rule {
     }
 
     /// The same rule, for where it frees the inner operations of its left side. Each of those must
-    /// be used once, unless the rule itself mentions it again.
+    /// be used once, unless it is free or the rule itself mentions it again.
     pub(crate) fn used_once(self) -> Rule {
         let restricted = |variant: &Variant| {
             let all = || variant.walk(variant.left).chain(variant.walk(variant.right));
             let is_freed = |&term: &usize| {
                 let spelling = variant.spell(term);
-                variant.opcode(term).is_some()
+                variant.opcode(term).is_some_and(|opcode| !opcode.model().is_sign_modifier())
                     && all().filter(|&other| variant.spell(other) == spelling).count() == 1
             };
             let inner = variant.walk(variant.left).skip(1).filter(is_freed);

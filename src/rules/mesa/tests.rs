@@ -54,6 +54,51 @@ fn a_pasted_list_is_read_with_its_comments_and_brackets() {
 }
 
 #[test]
+fn loops_and_variables_are_expanded() {
+    let text = include_str!("../../../tests/fuzz/inputs/mesa-rules/python");
+    let rules = Rule::read("m", text).unwrap();
+    assert_eq!(
+        rules.iter().flat_map(Rule::mesa_source).collect::<Vec<_>>(),
+        [
+            "(('iand', 'a@8', 255), a, 'true', TestStatus.XFAIL),",
+            "(('iand', 'a@16', 0xffff), a, 'true', TestStatus.XFAIL),",
+            "(('fmin', a, a), ('fcanonicalize', a)),",
+            "(('fmax', a, a), ('fcanonicalize', a)),",
+            "(('unpack_32_2x16', ('pack_32_2x16', 'a.yx')), ('vec2', 'a.y', 'a.x')),",
+        ]
+    );
+}
+
+#[test]
+fn the_opcodes_and_flags_of_newer_releases_have_their_meanings() {
+    for (right, wrong) in [
+        ("(('fmulz', a, 0.0), 0.0)", "(('fmulz', a, b), ('fmul', a, b))"),
+        (
+            "(('ffmaz', 0.0, a, -0.0), 0.0)",
+            "(('ffmaz(nnan)', a, b, 1.0), ('ffma_weak', a, b, 1.0))",
+        ),
+        ("(('fneo', a, a), False)", "(('fequ', a, b), ('feq', a, b))"),
+        ("(('fgeu', a, NAN), True)", "(('fltu', a, NAN), False)"),
+        ("(('fsub(nnan)', a, a), 0.0)", "(('fsub(ninf)', a, a), 0.0)"),
+        ("(('frcp(contract)', ('frcp', a)), a)", "(('frcp(preserve_sz)', ('frcp', a)), a)"),
+        (
+            "(('ilt', ('iadd(no_signed_wrap)', a, 1), a), False)",
+            "(('ilt', ('iadd', a, 1), a), False)",
+        ),
+        ("(('unpack_32_4x8.y', ('pack_32_4x8', a)), 'a.y')", "(('vec2', a, b), ('vec2', a, 0))"),
+        ("(('i2f32', 'a@1'), ('bcsel', a, -1.0, 0.0))", "(('i2i8', 'a@1'), ('b2i8', a))"),
+        ("(('bitnz', ('ishl', 1, a), a), True)", "(('bitfield_select', a, b, 0), b)"),
+        (
+            "(('fsat(nsz)', 'a(is_a_number_zero_to_one)'), a)",
+            "(('fsat(nsz)', 'a(is_zero_to_one)'), a)",
+        ),
+    ] {
+        let verdict = |text| Checker::sampling().verdict(&Rule::read("m", text).unwrap()[0]).name();
+        assert_eq!([verdict(right), verdict(wrong)], ["tested", "refuted"], "{right}");
+    }
+}
+
+#[test]
 fn a_rule_is_checked_against_its_marks() {
     let verdict = |text| Checker::sampling().verdict(&Rule::read("m", text).unwrap()[0]).name();
     assert_eq!(verdict("(('fmul', a, 0.0), 0.0)"), "refuted");
@@ -90,17 +135,24 @@ fn faults_name_their_place_and_cause() {
             "(('iadd', a, 1), a)",
             "wrong in every float mode; the values differ: a@32 = 1, left 2, right 1",
         ),
-        ("\n(('fmulz', a, b), a)", "line 2, column 3: unknown opcode `fmulz`"),
+        ("\n(('fmull', a, b), a)", "line 2, column 3: unknown opcode `fmull`"),
         ("(('fneg', 'a(is_finit)'), a)", "did you mean `is_finite`?"),
-        ("(('iadd(no_signed_wrap)', a, b), a)", "a rule cannot see"),
-        ("(('fneg', 'a.x'), a)", "swizzle"),
+        ("(('ineg', ('iadd(only_lower_8_bits_used)', a, b)), a)", "a rule cannot see"),
+        ("(('fneg', a), a, when('a > 0'))", "C code"),
         ("(('fneg', 'a) (b'), a)", "expected a name"),
         ("(('fneg', a, b), a)", "takes 1 operand"),
         ("(('fneg', a), b)", "`b` does not occur"),
         ("(('fneg', a), a", "expected `)`, found the end"),
         ("(('fneg', a), a,\n(('fabs', a), a))", "line 2, column 1: expected `)`"),
         ("(('ineg', 1 << 200), a)", "not a constant"),
-        ("for op in ['fneg']:", "loops and functions are not run"),
+        ("for op in ops():\n  ((op, a), a)", "line 1, column 11: Python must run this: `ops`"),
+        ("x.extend(variants(a))", "Python must run this"),
+        ("if flag():\n  (('mov', a), a)", "Python must run this"),
+        ("for i in range(9999):\n for j in range(9999): k = i", "limit on work"),
+        ("x = a\nfor i in range(999): x = ('mov', x)\n(x, a)", "Python must run this"),
+        ("+ ((op, a), a),", "`op` is not defined in these lines"),
+        ("@@ -1 +1 @@\n+  ('ineg', b), 'options->x'),", "only a part of this rule"),
+        ("@@ -1 +1 @@\n+ (('ineg', b),\n   ('iadd',", "only a part of this rule"),
         (&"(".repeat(5000), "limit of 100"),
     ] {
         assert!(observed(mesa).contains(expected), "{}", observed(mesa));

@@ -1,278 +1,320 @@
 //! From Mesa's tuples to the rule language.
+//!
+//! A rule on vectors becomes a scalar rule for each component, which is called a *lane* here.
 
-use super::predicates::{INTEGER_MEANINGS, MASKS, MEANINGS, PROFITABILITY, PROMISES};
-use super::python::{self, Entry, Item, Value};
-use crate::formats::source::{Diagnostic, Span};
+use super::definitions;
+use super::fault::Fault;
+use super::predicates::{self, MASKS, NO_WRAP};
+use super::syntax::{Expr, Word, Written, is_variable_name};
 use crate::ir::{BuildError, Kind, Op, Size, looks_like_literal};
 use crate::names::UnknownName;
 use crate::rules::variant::Opcode;
 
-/// Whether a file of rules is in Mesa's notation, going by its first line of code.
-pub(in crate::rules) fn is_mesa(text: &str) -> bool {
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let mut code = lines.filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
-    let Some(first) = code.next() else { return !text.contains(';') };
-    match first.strip_prefix('(').map(str::trim_start) {
-        Some("") => code.next().is_some_and(|line| line.starts_with('(')),
-        Some(rest) => rest.starts_with(['(', '\'', '"']) || rest.starts_with("ignore_exact"),
-        None => first.contains('[') || first.ends_with(':'),
-    }
-}
+/// The most terms that one lane may expand to. A definition may use an operand several times.
+const MAX_TERMS: usize = 2000;
 
-fn is_plain(word: &str) -> bool {
-    word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-/// Whether Mesa's notation takes the word for a variable.
-pub(super) fn is_variable_name(word: &str) -> bool {
-    is_plain(word)
-        && !looks_like_literal(word)
-        && matches!(python::atom(word), Some(Value::Word(_)))
-}
-
-/// Why a rule has no translation.
-pub(super) enum TranslationError {
-    Opcode(Span, UnknownName),
-    Predicate(Span, UnknownName),
-    Other(Span, String),
-}
-
-impl TranslationError {
-    fn at(span: &Span, message: impl ToString) -> Self {
-        Self::Other(span.clone(), message.to_string())
-    }
-
-    pub fn diagnostic(self, text: &str) -> Diagnostic {
-        match self {
-            TranslationError::Opcode(span, name) | TranslationError::Predicate(span, name) => {
-                Diagnostic::unknown(text, span, name)
-            }
-            TranslationError::Other(span, message) => Diagnostic::new(text, span, message),
-        }
-    }
-}
-
-/// The parts of a rule in the rule language, and its marks.
+/// One lane of a rule: its parts in the rule language, and its marks.
 #[derive(Default)]
 pub(super) struct Translation {
-    pub name: String,
+    /// With `.once` where Mesa has `is_used_once`.
     pub left: String,
     pub right: String,
     pub conditions: Vec<String>,
     /// The variables and operations of the left side that are floats.
     pub floats: Vec<String>,
+    /// The floats that `ninf` alone covers. They may be NaN.
+    pub not_infinite: Vec<String>,
     pub has_floats: bool,
-    /// Whether the left side has a `~`.
+    /// Whether the left side has a `~` or `contract`.
     pub inexact: bool,
     pub ignores_zero_sign: bool,
-    /// The bits that an operation's users read, and the operation.
-    mask: Option<(&'static str, Span)>,
+}
+
+/// A use of a definition, within which a variable is a parameter.
+#[derive(Clone, Copy)]
+struct Scope<'s> {
+    parameters: &'s [Expr],
+    arguments: &'s [Expr],
+    outer: Option<&'s Scope<'s>>,
+}
+
+/// Where an expression stands.
+#[derive(Clone, Copy, Default)]
+struct Place<'s> {
+    lane: usize,
+    /// How the user reads the value, unless it only copies it.
+    kind: Option<Kind>,
+    scope: Option<&'s Scope<'s>>,
+}
+
+struct Spelt {
+    text: String,
+    is_float: bool,
+}
+
+#[derive(Default)]
+struct Translator<'w> {
+    done: Translation,
+    /// The variables that have `@1` or `@bool`.
+    booleans: Vec<&'w str>,
+    /// On the right side, predicates and flags ask nothing.
+    is_on_right: bool,
+    /// The float operands of the written operations that are being translated.
+    float_operands: Vec<String>,
+    /// The bits that an operation's users read, and its opcode.
+    mask: Option<(&'static str, Word)>,
     /// Mesa truncates an integer to its operand's size. Once a 32-bit operand has had one that is
     /// too long, the later ones are truncated too.
     truncates_integers: bool,
-}
-
-/// An opcode or a variable as Mesa writes it, such as `~fadd@32(is_used_once)` or `#a@bool`.
-struct Word<'a> {
-    marks: &'a str,
-    name: &'a str,
-    /// With its `@`.
-    size: String,
-    predicates: Vec<&'a str>,
-}
-
-impl<'a> Word<'a> {
-    fn parse(text: &'a str, span: &Span) -> Result<Word<'a>, TranslationError> {
-        let (marks, rest) = text.split_at(text.find(|c| !"~!#".contains(c)).unwrap_or(text.len()));
-        let (rest, predicates) = rest.split_once('(').unwrap_or((rest, ")"));
-        let (name, ty) = rest.split_once('@').unwrap_or((rest, ""));
-
-        let fault = |message| TranslationError::at(span, message);
-        if text.contains('.') {
-            return Err(fault("a swizzle needs vectors, and eggshade's rules are scalar"));
-        }
-        let is_well_formed = !name.is_empty() && is_plain(name) && is_plain(ty);
-        let Some(predicates) = predicates.strip_suffix(')').filter(|_| is_well_formed) else {
-            return Err(fault("expected a name, then perhaps @SIZE and (PREDICATE)"));
-        };
-        let size = match (ty, ty.trim_start_matches(char::is_alphabetic)) {
-            ("bool", _) => "@1".to_owned(),
-            (_, "") => String::new(),
-            (_, bits) => format!("@{bits}"),
-        };
-        let predicates = predicates.split(',').map(str::trim).filter(|p| !p.is_empty()).collect();
-        Ok(Word { marks, name, size, predicates })
-    }
+    terms: usize,
 }
 
 impl Translation {
-    pub fn of(entry: &Entry, name: String) -> Result<Translation, TranslationError> {
-        let mut translation = Translation::default();
-        translation.left = translation.expression(&entry.left, None)?;
-        let (floats, inexact) = (translation.floats.clone(), translation.inexact);
-        translation.right = translation.expression(&entry.right, None)?;
-        match &translation.mask {
-            Some((mask, span)) if *span == entry.left.span => {
-                translation.left = format!("(iand {} {mask})", translation.left);
-                translation.right = format!("(iand {} {mask})", translation.right);
-            }
-            Some((_, span)) => {
-                return Err(TranslationError::at(
-                    span,
+    pub fn lanes(rule: &Written) -> Result<Vec<Translation>, Fault> {
+        (0..definitions::width(&rule.left).unwrap_or(1))
+            .map(|lane| Translation::of(rule, lane))
+            .collect()
+    }
+
+    fn of(rule: &Written, lane: usize) -> Result<Translation, Fault> {
+        let variables = rule
+            .left
+            .walk()
+            .filter(|part| matches!(part, Expr::Variable(_)))
+            .filter_map(Expr::word);
+        let booleans = variables.filter(|word| size_of(word) == "1").map(|word| word.name.as_str());
+        let mut translator = Translator { booleans: booleans.collect(), ..Translator::default() };
+        let place = Place { lane, ..Place::default() };
+        let mut left = translator.expression(&rule.left, place)?.text;
+        translator.is_on_right = true;
+        let mut right = translator.expression(&rule.right, place)?.text;
+        if let Some((mask, opcode)) = translator.mask {
+            if rule.left.word().is_some_and(|root| root.span != opcode.span) {
+                return Err(Fault::new(
+                    opcode.span,
                     "a rule cannot see the other users of this value",
                 ));
             }
-            None => {}
+            [left, right] = [left, right].map(|side| format!("(iand {side} {mask})"));
         }
-        Ok(Translation { name, floats, inexact, ..translation })
+        if !left.starts_with('(') {
+            left = format!("(mov {left})");
+        }
+        Ok(Translation { left, right: without_once(&right), ..translator.done })
     }
+}
 
-    /// `kind` is how the user reads the value, unless it only copies it.
-    fn expression(&mut self, item: &Item, kind: Option<Kind>) -> Result<String, TranslationError> {
-        Ok(match &item.value {
-            &Value::Integer(x) if self.truncates_integers && i32::try_from(x).is_err() => {
+pub(super) fn without_once(text: &str) -> String {
+    text.replace(".once", "")
+}
+
+/// The number of bits that `@32`, `@float16` or `@bool` asks for, if any.
+fn size_of(word: &Word) -> &str {
+    if word.size == "bool" { "1" } else { word.size.trim_start_matches(char::is_alphabetic) }
+}
+
+/// Gives an expression the size of a word, unless it has a size.
+fn sized(mut text: String, word: &Word) -> String {
+    let head = text.find(' ').unwrap_or(text.len());
+    if !size_of(word).is_empty() && !text[..head].contains('@') {
+        text.insert_str(head, &format!("@{}", size_of(word)));
+    }
+    text
+}
+
+impl Translator<'_> {
+    fn expression(&mut self, expr: &Expr, place: Place) -> Result<Spelt, Fault> {
+        self.terms += 1;
+        let text = match expr {
+            &Expr::Integer(x) if self.truncates_integers && i32::try_from(x).is_err() => {
                 format!("{:#x}", x as u32)
             }
             // To Mesa an integer is a bit pattern, even where a float is read.
-            &Value::Integer(x) if x == 0 || kind.is_some_and(|kind| kind != Kind::Float) => {
+            &Expr::Integer(x) if x == 0 || place.kind.is_some_and(|kind| kind != Kind::Float) => {
                 x.to_string()
             }
-            &Value::Integer(x) => {
-                format!("{}{:#x}", if x < 0 { "-" } else { "" }, x.unsigned_abs())
+            &Expr::Integer(x) => format!("{}{:#x}", if x < 0 { "-" } else { "" }, x.unsigned_abs()),
+            Expr::Float(x) => format!("{x:?}").to_lowercase(),
+            Expr::Truth(truth) => truth.to_string(),
+            Expr::Sized(text) => text.clone(),
+            Expr::Variable(word) => match place.scope {
+                Some(scope) => return self.argument(word, scope, place),
+                None => self.variable(word, place)?,
+            },
+            Expr::Operation(word, operands) => {
+                return self.operation(
+                    word,
+                    operands,
+                    Place { lane: word.swizzled(place.lane), ..place },
+                );
             }
-            Value::Float(x) => format!("{x:?}").to_lowercase(),
-            Value::Word(text)
-                if looks_like_literal(text) && !text.contains([' ', '(', ')', ';']) =>
-            {
-                text.clone()
-            }
-            Value::Word(text) => self.variable(text, &item.span, kind)?,
-            Value::Tuple(items) => self.operation(&items[0], &items[1..], &item.span)?,
-        })
-    }
-
-    fn variable(
-        &mut self,
-        text: &str,
-        span: &Span,
-        kind: Option<Kind>,
-    ) -> Result<String, TranslationError> {
-        let word = Word::parse(text, span)?;
-        let name = word.name;
-        if !is_variable_name(name) {
-            return Err(TranslationError::at(span, format!("`{name}` cannot name a variable")));
-        }
-        if word.marks.contains('#') {
-            self.require("(const $)", name);
-            if word.predicates.contains(&"is_not_const_zero") {
-                self.require("(nonzero $)", name);
-            }
-        }
-        if text.contains("@bool") && word.size != "@1" {
-            self.require("(ult (iadd $ 1) 2)", name);
-        }
-        if word.predicates.contains(&"is_pos_power_of_two") && kind == Some(Kind::Int) {
-            self.require("(ige $ 0)", name);
-        }
-        word.predicates
-            .iter()
-            .try_for_each(|predicate| self.predicate(predicate, name, kind, span))?;
-        if kind == Some(Kind::Float) {
-            self.note_float(name);
-        }
-        Ok(format!("{name}{}", word.size))
-    }
-
-    fn operation(
-        &mut self,
-        head: &Item,
-        operands: &[Item],
-        span: &Span,
-    ) -> Result<String, TranslationError> {
-        let Value::Word(text) = &head.value else {
-            return Err(TranslationError::at(&head.span, "expected an opcode"));
         };
-        let name =
-            text.trim_start_matches(['~', '!']).split(['@', '(', '.']).next().unwrap_or_default();
+        Ok(Spelt { text, is_float: false })
+    }
+
+    fn argument(&mut self, name: &Word, scope: &Scope, place: Place) -> Result<Spelt, Fault> {
+        let mut pairs = scope.parameters.iter().filter_map(Expr::word).zip(scope.arguments);
+        let (parameter, argument) = pairs
+            .find(|(own, _)| own.name == name.name)
+            .expect("a definition names only its parameters");
+        let spelt = self.expression(
+            argument,
+            Place { lane: name.swizzled(place.lane), scope: scope.outer, ..place },
+        )?;
+        if scope.outer.is_none() && place.kind == Some(Kind::Float) {
+            self.float_operands.push(spelt.text.clone());
+        }
+        Ok(Spelt { text: sized(spelt.text, parameter), ..spelt })
+    }
+
+    fn variable(&mut self, word: &Word, place: Place) -> Result<String, Fault> {
+        if !is_variable_name(&word.name) {
+            return Err(Fault::new(
+                word.span.clone(),
+                format!("`{}` cannot name a variable", word.name),
+            ));
+        }
+        let lane = word.swizzled(place.lane);
+        let name = if lane == 0 { word.name.clone() } else { format!("{}_{lane}", word.name) };
+        for condition in predicates::of_variable(word, place.kind, lane)? {
+            self.require(condition, &name);
+        }
+        if place.kind == Some(Kind::Float) {
+            self.note_float(&name);
+        }
+        Ok(sized(name, word))
+    }
+
+    fn operation(&mut self, word: &Word, operands: &[Expr], place: Place) -> Result<Spelt, Fault> {
+        let fault = |message: String| Fault::new(word.span.clone(), message);
+        let name = word.name.to_ascii_lowercase();
+        let is_written = place.scope.is_none();
+        if self.terms > MAX_TERMS && is_written {
+            return Err(fault(format!("the rule expands past the limit of {MAX_TERMS} terms")));
+        }
+        let first_operand = self.float_operands.len();
+        let is_boolean = |index: usize| {
+            is_written && operands.get(index).is_some_and(|operand| self.is_boolean(operand))
+        };
+        let mut spelt = if let Some(count) = definitions::gathered(word) {
+            let operand = operands.get(place.lane).filter(|_| operands.len() == count);
+            let operand =
+                operand.ok_or_else(|| fault(format!("`{name}` has {count} components")))?;
+            self.expression(operand, Place { lane: 0, ..place })?
+        } else if let Some(definition) = definitions::find(&name, is_boolean) {
+            let parameters = definition.left.operands();
+            if parameters.len() != operands.len() {
+                return Err(fault(format!("`{name}` takes {} operand(s)", parameters.len())));
+            }
+            let scope = Scope { parameters, arguments: operands, outer: place.scope };
+            self.expression(&definition.right, Place { scope: Some(&scope), ..place })?
+        } else {
+            self.built_in(word, &name, operands, place)?
+        };
+        spelt.text = sized(spelt.text, word);
+        self.done.inexact |= word.is_inexact() && !self.is_on_right;
+        if is_written {
+            let mut floats = self.float_operands.split_off(first_operand);
+            if spelt.is_float {
+                self.note_float(&spelt.text);
+                floats.push(spelt.text.clone());
+            }
+            self.flags(word, &spelt.text, &floats)?;
+        }
+        Ok(spelt)
+    }
+
+    /// An operation whose opcode eggshade has.
+    fn built_in(
+        &mut self,
+        word: &Word,
+        name: &str,
+        operands: &[Expr],
+        place: Place,
+    ) -> Result<Spelt, Fault> {
         let unknown = || {
-            TranslationError::Opcode(
-                head.span.clone(),
-                UnknownName::new("opcode", name, Opcode::names()),
-            )
+            let known = Opcode::names().chain(definitions::names());
+            Fault::unknown(word.span.clone(), UnknownName::new("opcode", &word.name, known))
         };
-        let op = Opcode::from_name(&name.to_ascii_lowercase()).ok_or_else(unknown)?.model();
-        let word = Word::parse(text, &head.span)?;
+        let op = Opcode::from_name(name).ok_or_else(unknown)?.model();
         if operands.len() != op.arity() {
-            return Err(TranslationError::at(span, BuildError::Arity(op, operands.len())));
+            return Err(Fault::new(word.span.clone(), BuildError::Arity(op, operands.len())));
         }
         let mut spelt = Vec::new();
         for (index, (slot, operand)) in op.operands().iter().zip(operands).enumerate() {
             let copies_bits = matches!(op, Op::Bcsel | Op::Mov) && op.copies(index);
-            let is_long =
-                matches!(operand.value, Value::Integer(x) if x.unsigned_abs() > u32::MAX.into());
+            let is_long = matches!(operand, Expr::Integer(x) if x.unsigned_abs() > u32::MAX.into());
             self.truncates_integers |= is_long && slot.size == Some(Size::B32);
-            spelt.push(self.expression(operand, Some(slot.kind).filter(|_| !copies_bits))?);
-        }
-        let expression = format!("({name}{} {})", word.size, spelt.join(" "));
-        self.has_floats |= op.is_float();
-        self.inexact |= word.marks.contains('~');
-        let read = op.operands().iter().zip(&spelt).filter(|(slot, _)| slot.kind == Kind::Float);
-        let mut floats: Vec<&str> = read.map(|(_, operand)| operand.as_str()).collect();
-        if op.result().kind == Kind::Float {
-            self.note_float(&expression);
-            floats.push(&expression);
-        }
-        for predicate in word.predicates {
-            match predicate {
-                "nsz" => self.ignores_zero_sign = true,
-                "nnan" => floats.iter().for_each(|float| self.require("(number $)", float)),
-                "ninf" => floats.iter().for_each(|float| self.require("(finite $)", float)),
-                _ => match MASKS.iter().find(|&&(known, _)| known == predicate) {
-                    Some(&(_, mask)) => self.mask = Some((mask, span.clone())),
-                    None => self.predicate(predicate, &expression, None, &head.span)?,
-                },
+            let kind = Some(slot.kind).filter(|_| !copies_bits);
+            spelt.push(self.expression(operand, Place { kind, ..place })?.text);
+            if place.scope.is_none() && slot.kind == Kind::Float {
+                self.float_operands.push(spelt[index].clone());
             }
         }
-        Ok(expression)
+        for &(.., condition) in
+            NO_WRAP.iter().filter(|&&(promise, own, _)| own == op && word.has(promise))
+        {
+            self.require(&condition.replace('%', &spelt[1]), &spelt[0]);
+        }
+        self.done.has_floats |= op.is_float();
+        let once = if word.has("is_used_once") { ".once" } else { "" };
+        Ok(Spelt {
+            text: format!("({name}{once} {})", spelt.join(" ")),
+            is_float: op.result().kind == Kind::Float,
+        })
     }
 
-    fn predicate(
-        &mut self,
-        name: &str,
-        subject: &str,
-        kind: Option<Kind>,
-        span: &Span,
-    ) -> Result<(), TranslationError> {
-        if PROMISES.contains(&name) {
-            let message = format!("`{name}` is a promise of the source, which a rule cannot see");
-            return Err(TranslationError::at(span, message));
-        }
-        let of_integers =
-            INTEGER_MEANINGS.iter().filter(|_| matches!(kind, Some(Kind::Int | Kind::Uint)));
-        match of_integers.chain(MEANINGS).find(|&&(known, _)| known == name) {
-            Some((_, conditions)) => {
-                conditions.iter().for_each(|condition| self.require(condition, subject))
+    fn is_boolean(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Variable(word) => self.booleans.contains(&word.name.as_str()),
+            Expr::Operation(word, _) => {
+                ["i2i1", "u2u1"].contains(&word.name.as_str())
+                    || Op::from_name(&word.name).is_some_and(Op::is_comparison)
             }
-            None if PROFITABILITY.contains(&name) => {}
-            None => {
-                let known = MEANINGS.iter().map(|(known, _)| known).chain(PROFITABILITY);
-                let unknown = UnknownName::new("predicate", name, known.copied());
-                return Err(TranslationError::Predicate(span.clone(), unknown));
+            _ => false,
+        }
+    }
+
+    /// The predicates and flags of an operation. `floats` are those that it reads and makes.
+    fn flags(&mut self, word: &Word, operation: &str, floats: &[String]) -> Result<(), Fault> {
+        let mut floats = floats
+            .iter()
+            .filter(|float| !looks_like_literal(float))
+            .map(|float| without_once(float));
+        match (word.has("nnan"), word.has("ninf")) {
+            _ if self.is_on_right => return Ok(()),
+            (true, true) => floats.by_ref().for_each(|float| self.require("(finite $)", &float)),
+            (true, false) => floats.by_ref().for_each(|float| self.require("(number $)", &float)),
+            (false, true) => self.done.not_infinite.extend(floats),
+            (false, false) => {}
+        }
+        for predicate in &word.predicates {
+            let is_promise = NO_WRAP
+                .iter()
+                .any(|&(promise, op, _)| promise == predicate && op.name() == word.name);
+            match (predicate.as_str(), MASKS.iter().find(|(known, _)| known == predicate)) {
+                (_, Some(&(_, mask))) => self.mask = Some((mask, word.clone())),
+                ("nsz" | "is_only_used_as_float_nsz", _) => self.done.ignores_zero_sign = true,
+                _ if is_promise => {}
+                _ => predicates::meaning(predicate, None, &word.span)?
+                    .iter()
+                    .for_each(|condition| self.require(condition, operation)),
             }
         }
         Ok(())
     }
 
     fn require(&mut self, template: &str, subject: &str) {
-        let condition = template.replace('$', subject);
-        if !looks_like_literal(subject) && !self.conditions.contains(&condition) {
-            self.conditions.push(condition);
+        let condition = without_once(&template.replace('$', subject));
+        if !self.is_on_right && !self.done.conditions.contains(&condition) {
+            self.done.conditions.push(condition);
         }
     }
 
     fn note_float(&mut self, value: &str) {
-        if !self.floats.iter().any(|known| known == value) {
-            self.floats.push(value.to_owned());
+        let value = without_once(value);
+        if !self.is_on_right && !self.done.floats.contains(&value) {
+            self.done.floats.push(value);
         }
     }
 }

@@ -3,7 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Translation, TranslationError, python};
+use super::fault::Fault;
+use super::patch::Code;
+use super::python;
+use super::syntax::{Expr, Word, Written};
+use crate::hash::Set;
 use crate::rules::Rule;
 
 const SCRIPT: &str = "nir_opt_algebraic.py";
@@ -12,12 +16,15 @@ const SCRIPT: &str = "nir_opt_algebraic.py";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MesaTree {
+    /// What its `VERSION` file says, if it has one.
+    pub version: Option<String>,
     /// How many rules the tree has for all drivers, with its loops expanded.
     pub total: usize,
     /// How many of them Tiger Lake enables.
     pub enabled: usize,
-    /// Those that are enabled and use only opcodes that eggshade has.
+    /// Those that are enabled.
     pub rules: Vec<MesaRule>,
+    all: Vec<Expanded>,
 }
 
 /// One of Mesa's rules.
@@ -28,8 +35,10 @@ pub struct MesaRule {
     pub name: String,
     /// The rule in Mesa's notation.
     pub text: String,
-    /// Whether it is marked with `~`.
+    /// Whether it is marked with `~` or `contract`, or matches a float of medium precision.
     pub inexact: bool,
+    /// `XFAIL` or `UNSUPPORTED`, if the tree says that its own test of the rule does not pass.
+    pub status: Option<String>,
     /// The rule with the liberties that its marks claim, or why the rule language cannot express it.
     pub rule: Result<Rule, String>,
 }
@@ -50,10 +59,15 @@ pub enum MesaError {
 }
 
 /// A line of what `expand.py` prints.
-#[derive(serde::Deserialize)]
+#[derive(Clone, Debug, serde::Deserialize)]
 struct Expanded {
     phase: String,
-    rule: Option<String>,
+    number: usize,
+    rule: String,
+    /// Its tests of driver options.
+    tests: Vec<String>,
+    enabled: bool,
+    status: Option<String>,
 }
 
 impl MesaTree {
@@ -71,38 +85,47 @@ impl MesaTree {
             let cause = complaint.lines().last().unwrap_or("Python failed");
             return Err(MesaError::Script(cause.to_owned()));
         }
-        let mut tree = MesaTree { total: 0, enabled: 0, rules: Vec::new() };
-        let (mut last_phase, mut number) = (String::new(), 0);
-        for line in serde_json::Deserializer::from_slice(&output.stdout).into_iter() {
-            let Expanded { phase, rule } =
-                line.map_err(|error| MesaError::Script(error.to_string()))?;
-            number = if phase == last_phase { number + 1 } else { 1 };
-            tree.total += 1;
-            tree.enabled += usize::from(rule.is_some());
-            tree.rules.extend(rule.and_then(|text| MesaRule::read(&phase, number, text)));
-            last_phase = phase;
-        }
-        if tree.total == 0 {
+        let lines = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+        let all: Vec<Expanded> = lines
+            .collect::<Result<_, _>>()
+            .map_err(|error| MesaError::Script(error.to_string()))?;
+        if all.is_empty() {
             return Err(MesaError::Script("it defines no rules".to_owned()));
         }
-        Ok(tree)
+        let rules: Vec<_> = all.iter().filter(|line| line.enabled).map(MesaRule::read).collect();
+        let version =
+            std::fs::read_to_string(source.join("VERSION")).ok().map(|text| text.trim().to_owned());
+        Ok(MesaTree { version, total: all.len(), enabled: rules.len(), rules, all })
+    }
+
+    /// The rules that an older tree does not have in the same pass and under the same options,
+    /// whichever drivers enable them.
+    pub fn changes_since(&self, older: &MesaTree) -> Vec<MesaRule> {
+        let known: Set<_> =
+            older.all.iter().map(|old| (&old.phase, &old.rule, &old.tests)).collect();
+        let new =
+            self.all.iter().filter(|new| !known.contains(&(&new.phase, &new.rule, &new.tests)));
+        new.map(MesaRule::read).collect()
     }
 }
 
 impl MesaRule {
-    /// `None` if the rule has an opcode that eggshade lacks.
-    fn read(phase: &str, number: usize, text: String) -> Option<MesaRule> {
-        let name = format!("{phase}:{number}");
-        let translation = match python::read(&text) {
-            Ok(entries) => match Translation::of(entries.first()?, name.clone()) {
-                Err(TranslationError::Opcode(..)) => return None,
-                translation => translation.map_err(|error| error.diagnostic(&text)),
-            },
-            Err(fault) => Err(fault),
-        };
-        let rule =
-            translation.map_err(|fault| fault.message().to_owned()).and_then(|t| t.claimed());
-        let rule = rule.map(|rule| Rule { group: phase.to_owned(), ..rule });
-        Some(MesaRule { name, inexact: text.contains("'~"), text, rule })
+    fn read(line: &Expanded) -> MesaRule {
+        let name = format!("{}:{}", line.phase, line.number);
+        let tuple = python::read(&Code::of(&line.rule)).pop().map(|entry| entry.tuple);
+        let tuple = tuple.unwrap_or_else(|| Err(Fault::new(0..0, "this is not a rule")));
+        let written = tuple.and_then(|tuple| Written::read(&tuple, &line.rule));
+        let is_marked = written
+            .iter()
+            .flat_map(|own| own.left.walk())
+            .filter_map(Expr::word)
+            .any(Word::is_inexact);
+        let extras = line.tests.iter().map(|test| format!("'{test}'")).collect();
+        let rule = written.and_then(|written| Written { extras, ..written }.claimed(&name));
+        let rule = rule
+            .map(|rule| Rule { group: line.phase.clone(), ..rule })
+            .map_err(|fault| fault.message);
+        let inexact = is_marked || rule.as_ref().is_ok_and(|rule| rule.liberties.rounding);
+        MesaRule { name, inexact, status: line.status.clone(), text: line.rule.clone(), rule }
     }
 }

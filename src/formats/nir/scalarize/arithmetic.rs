@@ -125,6 +125,7 @@ impl<'a> Reader<'a, '_> {
                 let operands = sources.iter().map(|source| source.components[index]).collect();
                 let result = self.result(Def::Op(op, operands), target, component);
                 (self.graph[result].marks.exact, self.graph[result].info.n) = (exact, n);
+                self.graph[result].marks.waived = instruction.waived;
                 result
             };
             target.written.iter().enumerate().map(operation).collect()
