@@ -72,6 +72,8 @@ struct Record<'a> {
     weakest: &'a [String],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     missing: Vec<&'a MissingVariant>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inaccuracy: Option<&'a Counterexample>,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -91,12 +93,7 @@ pub fn run(args: Args) -> Outcome {
         match args.format {
             Layout::Text => {
                 let verdict = finding.verdict.name();
-                let source =
-                    rule.mesa_source().filter(|_| !matches!(finding.verdict, Verdict::Refuted(_)));
-                let notes = source
-                    .into_iter()
-                    .chain(weakest.iter().map(|line| format!("it holds as {line}")));
-                let notes: String = notes.map(|note| format!("{:9}{note}\n", "")).collect();
+                let notes = notes(rule, finding, weakest);
                 format!("{verdict:7}  {:width$}  {}\n{notes}", rule.name(), remarks(rule, finding))
             }
             Layout::Json => console::json_line(&Record {
@@ -105,6 +102,7 @@ pub fn run(args: Args) -> Outcome {
                 verdict: (&finding.verdict).into(),
                 takes: rule.liberties().names(),
                 needs: finding.needed.names(),
+                inaccuracy: finding.inaccuracy.as_ref(),
                 assumes: rule.assumptions(),
                 mesa: rule.mesa_source(),
                 weakest,
@@ -126,6 +124,19 @@ pub fn run(args: Args) -> Outcome {
         0 => outcome,
         failed => Err(Failure::refused(format_args!("{failed} of {} failed", count(rules.len())))),
     }
+}
+
+/// The lines under a verdict.
+fn notes(rule: &Rule, finding: &Finding, weakest: &[String]) -> String {
+    let mut notes = Vec::new();
+    if !matches!(finding.verdict, Verdict::Refuted(_)) {
+        notes.extend(rule.mesa_source());
+        notes.extend(
+            finding.inaccuracy.iter().map(|own| format!("without an accuracy condition, {own}")),
+        );
+    }
+    notes.extend(weakest.iter().map(|line| format!("it holds as {line}")));
+    notes.iter().map(|note| format!("{:9}{note}\n", "")).collect()
 }
 
 fn remarks(rule: &Rule, finding: &Finding) -> String {
