@@ -301,8 +301,11 @@ impl<T: Names> Cutter<'_, T> {
 
 impl Draft {
     /// A NIR register holds many values under one name, so later ones get their node's number too.
-    fn unique(&mut self, name: String, node: NodeId) -> String {
-        if self.names.insert(name.clone()) { name } else { format!("{name}_{}", node.index()) }
+    fn unique(&mut self, mut name: String, node: NodeId) -> String {
+        while !self.names.insert(name.clone()) {
+            name = format!("{name}_{}", node.index());
+        }
+        name
     }
 
     fn finish(mut self) -> Result<(Program, Region), BuildError> {

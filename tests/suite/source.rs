@@ -230,7 +230,9 @@ fn a_file_of_another_kind_is_told_what_it_is() {
 fn arithmetic_is_not_taken_for_a_name() {
     let opt = |text| Run::of(&mut command(["opt", "-e", text]), "");
     for text in ["a*b+c", "a-b", "a*(b+c)", "x<y", "a * b"] {
-        assert!(opt(text).fails(1).contains("write the opcode first"), "{text}");
+        assert!(opt(text).ok().contains("(output out (f"), "{text}");
+        let from_a_file = Run::of(&mut command(["opt", "-"]), text);
+        assert!(from_a_file.fails(1).contains("write the opcode first"), "{text}");
     }
     assert!(opt("(fadd a*b c)").stderr.contains("`a*b` is read as the name of one input"));
     // Names with such characters have always been allowed in a program.
@@ -248,4 +250,17 @@ fn results_below_the_input_folder_are_not_read_again() {
         scratch.run(["opt", "dir", "-o", results, "--effort", "none"]).ok();
         assert_eq!(scratch.files("dir/out"), ["a.sexp", "deep/out/b.sexp"]);
     }
+}
+
+#[test]
+#[ignore = "needs glslang"]
+fn glsl_is_written_with_the_names_of_the_source() {
+    let source = "#version 450
+        layout(binding = 0) uniform Light { float gain; vec3 color; } light;
+        layout(location = 0) in vec2 uv;
+        layout(location = 0) out float shade;
+        void main() { shade = light.color.z * uv.y; }";
+    let mut opt = command(["opt", "-", "--stage", "fragment", "--emit", "glsl"]);
+    let text = Run::of(&mut opt, source).ok();
+    assert!(text.contains("light_color_z * uv_y"), "{text}");
 }

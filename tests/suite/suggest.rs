@@ -36,14 +36,11 @@ fn a_win_is_cut_down_generalized_and_counted() {
 
 #[test]
 fn near_twins_are_one_suggestion_and_the_shortest_leads() {
-    let deep = "(fmul (fadd (fadd x 1.0) y) z)";
-    let corpus =
-        [deep, deep, "(fmul (fadd x 1.0) y)", "(fmul (fadd x 1.0) y)", "(fmul (fadd x -1.0) y)"];
+    let (deep, short) = ("(ior (ior (iand a b) d) (iand a c))", "(ior (iand a b) (iand a c))");
+    let corpus = [deep, deep, deep, short, short, "(ixor (iand a b) (iand a c))"];
     let [rule] = &rules(&corpus, &[])[..] else { panic!("{:?}", lines(&corpus, &[])) };
-    assert!(
-        rule["mesa"].as_str().unwrap().starts_with("(('~fmul', ('fadd(is_used_once)', a, 1.0), b)"),
-        "{rule}"
-    );
+    let left = "(('ior', ('iand(is_used_once)', a, b), ('iand(is_used_once)', a, c)), ";
+    assert!(rule["mesa"].as_str().unwrap().starts_with(left), "{rule}");
     assert_eq!(rule["twins"].as_array().unwrap().len(), 2);
 }
 

@@ -23,6 +23,8 @@ pub(super) struct Info {
     pub(super) time: SourceId,
     /// The cell of that source that holds it, unless it is an intermediate result.
     pub(super) origin: Option<Part>,
+    /// What the shader's source calls it.
+    pub(super) name: Option<Box<str>>,
     /// An opaque value that is the same wherever it is read, such as a uniform.
     pub(super) ubiquitous: bool,
     /// A ubiquitous value that must not be read unless the module reads it: its descriptor may be
@@ -33,8 +35,8 @@ pub(super) struct Info {
 impl Names for Info {
     const OUTPUTS_IN_ORDER_OF_DEFINITION: bool = false;
 
-    fn input(_: &Graph<Info>, node: NodeId) -> String {
-        format!("x{}", node.index())
+    fn input(graph: &Graph<Info>, node: NodeId) -> String {
+        graph[node].info.name.as_deref().map_or_else(|| format!("x{}", node.index()), str::to_owned)
     }
 
     fn output(graph: &Graph<Info>, node: NodeId) -> String {

@@ -14,6 +14,7 @@ mod flat;
 mod grammar;
 mod graph;
 mod module;
+mod names;
 mod obstacle;
 mod opcodes;
 mod read;
@@ -205,6 +206,7 @@ impl<'a> Reading<'a> {
                         read::read(&module, point, supported, care, Purpose::Optimize, &mut work)?;
                     connect::connect(&mut flat, supported);
                     connect::check_phis(&module, &flat)?;
+                    names::name_loads(&module, &mut flat);
                     let empty = Builder::for_shader(point.stage(), Denormals::Either);
                     let (shader, regions) =
                         regions::cut(&flat.graph, empty.in_dialect(Dialect::Spirv))?;

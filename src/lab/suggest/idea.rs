@@ -22,7 +22,7 @@ pub(super) enum Idea {
     Bystander,
     Repeated,
     Constant,
-    /// Its operands are sorted, and each is there once.
+    /// Its operands are sorted, and each is there once, except those of a shift.
     Operation(Op, Vec<Idea>),
 }
 
@@ -118,6 +118,10 @@ impl Idea {
     fn starts_with(&self, part: &Idea) -> bool {
         match (self, part) {
             (_, Idea::Bystander) => true,
+            (Idea::Operation(op, operands), Idea::Operation(own, parts)) if op.shifts() => {
+                op == own
+                    && operands.iter().zip(parts).all(|(operand, part)| operand.starts_with(part))
+            }
             (Idea::Operation(op, operands), Idea::Operation(own, parts)) => {
                 op == own
                     && parts
@@ -131,8 +135,10 @@ impl Idea {
     fn distinct(self) -> Idea {
         let Idea::Operation(op, operands) = self else { return self };
         let mut operands: Vec<Idea> = operands.into_iter().map(Idea::distinct).collect();
-        operands.sort();
-        operands.dedup();
+        if !op.shifts() {
+            operands.sort();
+            operands.dedup();
+        }
         Idea::Operation(op, operands)
     }
 }

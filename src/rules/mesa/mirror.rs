@@ -65,7 +65,7 @@ impl Checker {
         };
         let variants = |rule: &Rule| -> Vec<_> {
             let variant = |(moves, change): (Moves, &'static str)| {
-                let written = rule.written.as_deref()?;
+                let written = rule.written.as_deref().filter(|own| has_variants(&own.left))?;
                 let left = Some(changed_left(&written.left, moves))
                     .filter(|left| !is_matched(rule, left))?;
                 Some((change, completed(Written { left, ..written.clone() }, moves)?))
@@ -99,11 +99,19 @@ impl Checker {
     }
 }
 
+fn is_comparison(part: &Expr) -> bool {
+    part.word().and_then(|word| Op::from_name(&word.name)).is_some_and(Op::is_comparison)
+}
+
+/// Comparisons that are scattered over a long idiom are not forgotten together.
+fn has_variants(left: &Expr) -> bool {
+    is_comparison(left)
+        || left.operands().iter().all(is_comparison)
+        || left.walk().filter(|part| is_comparison(part)).count() == 1
+}
+
 /// Logic on comparisons is negated as a whole: `x < y && y < z` gives `x >= y || y >= z`.
 fn changed_left(left: &Expr, moves: Moves) -> Expr {
-    let is_comparison = |part: &Expr| {
-        part.word().and_then(|word| Op::from_name(&word.name)).is_some_and(Op::is_comparison)
-    };
     let mut changed = moved(left, moves);
     if let Expr::Operation(word, operands) = &mut changed
         && moves & NEGATE != 0
@@ -120,6 +128,8 @@ fn completed(rule: Written, left_moves: Moves) -> Option<Written> {
     all.sort_by_key(|moves| (moves & INVERT, (moves ^ left_moves).count_ones()));
     let mut seen = Set::default();
     let rights = all.into_iter().map(|moves| moved(&rule.right, moves));
+    // A comparison that is turned round may always have the same answer.
+    let rights = rights.chain([true, false].map(Expr::Truth));
     let mut rights: Vec<Expr> = rights.filter(|right| seen.insert(right.to_string())).collect();
     rights.sort_by_key(|right| right.walk().count());
     // The status of Mesa's test is about the rule that it was written for.

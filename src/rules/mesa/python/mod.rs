@@ -179,7 +179,9 @@ impl Reader<'_> {
             self.python.at += 1;
             return;
         }
-        if token.starts_line && self.assignment() {
+        let starts_statement = token.starts_line
+            || self.python.tokens[..first].last().is_some_and(|last| last.text == ":");
+        if starts_statement && self.assignment() {
             return;
         }
         self.python.begin(first..self.python.statement.end);
