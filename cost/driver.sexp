@@ -1,4 +1,4 @@
-; What Mesa 25.0's Intel compiler does to 32-bit arithmetic before it generates code, as far as that
+; What Mesa 26.2's Intel compiler does to 32-bit arithmetic before it generates code, as far as that
 ; changes the number of instructions. It is used to estimate the driver's result, and never to
 ; rewrite a shader, so these rules are not proved and declare no liberties.
 ;
@@ -15,11 +15,7 @@
   (rule cancel (fadd a (fneg a)) => 0.0)
   (rule cancel-inner (fadd (fneg a) (fadd a b)) => b)
   (rule cancel-outer (fadd a (fadd (fneg a) b)) => b)
-  (rule fused-times-zero (ffma a ZERO b) => b (for ZERO 0.0 -0.0))
-  (rule fused-plus-zero (ffma a b ZERO) => (fmul a b) (for ZERO 0.0 -0.0))
-  (rule fused-times-one (ffma a 1.0 b) => (fadd a b))
-  (rule fused-times-minus-one (ffma a -1.0 b) => (fadd (fneg a) b))
-  (rule fused-constants (ffma j k a) => (fadd (fmul j k) a) (if (const j k)))
+  (rule split-fused (ffma a b c) => (fadd (fmul a b) c))
   (rule subtract (fsub a b) => (fadd a (fneg b)))
   (rule divide (fdiv a b) => (fmul a (frcp b)))
   (rule modulo (fmod a b) => (fadd a (fneg (fmul b (ffloor (fmul a (frcp b)))))))
@@ -28,16 +24,12 @@
   (rule double-negation (fneg (fneg a)) => a)
   (rule magnitude-of-sign (fabs (SIGN a)) => (fabs a) (for SIGN fneg fabs))
   (rule negated-factor (fmul (fneg a) b) => (fneg (fmul a b)))
-  (rule fused-negations (ffma (fneg a) (fneg b) c) => (ffma a b c))
   (rule square-of-magnitude (fmul (fabs a) (fabs a)) => (fmul a a))
-  (rule fused-square-of-magnitude (ffma (fabs a) (fabs a) b) => (ffma a a b))
 
   ; Common factors, and constants that are brought together
   (rule factor (fadd (fmul a b) (fmul a c)) => (fmul a (fadd b c)))
   (rule join-constants (OP j (OP a k)) => (OP (OP j k) a) (for OP fmul fadd) (if (const j k) (variable a)))
   (rule join-negated (fadd j (fneg (fadd a k))) => (fadd (fadd j (fneg k)) (fneg a)) (if (const j k) (variable a)))
-  (rule join-addends (fadd j (ffma.once a b k)) => (ffma a b (fadd j k)) (if (const j k)))
-  (rule join-factors (ffma j (fmul a k) b) => (ffma (fmul j k) a b) (if (const j k) (variable a)))
   (rule sink-constant (OP (OP.once a b) k) => (OP (OP a k) b) (for OP fmul fadd) (if (const k) (variable a b)))
 
   ; Interpolation
@@ -74,6 +66,10 @@
   (rule other-part (fadd a (fneg (PART a))) => (OTHER a) (for (PART OTHER) (ffloor ffract) (ffract ffloor)))
   (rule saturate-min (fmin (fmax a ZERO) 1.0) => (fsat a) (for ZERO 0.0 -0.0))
   (rule saturate-max (fmax (fmin a 1.0) ZERO) => (fsat a) (for ZERO 0.0 -0.0))
+  (rule saturate-below (fmin (fmax.once a ZERO) k) => (fmin (fsat a) k) (for ZERO 0.0 -0.0) (if (flt k 1.0)))
+  (rule saturate-above (fmin (fmax.once a k) 1.0) => (fmax (fsat a) k) (if (flt 0.0 k)))
+  (rule already-whole (ffloor (ffloor a)) => (ffloor a))
+  (rule whole-sum (ffloor (fadd (ffloor a) k)) => (fadd (ffloor a) k) (if (integral k)))
   (rule already-saturated (OP (fsat a)) => (fsat a) (for OP fsat fabs))
   (rule already-above-zero (fmax (OP a) ZERO) => (OP a) (for OP fsat fabs) (for ZERO 0.0 -0.0))
   (rule already-below-one (fmin (fsat a) 1.0) => (fsat a))
@@ -94,12 +90,22 @@
   (rule negate-unless (fmul (bcsel.once a 1.0 -1.0) b) => (bcsel a b (fneg b)))
   (rule negate-if (fmul (bcsel.once a -1.0 1.0) b) => (bcsel a (fneg b) b))
   (rule fold-into-select (OP (bcsel.once a i j) k) => (bcsel a (OP i k) (OP j k)) (for OP fmul fadd) (if (const i j k)))
+  (rule one-minus-boolean (fadd 1.0 (fneg (b2f32 a))) => (b2f32 (inot a)))
   (rule product-of-booleans (fmul (b2f32 a) (b2f32 b)) => (b2f32 (iand a b)))
+  (rule times-boolean (fmul (b2f32 a) b) => (bcsel a b 0.0))
   (rule bound-of-booleans (OP (b2f32.once a) (b2f32.once b)) => (b2f32 (LOGIC a b)) (for (OP LOGIC) (fmax ior) (fmin iand)))
   (rule sum-of-booleans (fsat (fadd (b2f32 a) (b2f32 b))) => (b2f32 (ior a b)))
   (rule boolean-is-not-zero (fneu (b2f32 a) ZERO) => a (for ZERO 0.0 -0.0))
   (rule boolean-is-zero (feq (b2f32 a) ZERO) => (inot a) (for ZERO 0.0 -0.0))
   (rule boolean-is-positive (flt ZERO (b2f32 a)) => a (for ZERO 0.0 -0.0))
+  (rule select-is-and (bcsel a b FALSE) => (iand a b) (for FALSE false a))
+  (rule select-is-or (bcsel a TRUE b) => (ior a b) (for TRUE true a))
+  (rule select-is-and-not (bcsel a false b) => (iand (inot a) b))
+  (rule select-is-or-not (bcsel a b true) => (ior (inot a) b))
+  (rule common-upper-bound (LOGIC (CMP.once a c) (CMP.once b c)) => (CMP (BOUND a b) c)
+    (for (LOGIC CMP BOUND) (ior flt fmin) (iand flt fmax) (ior fge fmax) (iand fge fmin)) (if (variable c)))
+  (rule common-lower-bound (LOGIC (CMP.once a b) (CMP.once a c)) => (CMP a (BOUND b c))
+    (for (LOGIC CMP BOUND) (ior flt fmax) (iand flt fmin) (ior fge fmin) (iand fge fmax)) (if (variable a)))
   (rule double-not (inot (inot a)) => a)
   (rule logic-with-itself (OP a a) => a (for OP iand ior))
   (rule de-morgan (OP (inot a) (inot b)) => (inot (DUAL a b)) (for (OP DUAL) (iand ior) (ior iand)))
@@ -115,7 +121,13 @@
   (rule join-integers (OP j (OP a k)) => (OP (OP j k) a) (for OP iadd imul) (if (const j k) (variable a)))
   (rule integer-cancel (iadd a (ineg a)) => 0)
   (rule integer-cancel-inner (iadd (ineg a) (iadd a b)) => b)
+  (rule integer-factor (iadd (imul a b) (imul a c)) => (imul a (iadd b c)))
+  (rule shift-by-zero (SHIFT a 0) => a (for SHIFT ishl ushr ishr))
+  (rule join-masks (iand (iand a j) k) => (iand a (iand j k)) (if (const j k)))
   (rule masked-count (SHIFT a (iand b 31)) => (SHIFT a b) (for SHIFT ishl ushr)))
+
+(main (with urol)
+  (rule rotate (ior (ishl a j) (ushr a k)) => (urol a j) (if (const j k) (ieq (iadd j k) 32))))
 
 (main (without fpow)
   (rule expand-power (fpow a b) => (fexp2 (fmul (flog2 a) b))))
@@ -137,6 +149,10 @@
   (rule any-mix (flrp a b c) => (fadd a (fmul c (fadd b (fneg a))))))
 
 (before-fusion
+  (rule inner-byte (iand (ushr a COUNT) 0xff) => (extract_u8 a BYTE) (for (COUNT BYTE) (8 1) (16 2)))
+  (rule low-part (iand a MASK) => (PART a 0) (for (MASK PART) (0xff extract_u8) (0xffff extract_u16)))
+  (rule high-byte (ushr a 24) => (extract_u8 a 3))
+  (rule high-half (ushr a 16) => (extract_u16 a 1))
   (rule raise-constant (OP (OP.once a k) b) => (OP (OP a b) k) (for OP fmul fadd) (if (const k) (variable a b)))
   (rule factor (fadd (fmul a b) (fmul a c)) => (fmul a (fadd b c))))
 

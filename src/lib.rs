@@ -49,6 +49,9 @@ pub use ir::{
     Attribute, BuildError, Builder, Definition, Denormals, EvalError, Fact, Kind, Op, Program,
     Scalar, Shader, Size, Stage, Type, Value,
 };
+pub use judge::{
+    CommandDriver, Comparison, Driver, DriverError, DriverFailure, Executable, Expected, Figures,
+};
 pub use machine::{Assembly, Machine, Simd, Target, Unsupported};
 pub use names::UnknownName;
 pub use optimize::{

@@ -2,6 +2,7 @@
 //!
 //! The opcode table gives every operation the result that it has on Intel's hardware. A module
 //! may run anywhere, so a clamp or a mask behind an undefined result is all that keeps it in range.
+//! Shifts are not among these, because the writer masks every count.
 
 use std::f64::consts::PI;
 
@@ -26,7 +27,6 @@ pub(crate) fn may_be_undefined(dialect: Dialect, op: Op, operands: &[&Facts]) ->
         }
         // Vulkan defines these for negative operands only with an optional feature.
         Op::Irem | Op::Imod => integer(0).smin < 0 || integer(1).smin <= 0,
-        Op::Ishl | Op::Ishr | Op::Ushr => integer(1).umax >= a.size.bits().into(),
         Op::UbitfieldExtract | Op::IbitfieldExtract => leaves_the_word(1),
         Op::BitfieldInsert => leaves_the_word(2),
         _ if op.is_step() && matches!(op.result().kind, Kind::Int | Kind::Uint) => {

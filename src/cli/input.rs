@@ -192,7 +192,7 @@ impl Input {
 }
 
 /// The shaders below a folder, in an order that does not depend on the file system.
-fn search(folder: &Path, results: Option<&Path>) -> Vec<Input> {
+pub fn search(folder: &Path, results: Option<&Path>) -> Vec<Input> {
     let fault =
         |path: &Path, cause: String| Input { origin: Origin::Fault(cause), ..Input::file(path) };
     let is_shader = |path: &Path| {

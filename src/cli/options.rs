@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eggshade::{
-    CostModel, Diagnostic, Effort, Extractor, FloatMode, Machine, Optimizer, Options, RuleSet,
-    Simd, Stage, Target, UnknownName, WeightedModel,
+    CommandDriver, CostModel, Diagnostic, Driver, Effort, Extractor, FloatMode, Machine, Optimizer,
+    Options, RuleSet, Simd, Stage, Target, UnknownName, WeightedModel,
 };
 
 use crate::console;
@@ -146,6 +146,25 @@ impl Flags {
 
     pub fn optimizer(&self) -> Outcome<Optimizer> {
         self.options().map(Optimizer::new)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Drivers")]
+pub struct DriverFlags {
+    /// Let a real compiler judge modules: vulkan, vulkan:NAME, mesa:GPU (such as mesa:tgl), or
+    /// 'command:PROGRAM ARG...'; may be repeated
+    #[arg(long = "driver", value_name = "SPEC")]
+    drivers: Vec<CommandDriver>,
+    /// Stop a driver that takes longer than this for one module [default: 90]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    driver_timeout: Option<Duration>,
+}
+
+impl DriverFlags {
+    pub fn drivers(&self) -> Vec<Arc<dyn Driver>> {
+        let timeout = self.driver_timeout.unwrap_or(CommandDriver::TIMEOUT);
+        self.drivers.iter().map(|own| Arc::new(own.clone().with_timeout(timeout)) as _).collect()
     }
 }
 

@@ -40,9 +40,6 @@ pub(crate) struct Region {
 
 /// How a reader names the inputs and outputs of its regions.
 pub(crate) trait Names: Sized {
-    /// Whether outputs are listed as they are defined, or as they are first needed.
-    const OUTPUTS_IN_ORDER_OF_DEFINITION: bool;
-
     fn input(graph: &Graph<Self>, node: NodeId) -> String;
 
     fn output(graph: &Graph<Self>, node: NodeId) -> String {
@@ -75,7 +72,7 @@ pub(crate) fn cut<T: Names>(
     }
     for &node in live.iter().filter(|&&node| graph[node].is_operation()) {
         cutter.value(node, graph.home(node))?;
-        if T::OUTPUTS_IN_ORDER_OF_DEFINITION && leaving.contains(&node) {
+        if leaving.contains(&node) {
             cutter.export(node, graph.home(node))?;
         }
     }

@@ -1,9 +1,11 @@
 //! An estimate of what Mesa's Intel compiler makes of a program, as a cost model.
 
+use std::sync::Arc;
+
 use super::mesa_rewrites::MesaRewrites;
 use crate::cost::{Cost, CostModel, Step};
 use crate::formats::spirv::can_express;
-use crate::ir::Program;
+use crate::ir::{Op, Program, Size};
 use crate::machine::Machine;
 
 /// What a step costs if SPIR-V cannot express it.
@@ -11,40 +13,57 @@ const PROHIBITIVE: u32 = 1 << 12;
 /// Mesa reports instructions and one thread's latency, so these count beside the model's own points.
 const POINTS_PER_INSTRUCTION: u32 = 2;
 const LATENCY_PER_POINT: u64 = 4;
+/// With [`Emphasis::Registers`], a register is worth about two instructions.
+const LATENCY_PER_REGISTER: u64 = 32;
 
-#[derive(Debug)]
-pub(crate) struct MesaEstimate<'d> {
-    pub(crate) machine: Machine,
-    model: &'d dyn CostModel,
-    rewrites: MesaRewrites,
+/// What a search counts more than it usually does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Emphasis {
+    None,
+    Latency,
+    Registers,
 }
 
-impl<'d> MesaEstimate<'d> {
-    pub(crate) fn new(machine: &Machine, model: &'d dyn CostModel) -> MesaEstimate<'d> {
+#[derive(Clone, Debug)]
+pub(crate) struct MesaEstimate {
+    pub(crate) machine: Machine,
+    emphasis: Emphasis,
+    model: Arc<dyn CostModel>,
+    rewrites: Arc<MesaRewrites>,
+}
+
+impl MesaEstimate {
+    pub(crate) fn new(machine: &Machine, model: Arc<dyn CostModel>) -> MesaEstimate {
         let machine = machine.as_driver();
-        MesaEstimate { rewrites: MesaRewrites::new(&machine), machine, model }
+        let rewrites = Arc::new(MesaRewrites::new(&machine));
+        MesaEstimate { machine, emphasis: Emphasis::None, model, rewrites }
+    }
+
+    pub(crate) fn with_emphasis(&self, emphasis: Emphasis) -> MesaEstimate {
+        MesaEstimate { emphasis, ..self.clone() }
     }
 
     /// The model's score and the cost of what reaches the driver's code generator.
-    fn cost(&self, program: &Program) -> Option<(u64, Cost)> {
+    pub(super) fn cost(&self, program: &Program) -> Option<(u64, Cost)> {
         let compiled = self.rewrites.apply(program.clone());
         let cost = self.machine.compile(&compiled).ok()?.cost();
         Some((self.model.score(&compiled, &cost), cost))
     }
 
-    /// The instructions that the driver will save with `new`, if it will do better with it.
-    pub(crate) fn saving(&self, new: &Program, old: &Program) -> Option<u64> {
-        let ((new_score, new), (old_score, old)) = self.cost(new).zip(self.cost(old))?;
+    /// Whether the driver will do better with `new`.
+    pub(crate) fn is_better(&self, new: &Program, old: &Program) -> bool {
+        let Some(((new_score, new), (old_score, old))) = self.cost(new).zip(self.cost(old)) else {
+            return false;
+        };
         let allowed_delay = old_score.saturating_sub(new_score).saturating_mul(LATENCY_PER_POINT);
-        let is_better = new_score < old_score
+        new_score < old_score
             && new.instructions < old.instructions
             && new.spills <= old.spills
-            && new.latency.saturating_sub(old.latency) <= allowed_delay;
-        is_better.then(|| old.instructions - new.instructions)
+            && new.latency.saturating_sub(old.latency) <= allowed_delay
     }
 }
 
-impl CostModel for MesaEstimate<'_> {
+impl CostModel for MesaEstimate {
     fn name(&self) -> &str {
         self.model.name()
     }
@@ -52,7 +71,15 @@ impl CostModel for MesaEstimate<'_> {
     fn price(&self, step: &Step) -> u32 {
         match step.op {
             Some(op) if !can_express(op, step.size) => PROHIBITIVE,
-            _ => self.model.price(step).saturating_add(step.instructions * POINTS_PER_INSTRUCTION),
+            op => {
+                let own = self
+                    .model
+                    .price(step)
+                    .saturating_add(step.instructions * POINTS_PER_INSTRUCTION);
+                // Mesa merges the accesses at `base + k`, but not those at `base | k`.
+                let hides_offsets = matches!(op, Some(Op::Ior | Op::Ixor)) && step.size != Size::B1;
+                own.saturating_add(hides_offsets.into())
+            }
         }
     }
 
@@ -62,7 +89,12 @@ impl CostModel for MesaEstimate<'_> {
         let weigh = |score: u64, cost: &Cost| {
             let points =
                 score.saturating_add(cost.instructions * u64::from(POINTS_PER_INSTRUCTION));
-            points.saturating_mul(LATENCY_PER_POINT).saturating_add(cost.latency)
+            let emphasized = match self.emphasis {
+                Emphasis::None => 0,
+                Emphasis::Latency => 3 * cost.latency,
+                Emphasis::Registers => LATENCY_PER_REGISTER * cost.registers,
+            };
+            points.saturating_mul(LATENCY_PER_POINT).saturating_add(cost.latency + emphasized)
         };
         let own = weigh(self.model.score(program, emitted), emitted);
         self.cost(program)
@@ -85,7 +117,7 @@ mod tests {
     fn the_estimate_is_additive_only_if_its_model_is() {
         for (name, is_additive) in [("cycles", true), ("latency", false), ("registers", false)] {
             let model = cost_model(name).unwrap();
-            assert_eq!(MesaEstimate::new(&Machine::default(), &*model).is_additive(), is_additive);
+            assert_eq!(MesaEstimate::new(&Machine::default(), model).is_additive(), is_additive);
         }
     }
 }

@@ -1,28 +1,31 @@
 //! The judge decides which of the search's candidates are used.
 //!
 //! For text and NIR, our own back end has the last word. A SPIR-V module will be compiled by a
-//! driver, so its candidates must also beat what an [estimate of Mesa](MesaEstimate) makes of the
-//! input.
+//! driver. So it is judged by [real drivers](Driver) if the caller names any, and else by an
+//! [estimate of Mesa](MesaEstimate), first region by region and then as a whole.
 
+mod driver;
 mod estimate;
+mod expected;
 mod mesa_rewrites;
 
 use std::fmt;
 
-use rayon::prelude::*;
-
 use crate::cost::{Cost, CostModel};
 use crate::ir::Program;
 use crate::machine::{Machine, Unsupported};
-pub(crate) use estimate::MesaEstimate;
+pub(crate) use driver::compile;
+pub use driver::{
+    CommandDriver, Comparison, Driver, DriverError, DriverFailure, Executable, Figures,
+};
+pub(crate) use estimate::{Emphasis, MesaEstimate};
+pub use expected::Expected;
+pub(crate) use expected::ModuleEstimate;
 
-/// An entry point is rewritten only if that saves one instruction in so many. Below that, the gain
-/// is less than what a new shape can cost in the driver's unrolling and register allocation.
-const WORTH_REWRITING: u64 = 50;
-/// With this many regions, one loop that the driver now unrolls can cost more than all the
-/// arithmetic, so the bar is higher.
-const MANY_REGIONS: usize = 100;
-const WORTH_REWRITING_MANY: u64 = 10;
+/// A module may grow by this many percent for each percent that it gains.
+const GROWTH_PER_GAIN: f64 = 50.0;
+/// In the merit of a candidate, a loss counts this many times as much as a gain.
+const WEIGHT_OF_A_LOSS: f64 = 4.0;
 
 /// A program, and what the back end makes of it.
 #[derive(Clone)]
@@ -54,7 +57,10 @@ impl Scored {
 pub(crate) enum Refusal {
     Dearer,
     NoGainInDriver,
-    TooLittle,
+    NoGainInModule,
+    Pressure,
+    Growth,
+    Drivers,
     /// The writer says so, not the judge.
     Unwritable,
 }
@@ -64,35 +70,50 @@ impl fmt::Display for Refusal {
         f.write_str(match self {
             Refusal::Dearer => "it costs more than the input",
             Refusal::NoGainInDriver => "a driver is expected to do as well with the input",
-            Refusal::TooLittle => "the whole entry point would gain too little to be rewritten",
+            Refusal::NoGainInModule => "the module as a whole is not expected to gain",
+            Refusal::Pressure => "the module could then run short of registers",
+            Refusal::Growth => "the module would grow by too much for what it gains",
+            Refusal::Drivers => "the drivers do no better with it",
             Refusal::Unwritable => "it cannot be written in this module",
         })
     }
 }
 
-/// Judges the regions of one entry point, each given as its input and its candidate, if it has one.
-/// `is_rewritten` says that the entry point will be written anew whatever the verdicts are.
-pub(crate) fn refusals(
-    regions: &[(&Scored, Option<&Scored>)],
+/// Judges the candidate of one region. A module's is judged with an `estimate`.
+pub(crate) fn region_refusal(
+    input: &Scored,
+    candidate: &Scored,
     estimate: Option<&MesaEstimate>,
-    is_rewritten: bool,
-) -> Vec<Option<Refusal>> {
-    let saving = |&(input, candidate): &(&Scored, Option<&Scored>)| match (candidate, estimate) {
-        (Some(candidate), _) if candidate.rank() > input.rank() => Err(Refusal::Dearer),
-        (Some(candidate), Some(estimate)) => {
-            estimate.saving(&candidate.program, &input.program).ok_or(Refusal::NoGainInDriver)
-        }
-        _ => Ok(0),
+) -> Option<Refusal> {
+    if candidate.rank() > input.rank() {
+        return Some(Refusal::Dearer);
+    }
+    let gains = estimate.is_none_or(|own| own.is_better(&candidate.program, &input.program));
+    (!gains).then_some(Refusal::NoGainInDriver)
+}
+
+/// How good the drivers find a candidate, given its size and that of the input. Above 0 it is worth
+/// writing, if it is also [safe](Comparison::is_safe). Below 0 it still tells which is the nearer miss.
+pub(crate) fn merit(comparisons: &[Comparison], words: [usize; 2]) -> f64 {
+    let weighted = |gain: f64| if gain < 0.0 { WEIGHT_OF_A_LOSS * gain } else { gain };
+    let merit = |Comparison { before, after, .. }: &Comparison| {
+        let instructions = gain(before.instructions as f64, after.instructions as f64);
+        let cycles = gain(before.cycles_per_lane, after.cycles_per_lane);
+        let is_out = after.loops != before.loops
+            || after.spills > before.spills
+            || after.waves < before.waves;
+        if is_out { f64::MIN_EXP.into() } else { (weighted(instructions) + weighted(cycles)) / 2.0 }
     };
-    let savings: Vec<Result<u64, Refusal>> = regions.par_iter().map(saving).collect();
-    let sizes = regions.iter().map(|(input, _)| input.cost.instructions);
-    let busy = sizes.clone().filter(|&size| size > 0).count();
-    let bar = if busy < MANY_REGIONS { WORTH_REWRITING } else { WORTH_REWRITING_MANY };
-    let is_worthwhile = estimate.is_none()
-        || is_rewritten
-        || savings.iter().flatten().sum::<u64>() >= sizes.sum::<u64>().div_ceil(bar);
-    let too_little = (!is_worthwhile).then_some(Refusal::TooLittle);
-    savings.into_iter().map(|saving| saving.err().or(too_little)).collect()
+    comparisons.iter().map(merit).sum::<f64>() / comparisons.len() as f64 - price_of_growth(words)
+}
+
+/// The fraction that is saved.
+fn gain(before: f64, after: f64) -> f64 {
+    (before - after) / before.max(f64::EPSILON)
+}
+
+fn price_of_growth([before, after]: [usize; 2]) -> f64 {
+    (-gain(before as f64, after as f64)).max(0.0) / GROWTH_PER_GAIN
 }
 
 #[cfg(test)]
@@ -102,36 +123,25 @@ mod tests {
 
     const SUM: &str = "(fadd (fadd (fmul a b) (fmul a c)) (fmul a d))";
     const FACTORED: &str = "(fmul a (fadd (fadd b c) d))";
-    const SINES: &str = "(fmul (fmul (fsin a) b) (fmul (fsin a) (frcp (fsin a))))";
 
-    /// The verdict on one region, in an entry point that has `others` more regions.
-    fn verdict(pair: [&str; 2], is_module: bool, others: usize) -> Option<Refusal> {
+    fn verdict(pair: [&str; 2], is_module: bool) -> Option<Refusal> {
         let machine = Machine::default();
-        let scored = |text: &str| Scored::new(text.parse().unwrap(), &machine, &Cycles).unwrap();
-        let ([input, candidate], other) = (pair.map(scored), scored(SUM));
-        let mut regions = vec![(&input, Some(&candidate))];
-        regions.resize(1 + others, (&other, None));
-        let estimate = MesaEstimate::new(&machine, &Cycles);
-        refusals(&regions, is_module.then_some(&estimate), false)[0]
+        let [input, candidate] =
+            pair.map(|text| Scored::new(text.parse().unwrap(), &machine, &Cycles).unwrap());
+        let estimate = MesaEstimate::new(&machine, std::sync::Arc::new(Cycles));
+        region_refusal(&input, &candidate, is_module.then_some(&estimate))
     }
 
     #[test]
     fn a_dearer_candidate_is_refused() {
-        assert_eq!(verdict([SUM, FACTORED], false, 0), None);
-        assert_eq!(verdict([FACTORED, SUM], false, 0), Some(Refusal::Dearer));
+        assert_eq!(verdict([SUM, FACTORED], false), None);
+        assert_eq!(verdict([FACTORED, SUM], false), Some(Refusal::Dearer));
     }
 
     #[test]
     fn a_module_gets_no_credit_for_what_the_driver_would_do() {
         let fused = ["(fadd (fmul a b) c)", "(ffma a b c)"];
-        assert_eq!(verdict(fused, false, 0), None);
-        assert_eq!(verdict(fused, true, 0), Some(Refusal::NoGainInDriver));
-    }
-
-    #[test]
-    fn a_large_entry_point_is_not_rewritten_for_a_small_gain() {
-        let pair = [SINES, "(fmul (fsin a) b)"];
-        assert_eq!(verdict(pair, true, 0), None);
-        assert_eq!(verdict(pair, true, 90), Some(Refusal::TooLittle));
+        assert_eq!(verdict(fused, false), None);
+        assert_eq!(verdict(fused, true), Some(Refusal::NoGainInDriver));
     }
 }

@@ -1,5 +1,8 @@
 //! The optimizer: its entry points, the [pipeline] behind them, and the search of one region.
 
+mod by_drivers;
+mod by_estimate;
+mod candidates;
 mod expr;
 mod isolate;
 mod options;
@@ -14,11 +17,13 @@ mod tests;
 mod windows;
 
 use std::fmt;
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use crate::error::Error;
 use crate::formats::spirv::in_host_order;
 use crate::ir::{Program, Shader};
+use crate::judge::{Expected, MesaEstimate};
 use crate::machine::Machine;
 use crate::saturate::Matcher;
 pub use expr::IntoProgram;
@@ -38,13 +43,16 @@ pub struct Optimizer {
     options: Options,
     machine: Machine,
     matcher: Matcher,
+    /// Made for the first module.
+    estimate: OnceLock<MesaEstimate>,
 }
 
 impl Optimizer {
     /// Rules are compiled when their opcodes are first met, so this is quick.
     pub fn new(options: Options) -> Optimizer {
         let machine = Machine::new(options.target.clone(), options.simd);
-        Optimizer { machine, matcher: Matcher::new(options.rules.clone()), options }
+        let matcher = Matcher::new(options.rules.clone());
+        Optimizer { options, machine, matcher, estimate: OnceLock::new() }
     }
 
     /// The options that it was made with.
@@ -78,15 +86,34 @@ impl Optimizer {
     pub fn optimize_spirv(&self, words: &[u32]) -> Result<OptimizedModule, Error> {
         let native = in_host_order(words)?;
         let shader = Shader { module: Some(native.as_ref().into()), ..Shader::default() };
-        let done = self.run(&shader, None)?;
+        let pipeline::Finished { shader, module, .. } = self.run(&shader, None)?;
+        let pipeline::Written { words: new, warnings, expected, drivers, failures } = module;
         let in_order = |&word: &u32| if words[0] == native[0] { word } else { word.swap_bytes() };
-        let words = done.words.as_deref().unwrap_or(&native).iter().map(in_order).collect();
-        Ok(OptimizedModule { words, shader: done.shader, warnings: done.warnings })
+        let words = new.as_deref().unwrap_or(&native).iter().map(in_order).collect();
+        let [expected_before, expected_after] = expected;
+        Ok(OptimizedModule {
+            words,
+            shader,
+            warnings,
+            expected_before,
+            expected_after,
+            drivers,
+            failures,
+        })
+    }
+
+    /// What Mesa is expected to make of a SPIR-V module of either byte order.
+    pub fn estimate_spirv(&self, words: &[u32]) -> Result<Expected, Error> {
+        Ok(self.estimate().module(&in_host_order(words)?)?.figures)
     }
 
     /// The Gen assembly of a program, as `iga64` reads it.
     pub fn assembly(&self, program: &Program) -> Result<String, Error> {
         Ok(self.machine.compile(program)?.assembly(program))
+    }
+
+    fn estimate(&self) -> &MesaEstimate {
+        self.estimate.get_or_init(|| MesaEstimate::new(&self.machine, self.options.cost.clone()))
     }
 
     /// A search whose time limit starts now.

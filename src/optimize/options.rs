@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::cost::{CostModel, Cycles};
 use crate::extract::Extractor;
 use crate::ir::Stage;
+use crate::judge::Driver;
 use crate::machine::{Simd, Target};
 use crate::rules::RuleSet;
 use crate::saturate::FloatMode;
@@ -50,6 +51,9 @@ pub struct Options {
     pub time_limit: Option<Duration>,
     /// Whether to fill in [`OptimizedShader::stages`](crate::OptimizedShader::stages).
     pub record_stages: bool,
+    /// The compilers that judge a SPIR-V module: the result is worse for none of them. Without any,
+    /// an estimate of Mesa is the judge. The [experiments](crate::lab) do not use them.
+    pub drivers: Vec<Arc<dyn Driver>>,
 }
 
 impl Default for Options {
@@ -68,6 +72,7 @@ impl Default for Options {
             node_limit: 100_000,
             time_limit: None,
             record_stages: false,
+            drivers: Vec::new(),
         }
     }
 }

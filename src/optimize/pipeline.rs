@@ -1,22 +1,28 @@
 //! The pipeline that every input and every command goes through.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
-use super::isolate;
+use super::candidates::Candidates;
+use super::plan::Trials;
 use super::stages::Stages;
-use super::{Observer, Optimized, OptimizedShader, Optimizer, Search, Statistics, Stop};
+use super::{
+    Observer, Optimized, OptimizedShader, Optimizer, Search, Statistics, Stop, by_drivers,
+    by_estimate, isolate,
+};
 use crate::analysis::lasting_facts;
 use crate::error::Error;
 use crate::formats::spirv::{Care, Changes, Entry, Reading};
 use crate::ir::{Cutter, Patch, Program, Shader, splice};
-use crate::judge::{self, MesaEstimate, Refusal, Scored};
+use crate::judge::{self, Comparison, DriverFailure, Expected, MesaEstimate, Refusal, Scored};
 use crate::precision::{self, Protected};
 use crate::saturate::FloatMode;
 
 /// The input, as the first stage leaves it.
 pub(super) enum Source<'a> {
     Regions(&'a Shader),
-    Module(Reading<'a>),
+    Module(Box<Reading<'a>>),
 }
 
 /// A region whose operations are pinned where they must keep their bits.
@@ -27,16 +33,17 @@ pub(crate) struct Region {
 }
 
 /// A region, and what has become of it.
+#[derive(Clone)]
 pub(crate) struct Proposal {
-    pub region: Region,
-    input: Scored,
+    pub region: Arc<Region>,
+    input: Arc<Scored>,
     /// The best form that the search found, if that is not the input.
     pub candidate: Option<Scored>,
     pub refusal: Option<Refusal>,
     /// What turns the input into the candidate, if only a part was searched.
     patch: Option<Patch>,
     /// The position, if it was optimized apart from the rest.
-    position: Option<Patch>,
+    pub(super) position: Option<Patch>,
     pub statistics: Statistics,
     stop: Stop,
 }
@@ -46,9 +53,19 @@ pub(crate) struct Finished {
     pub shader: OptimizedShader,
     /// For each region of `shader`.
     pub proposals: Vec<Proposal>,
-    /// The new module, if the input is one and has changed.
+    pub module: Written,
+}
+
+/// What has become of the input, if it is a module.
+#[derive(Default)]
+pub(crate) struct Written {
+    /// The new module, if there is one.
     pub words: Option<Vec<u32>>,
     pub warnings: Vec<String>,
+    /// Before and after.
+    pub expected: [Expected; 2],
+    pub drivers: Vec<Comparison>,
+    pub failures: Vec<DriverFailure>,
 }
 
 impl Optimizer {
@@ -64,18 +81,25 @@ impl Optimizer {
         stages.after_read(&source);
         let regions = self.protect(&source);
         stages.after_protect(&regions);
-        let estimate = source.module().map(|_| MesaEstimate::new(search.machine, search.model));
-        let mut proposals = propose(search, &source, estimate.as_ref(), regions)?;
+        let estimate = source.module().map(|_| self.estimate());
+        let module = source.module().zip(estimate);
+        let proposals = regions.into_iter().map(|region| Proposal::new(search, region));
+        let mut proposals: Vec<Proposal> = proposals.collect::<Result<_, _>>()?;
+        propose(search, module, proposals.iter_mut().enumerate().collect())?;
+        isolate_positions(search, module, &mut proposals)?;
         stages.after_search("propose", &proposals);
-        judge(&mut proposals, estimate.as_ref());
+        judge_regions(&mut proposals, estimate);
         stages.after_search("judge", &proposals);
-        let (words, warnings) = self.write(&source, &mut proposals);
+        let (proposals, module) = match module {
+            Some(module) => write(search, module, proposals)?,
+            None => (proposals, Written::default()),
+        };
         stages.after_search("write", &proposals);
 
         let results = proposals.iter().map(|proposal| proposal.result(search));
         let shader = OptimizedShader::of(results.collect::<Result<_, _>>()?);
         let shader = OptimizedShader { stages: stages.text(), ..shader };
-        Ok(Finished { shader, proposals, words, warnings })
+        Ok(Finished { shader, proposals, module })
     }
 
     /// The regions of a shader after the first two stages, for an experiment that does the rest.
@@ -89,7 +113,8 @@ impl Optimizer {
         let Some(words) = &shader.module else { return Ok(Source::Regions(shader)) };
         let exact = self.options.float == FloatMode::Exact;
         let care = Care { exact, keep_control_flow: isolate::is_wanted(&self.options) };
-        Ok(Source::Module(Reading::new(words, &|op, size| self.machine.supports(op, size), care)?))
+        let reading = Reading::new(words, &|op, size| self.machine.supports(op, size), care)?;
+        Ok(Source::Module(Box::new(reading)))
     }
 
     fn protect(&self, source: &Source) -> Vec<Region> {
@@ -109,67 +134,104 @@ impl Optimizer {
         }
         regions
     }
-
-    /// The new module, if there is one, and the warnings about the old.
-    fn write(
-        &self,
-        source: &Source,
-        proposals: &mut [Proposal],
-    ) -> (Option<Vec<u32>>, Vec<String>) {
-        let Some(reading) = source.module() else { return (None, Vec::new()) };
-        let unset_reads = reading.unset_reads(&|op, size| self.machine.supports(op, size));
-        let mut warnings = [reading.skipped.clone(), unset_reads].concat();
-        let changes: Vec<Changes> = proposals.iter().map(Proposal::changes).collect();
-        let words = reading.write(&changes).unwrap_or_else(|why| {
-            warnings.push(why);
-            for proposal in proposals {
-                (proposal.refusal, proposal.position) = (Some(Refusal::Unwritable), None);
-            }
-            None
-        });
-        (words, warnings)
-    }
 }
 
-/// Searches each region, in parallel.
-fn propose(
+/// A module, and the estimate by which it is searched.
+type Module<'a> = (&'a Reading<'a>, &'a MesaEstimate);
+
+/// Searches regions, which are given with their numbers, in parallel.
+pub(super) fn propose(
     search: Search,
-    source: &Source,
-    estimate: Option<&MesaEstimate>,
-    regions: Vec<Region>,
-) -> Result<Vec<Proposal>, Error> {
-    let proposal = |(number, region): (usize, Region)| {
-        let search = Search { region: number, ..search };
-        let input = search.score(region.protected.program.clone())?;
-        let (candidate, refusal, patch, position, statistics) = Default::default();
-        let stop = Stop::NotRun;
-        let mut proposal =
-            Proposal { region, input, candidate, refusal, patch, position, statistics, stop };
-        if source.module().is_some() || isolate::is_wanted(search.options) {
-            proposal.search_unpinned_part(search, source.module(), estimate)?;
-        } else {
-            let outcome = search.optimize(&proposal.input)?;
-            proposal.candidate =
-                Some(outcome.best).filter(|best| best.rank() < proposal.input.rank());
-            (proposal.statistics, proposal.stop) = (outcome.statistics, outcome.stop);
+    module: Option<Module>,
+    proposals: Vec<(usize, &mut Proposal)>,
+) -> Result<(), Error> {
+    in_parallel(proposals, |region, proposal| {
+        let search = Search { region, ..search };
+        if module.is_some() || isolate::is_wanted(search.options) {
+            return proposal.search_unpinned_part(search, module);
         }
-        Ok(proposal)
-    };
-    let proposals: Vec<_> =
-        regions.into_par_iter().with_max_len(1).enumerate().map(proposal).collect();
-    // In order, so that the same error is reported on any number of threads.
-    proposals.into_iter().collect()
+        let outcome = search.optimize(&proposal.input)?;
+        proposal.candidate = Some(outcome.best).filter(|best| best.rank() < proposal.input.rank());
+        (proposal.statistics, proposal.stop) = (outcome.statistics, outcome.stop);
+        Ok(())
+    })
 }
 
-fn judge(proposals: &mut [Proposal], estimate: Option<&MesaEstimate>) {
-    for entry in proposals.chunk_by_mut(|a, b| a.region.place.0 == b.region.place.0) {
-        let pairs: Vec<_> = entry.iter().map(|own| (&own.input, own.accepted())).collect();
-        let has_position = entry.iter().any(|proposal| proposal.position.is_some());
-        let refusals = judge::refusals(&pairs, estimate, has_position);
-        for (proposal, refusal) in entry.iter_mut().zip(refusals) {
-            proposal.refusal = proposal.refusal.or(refusal);
+fn isolate_positions(
+    search: Search,
+    module: Option<Module>,
+    proposals: &mut [Proposal],
+) -> Result<(), Error> {
+    let wanted = proposals.iter_mut().enumerate().filter(|_| isolate::is_wanted(search.options));
+    in_parallel(wanted.collect(), |region, proposal| {
+        let search = as_driver(Search { region, ..search }, module);
+        let position = isolate::position(search, &proposal.input.program)?;
+        proposal.position = position.filter(|patch| proposal.fits(patch, module));
+        if let Some(position) = proposal.position.as_mut().filter(|_| module.is_some()) {
+            // The driver must not fuse it in one shader and leave it apart in another.
+            position
+                .program
+                .mark(|_, operation| (operation.exact || operation.op.is_float(), false));
         }
+        Ok(())
+    })
+}
+
+fn in_parallel(
+    proposals: Vec<(usize, &mut Proposal)>,
+    work: impl Fn(usize, &mut Proposal) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
+    let tasks = proposals.into_par_iter().with_max_len(1);
+    let results: Vec<_> = tasks.map(|(region, proposal)| work(region, proposal)).collect();
+    // In order, so that the same error is reported on any number of threads.
+    results.into_iter().collect()
+}
+
+/// For a module, the search that counts what the driver will make of a program.
+fn as_driver<'a>(search: Search<'a>, module: Option<Module<'a>>) -> Search<'a> {
+    module.map_or(search, |(_, model)| Search { machine: &model.machine, model, ..search })
+}
+
+pub(super) fn judge_regions(proposals: &mut [Proposal], estimate: Option<&MesaEstimate>) {
+    proposals.par_iter_mut().for_each(|proposal| {
+        if let Some(candidate) = proposal.accepted() {
+            proposal.refusal = judge::region_refusal(&proposal.input, candidate, estimate);
+        }
+    });
+}
+
+/// Writes whole modules from the proposals, and keeps the one that the judge prefers.
+fn write(
+    search: Search,
+    (reading, estimate): Module,
+    proposals: Vec<Proposal>,
+) -> Result<(Vec<Proposal>, Written), Error> {
+    let (before, trials) = (estimate.module(reading.words)?, Trials::of(search.options.effort));
+    let searches = vec![proposals];
+    let mut candidates = Candidates { search, reading, estimate, searches, obstacle: None };
+    let (mut comparisons, mut failures) = (Vec::new(), Vec::new());
+    let (winner, mut why) = if search.options.drivers.is_empty() || search.observer.is_some() {
+        by_estimate::choose(&mut candidates, &before, trials)?
+    } else {
+        let outcome = by_drivers::choose(&mut candidates, trials)?;
+        (comparisons, failures) = (outcome.comparisons, outcome.failures);
+        (outcome.winner, Refusal::Drivers)
+    };
+    let (recipe, words) = winner.unzip();
+    let after = words.as_ref().and_then(|words| estimate.module(words).ok());
+
+    let unset_reads = reading.unset_reads(&|op, size| search.machine.supports(op, size));
+    let mut warnings = [reading.skipped.clone(), unset_reads].concat();
+    if let Some(obstacle) = candidates.obstacle.take().filter(|_| words.is_none()) {
+        warnings.push(obstacle);
+        why = Refusal::Unwritable;
     }
+    warnings.extend(comparisons.iter().filter(|own| own.is_worse).map(|own| {
+        format!("the isolated position makes the module worse for the driver `{}`", own.name)
+    }));
+    let expected = [before.figures, after.unwrap_or(before).figures];
+    let written = Written { words, warnings, expected, drivers: comparisons, failures };
+    Ok((candidates.settle(recipe.as_ref(), why), written))
 }
 
 impl<'a> Source<'a> {
@@ -192,17 +254,30 @@ impl<'a> Source<'a> {
 }
 
 impl Proposal {
+    fn new(search: Search, region: Region) -> Result<Proposal, Error> {
+        let input = Arc::new(search.score(region.protected.program.clone())?);
+        let (candidate, refusal, patch, position, statistics) = Default::default();
+        let (region, stop) = (Arc::new(region), Stop::NotRun);
+        Ok(Proposal { region, input, candidate, refusal, patch, position, statistics, stop })
+    }
+
+    pub(super) fn without_candidate(&self) -> Proposal {
+        Proposal { candidate: None, refusal: None, patch: None, ..self.clone() }
+    }
+
+    /// The values of its region.
+    pub(super) fn size(&self) -> usize {
+        self.input.program.len()
+    }
+
+    fn fits(&self, patch: &Patch, module: Option<Module>) -> bool {
+        module.is_none_or(|(reading, _)| reading.can_write(self.region.place, patch))
+    }
+
     /// Searches only the operations that are not pinned, so that the others stay exactly as they
     /// are written. That is the only way to keep their bits in every driver.
-    fn search_unpinned_part(
-        &mut self,
-        own: Search,
-        module: Option<&Reading>,
-        estimate: Option<&MesaEstimate>,
-    ) -> Result<(), Error> {
-        let search = estimate.map_or(own, |model| Search { machine: &model.machine, model, ..own });
-        let fits =
-            |patch: &Patch| module.is_none_or(|module| module.can_write(self.region.place, patch));
+    fn search_unpinned_part(&mut self, own: Search, module: Option<Module>) -> Result<(), Error> {
+        let search = as_driver(own, module);
         let whole = &self.input.program;
         let mut part = Cutter::new(whole, lasting_facts(whole))
             .cut(0..whole.len(), |operation| !operation.pinned);
@@ -217,17 +292,8 @@ impl Proposal {
             && let Some((candidate, _)) = splice(whole, std::slice::from_ref(&patch))
         {
             self.candidate = Some(own.score(candidate)?);
-            self.refusal = (!fits(&patch)).then_some(Refusal::Unwritable);
+            self.refusal = (!self.fits(&patch, module)).then_some(Refusal::Unwritable);
             self.patch = Some(patch);
-        }
-        if isolate::is_wanted(own.options) {
-            self.position = isolate::position(search, whole)?.filter(fits);
-        }
-        if let Some(position) = self.position.as_mut().filter(|_| module.is_some()) {
-            // The driver must not fuse it in one shader and leave it apart in another.
-            position
-                .program
-                .mark(|_, operation| (operation.exact || operation.op.is_float(), false));
         }
         Ok(())
     }
@@ -236,8 +302,17 @@ impl Proposal {
         self.candidate.as_ref().filter(|_| self.refusal.is_none())
     }
 
-    fn changes(&self) -> Changes {
-        let patch = self.patch.iter().filter(|_| self.refusal.is_none());
+    pub(super) fn is_accepted(&self) -> bool {
+        self.accepted().is_some()
+    }
+
+    /// Whether it has a candidate that a real driver may prefer, whatever the estimate expects.
+    pub(super) fn is_writable(&self) -> bool {
+        self.is_accepted() || self.refusal == Some(Refusal::NoGainInDriver)
+    }
+
+    pub(super) fn changes(&self, with_candidate: bool) -> Changes {
+        let patch = self.patch.iter().filter(|_| with_candidate);
         let pinned = self.input.program.operations().filter(|(_, operation)| operation.pinned);
         Changes {
             place: self.region.place,

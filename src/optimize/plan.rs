@@ -35,3 +35,29 @@ impl Plan {
         NodeLimits { all_rules, total }
     }
 }
+
+/// How many candidates of a module the judge may compare, and how many searches may supply them.
+#[derive(Clone, Copy)]
+pub(super) struct Trials {
+    modules: usize,
+    /// A driver's time grows with its output, so the candidates together get this many instructions.
+    instructions: u64,
+    pub searches: usize,
+}
+
+impl Trials {
+    pub fn of(effort: Effort) -> Trials {
+        let (modules, instructions, searches) = match effort {
+            Effort::None => (0, 0, 0),
+            Effort::Quick => (4, 10_000, 1),
+            Effort::Default => (32, 40_000, 3),
+            Effort::Max => (200, 1_000_000, 3),
+        };
+        Trials { modules, instructions, searches }
+    }
+
+    /// The candidates for a module of which a driver makes so many instructions.
+    pub fn modules_for(&self, instructions: u64) -> usize {
+        ((self.instructions / instructions.max(1)).max(1) as usize).min(self.modules)
+    }
+}

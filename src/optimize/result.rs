@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::cost::Cost;
 use crate::ir::Program;
+use crate::judge::{Comparison, DriverFailure, Expected};
 
 /// An optimized program, and what it took.
 #[derive(Clone, Debug)]
@@ -49,6 +50,15 @@ pub struct OptimizedModule {
     /// A sentence for each part of the module that had to be left as it is, which says why,
     /// and for each variable that can be read before it is set.
     pub warnings: Vec<String>,
+    /// What Mesa is expected to make of the input.
+    pub expected_before: Expected,
+    /// Likewise, of the result.
+    pub expected_after: Expected,
+    /// What each of [`Options::drivers`](crate::Options) makes of the input and of the result. It is
+    /// empty if one of them failed on the input.
+    pub drivers: Vec<Comparison>,
+    /// The drivers that failed, on the input or on a candidate. No such candidate is the result.
+    pub failures: Vec<DriverFailure>,
 }
 
 impl OptimizedShader {

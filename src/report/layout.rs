@@ -34,6 +34,8 @@ impl Report {
     /// Writes the totals and statistics, without the line for each shader.
     pub(super) fn write_summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Report { metrics, lost, gained, seconds_before, seconds_after, .. } = self;
+        let judges = (!self.judges.is_empty()).then(|| self.judges.join(", "));
+        paragraph(f, judges.map(|names| format!("Modules are judged by {names}.")).into_iter())?;
         metrics.iter().try_for_each(|metric| paragraph(f, metric.summary().into_iter()))?;
         writeln!(f, "LOST:   {}\nGAINED: {}\n", lost.len(), gained.len())?;
         let change = bracketed_change(*seconds_before, *seconds_after);

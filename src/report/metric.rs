@@ -101,7 +101,7 @@ impl Metric {
         let (affected_before, affected_after) = sums(&changes);
 
         let confidence_interval = both(&changes, |sample| Interval::of(sample));
-        let more_is_better = matches!(name, "threads" | "waves");
+        let more_is_better = matches!(name.split(' ').next(), Some("threads" | "waves"));
         let (helped, hurt): (Vec<_>, Vec<_>) = changes
             .into_iter()
             .partition(|change| (change.after > change.before) == more_is_better);

@@ -50,6 +50,9 @@ pub struct ReportOptions {
 #[non_exhaustive]
 pub struct Report {
     metrics: Vec<Metric>,
+    /// The drivers, or the estimate, that the figures of modules come from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    judges: Vec<String>,
     /// The shaders found only before.
     pub lost: Vec<String>,
     /// The shaders found only after.
@@ -79,6 +82,11 @@ impl Report {
         after: &Results,
         options: &ReportOptions,
     ) -> Result<Report, UnknownName> {
+        // Figures from different judges cannot be compared, but the back end's own can.
+        let [before, after] = [before, after].map(|side| match &side.own {
+            Some(own) if before.judges != after.judges => own,
+            _ => side,
+        });
         let pair = |(name, before): (_, _)| Some(Pair { name, before, after: after.get(name)? });
         let pairs: Vec<Pair> = before.records().filter_map(pair).collect();
         let metrics: Vec<Metric> = chosen_metrics(before, after, &options.metrics)?
@@ -89,6 +97,7 @@ impl Report {
         Ok(Report {
             examples: page::examples(&metrics, before, after),
             metrics,
+            judges: after.judges.iter().cloned().collect(),
             lost: before.missing_from(after),
             gained: after.missing_from(before),
             shared: pairs.len(),

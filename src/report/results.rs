@@ -1,15 +1,19 @@
 //! Reading one side of a report: `opt --format json` lines, or a shader-db log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::formats::source::{Diagnostic, Span, without_colours};
 use crate::hash::Map;
+use crate::judge::{Comparison, Expected, Figures};
 
 /// The most metrics that a file may name. Real ones have about a dozen.
 const MAX_METRICS: usize = 256;
+
+/// The name of the estimate among the judges.
+const ESTIMATE: &str = "the estimate of Mesa";
 
 /// The figures of a set of shaders, as one run of a compiler left them.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +22,10 @@ pub struct Results {
     /// In the order of their first appearance.
     pub(super) metrics: Vec<String>,
     pub(super) seconds: f64,
+    /// The drivers, or the estimate, whose figures stand for the modules among the shaders.
+    pub(super) judges: BTreeSet<String>,
+    /// If there are judges, the figures of eggshade's own back end, which every run has.
+    pub(super) own: Option<Box<Results>>,
 }
 
 /// The figures of one shader.
@@ -29,6 +37,10 @@ pub(super) struct Record {
 }
 
 impl Record {
+    fn of(figures: Vec<(String, u64)>) -> Record {
+        Record { figures, regions: Vec::new() }
+    }
+
     pub(super) fn get(&self, metric: &str) -> Option<u64> {
         self.figures.iter().find(|(name, _)| name == metric).map(|&(_, figure)| figure)
     }
@@ -49,10 +61,19 @@ struct JsonLine {
     milliseconds: f64,
     before: Option<BTreeMap<String, Value>>,
     after: Option<BTreeMap<String, Value>>,
+    expected: Option<Sides>,
+    #[serde(default)]
+    drivers: Vec<Comparison>,
     /// Set on the line of a shader that was refused.
     error: Option<Value>,
     #[serde(default)]
     regions: Vec<JsonRegion>,
+}
+
+#[derive(Deserialize)]
+struct Sides {
+    before: Expected,
+    after: Expected,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,16 +86,48 @@ struct JsonRegion {
 }
 
 impl Results {
-    /// Reads a shader-db log, or the `after` figures of `eggshade opt --format json`.
+    /// Reads a shader-db log, or the `after` figures of `eggshade opt --format json`. For a module
+    /// those are the drivers' if it has any, and else the expected ones.
     ///
     /// Files may be concatenated, and other output between the results is skipped.
     pub fn parse(text: &str) -> Result<Results, Diagnostic> {
-        Reader { text: &without_colours(text), ..Reader::default() }.read()
+        Results::read(text, Side::After)
     }
 
     /// Reads the `before` figures of `eggshade opt --format json`: what that run was given.
     pub fn parse_before(text: &str) -> Result<Results, Diagnostic> {
-        Reader { text: &without_colours(text), side: Side::Before, ..Reader::default() }.read()
+        Results::read(text, Side::Before)
+    }
+
+    fn read(text: &str, side: Side) -> Result<Results, Diagnostic> {
+        let text = &without_colours(text);
+        let read = |uses_judges| Reader { text, side, uses_judges, ..Reader::default() }.read();
+        let results = read(true)?;
+        let own = (!results.judges.is_empty()).then(|| read(false).map(Box::new)).transpose()?;
+        Ok(Results { own, ..results })
+    }
+
+    /// Adds what some drivers make of a module to the two sides of a report.
+    pub fn add_compiled(sides: [&mut Results; 2], name: &str, drivers: &[Comparison]) {
+        for (results, side) in sides.into_iter().zip([Side::Before, Side::After]) {
+            results.judges.extend(drivers.iter().map(|driver| driver.name.clone()));
+            results.insert(name.to_owned(), Record::of(compiled_figures(drivers, side)));
+        }
+    }
+
+    /// Adds what Mesa is [expected](crate::Optimizer::estimate_spirv) to make of a module.
+    pub fn add_expected(&mut self, name: &str, expected: Expected) {
+        self.judges.insert(ESTIMATE.to_owned());
+        self.insert(name.to_owned(), Record::of(expected_figures(expected)));
+    }
+
+    fn insert(&mut self, name: String, record: Record) {
+        for (metric, _) in &record.figures {
+            if self.metrics.len() <= MAX_METRICS && !self.metrics.contains(metric) {
+                self.metrics.push(metric.clone());
+            }
+        }
+        self.records.insert(name, record);
     }
 
     /// Whether there are no shaders.
@@ -104,6 +157,7 @@ pub(super) fn full_name(metric: &str) -> &str {
 struct Reader<'a> {
     text: &'a str,
     side: Side,
+    uses_judges: bool,
     results: Results,
     /// How often a log has named each shader.
     repeats: Map<String, usize>,
@@ -150,7 +204,9 @@ impl Reader<'_> {
         }
 
         let (name, seconds) = (line.name.clone(), line.milliseconds / 1000.0);
-        let record = json_record(line, self.side).map_err(|message| fault(&message))?;
+        let judged = self.judged_figures(&line);
+        let mut record = json_record(line, self.side).map_err(|message| fault(&message))?;
+        record.figures = judged.unwrap_or(record.figures);
         match self.results.get(&name) {
             // Shards of a run may overlap.
             Some(earlier) if earlier.figures == record.figures => {}
@@ -166,6 +222,16 @@ impl Reader<'_> {
             }
         }
         Ok(objects.byte_offset())
+    }
+
+    fn judged_figures(&mut self, line: &JsonLine) -> Option<Vec<(String, u64)>> {
+        let Sides { before, after } = line.expected.as_ref().filter(|_| self.uses_judges)?;
+        if line.drivers.is_empty() {
+            self.results.judges.insert(ESTIMATE.to_owned());
+            return Some(expected_figures(*if self.side == Side::Before { before } else { after }));
+        }
+        self.results.judges.extend(line.drivers.iter().map(|driver| driver.name.clone()));
+        Some(compiled_figures(&line.drivers, self.side))
     }
 
     fn log_line(&mut self, line: &str, span: Span) -> Result<(), Diagnostic> {
@@ -190,22 +256,45 @@ impl Reader<'_> {
         if *count > 1 {
             name = format!("{name} #{count}");
         }
-        self.add(name, Record { figures, regions: Vec::new() }, span)
+        self.add(name, Record::of(figures), span)
     }
 
     fn add(&mut self, name: String, record: Record, span: Span) -> Result<(), Diagnostic> {
-        for (metric, _) in &record.figures {
-            if !self.results.metrics.contains(metric) {
-                self.results.metrics.push(metric.clone());
-            }
-            if self.results.metrics.len() > MAX_METRICS {
-                let message = format!("more than the limit of {MAX_METRICS} metrics");
-                return Err(Diagnostic::new(self.text, span, message));
-            }
+        self.results.insert(name, record);
+        if self.results.metrics.len() > MAX_METRICS {
+            let message = format!("more than the limit of {MAX_METRICS} metrics");
+            return Err(Diagnostic::new(self.text, span, message));
         }
-        self.results.records.insert(name, record);
         Ok(())
     }
+}
+
+fn expected_figures(Expected { instructions, cycles, registers }: Expected) -> Vec<(String, u64)> {
+    let figures = [("instructions", instructions), ("cycles", cycles), ("registers", registers)];
+    figures.map(|(metric, figure)| (metric.to_owned(), figure)).into()
+}
+
+/// With several drivers, each metric has the name of its driver. A metric is a whole number, so
+/// the cycles per lane are given for 32 lanes.
+fn compiled_figures(drivers: &[Comparison], side: Side) -> Vec<(String, u64)> {
+    let mut all = Vec::new();
+    for Comparison { name, before, after, .. } in drivers {
+        let Figures { instructions, cycles, cycles_per_lane, spills, waves, loops } =
+            *if side == Side::Before { before } else { after };
+        let figures = [
+            ("loops", loops),
+            ("instructions", instructions),
+            ("cycles", cycles),
+            ("cycles_per_32_lanes", (32.0 * cycles_per_lane).ceil() as u64),
+            ("spills", spills),
+            ("waves", waves),
+        ];
+        let comparable = if before.loops == after.loops { figures.len() } else { 1 };
+        let suffix = if drivers.len() > 1 { format!(" ({name})") } else { String::new() };
+        let named = figures[1..comparable].iter().chain(&figures[..1]);
+        all.extend(named.map(|&(metric, figure)| (format!("{metric}{suffix}"), figure)));
+    }
+    all
 }
 
 fn json_record(line: JsonLine, side: Side) -> Result<Record, String> {

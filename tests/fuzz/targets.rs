@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use eggshade::report::{Report, ReportOptions, Results};
 use eggshade::{
-    Assembly, Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Rule, RuleSet,
-    Scalar, Simd, Target, WeightedModel, decode_text, read_shaders, spirv_words,
+    Assembly, Diagnostic, Effort, Error, Executable, Machine, Op, Optimizer, Options, Program,
+    Rule, RuleSet, Scalar, Simd, Target, WeightedModel, decode_text, read_shaders, spirv_words,
 };
 
 use crate::promises;
@@ -23,6 +23,7 @@ pub const ALL: &[(&str, Fuzz)] = &[
     ("cost-model", cost_model),
     ("assembly", assembly),
     ("results", results),
+    ("driver-table", driver_table),
     ("pipeline", pipeline),
 ];
 
@@ -80,6 +81,14 @@ fn results(bytes: &[u8]) {
             assert!(!(report.to_string() + &report.to_csv()).is_empty());
         }
         (Err(fault), _) | (_, Err(fault)) => check_refusal(&fault, &text),
+    }
+}
+
+fn driver_table(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    match Executable::read_table(&text) {
+        Ok(rows) => assert!(rows.iter().all(|(name, row)| text.contains(name) && row.simd > 0)),
+        Err(fault) => check_refusal(&fault, &text),
     }
 }
 

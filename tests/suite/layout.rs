@@ -27,8 +27,9 @@ fn imports_follow_the_documented_order() {
     let page = fs::read_to_string(in_crate("docs/architecture.md")).unwrap();
     let places = page.lines().filter_map(|line| line.strip_prefix("| `src/")?.split('`').next());
     let mut layers: Vec<&str> = places.map(|place| stem(Path::new(place))).collect();
-    // The command line is a crate of its own, and the root only gathers.
-    for (index, layer) in layers.iter().enumerate().filter(|(_, layer)| **layer != "cli") {
+    // Each program is a crate of its own, and the root only gathers.
+    let is_library = |(_, layer): &(usize, &&str)| !["cli", "stats"].contains(layer);
+    for (index, layer) in layers.iter().enumerate().filter(is_library) {
         let folder = in_crate("src").join(layer);
         let root = if folder.is_dir() { folder } else { folder.with_extension("rs") };
         let entries = WalkDir::new(root).into_iter().filter_entry(|at| stem(at.path()) != "tests");

@@ -3,9 +3,13 @@
 //! Tests that need an outside program are ignored by default; `cargo test -- --ignored` runs them.
 
 mod backend;
+#[cfg(unix)]
+mod builds;
 mod cases;
 mod cli;
 mod differential;
+#[cfg(unix)]
+mod drivers;
 mod experiments;
 mod explain;
 mod fuzz;

@@ -2,25 +2,32 @@
 
 mod destination;
 mod render;
+mod totals;
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use eggshade::{Cost, Error, Format, Invariance, OptimizedShader, Optimizer, Stop};
+use eggshade::{
+    Comparison, DriverError, DriverFailure, Error, Expected, Format, Invariance, OptimizedShader,
+    Optimizer, Stop,
+};
 
 use crate::batch;
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Inputs, is_standard_stream};
-use crate::options::Flags;
+use crate::options::{DriverFlags, Flags};
 use destination::Destination;
+use totals::Totals;
 
 const EXAMPLES: &str = "\
 Examples:
   eggshade opt -e '(fadd (fmul a b) (fmul a c))'        Print the cheapest form
   eggshade opt light.sexp --target dg2 --emit asm       Print it as assembly
   eggshade opt shader.spv -o better.spv                 Rewrite a SPIR-V module
+  eggshade opt a.spv -o b.spv --driver mesa:tgl         Let Mesa choose the result
   eggshade opt shaders/ -o better/                      Mirror a folder
   eggshade opt dumps/ --format json > run.jsonl         Measure, for `eggshade report`";
 
@@ -49,6 +56,8 @@ pub struct Args {
     /// What becomes of a position: keep (its bits), or isolate (optimize it alike in every shader)
     #[arg(long, value_name = "MODE", default_value_t, help_heading = "Optimization")]
     invariance: Invariance,
+    #[command(flatten)]
+    drivers: DriverFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -66,6 +75,15 @@ struct Shader {
     name: String,
     time: Duration,
     result: OptimizedShader,
+    /// For a module, what Mesa is expected to make of it, and what the drivers do make of it.
+    expected: Option<Sides>,
+    drivers: Vec<Comparison>,
+}
+
+#[derive(Clone, Copy, serde::Serialize)]
+struct Sides {
+    before: Expected,
+    after: Expected,
 }
 
 /// What one input gave.
@@ -75,9 +93,9 @@ struct Product {
     extension: &'static str,
     /// For standard output, when `content` is a module.
     records: String,
-    stages: String,
     warnings: Vec<String>,
-    costs: Vec<(Cost, Cost)>,
+    failures: Vec<DriverFailure>,
+    shaders: Vec<Shader>,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -85,25 +103,34 @@ pub fn run(args: Args) -> Outcome {
     let inputs = args.inputs.find_outside(args.output.as_deref(), options.stage)?;
     options.invariance = args.invariance;
     options.record_stages = args.print_stages;
+    options.drivers = args.drivers.drivers();
     let optimizer = Optimizer::new(options);
     let mut destination = Destination::new(&args, &inputs);
-    let mut costs = Vec::new();
+    let (mut totals, mut unavailable) = (Totals::default(), BTreeSet::new());
     let outcome = batch::run(
         &inputs,
         |input| optimize(input, &optimizer, &args),
         |input, product| {
-            product.stages.lines().for_each(console::note);
+            let stages = product.shaders.iter().flat_map(|shader| shader.result.stages.lines());
+            stages.for_each(console::note);
             product.warnings.iter().for_each(console::warning);
+            for failure in &product.failures {
+                if !matches!(failure.error, DriverError::Unavailable(_)) {
+                    console::warning(format_args!("{}: {failure}", input.name()));
+                } else if unavailable.insert(failure.driver.clone()) {
+                    console::error(format_args!("{failure}. Modules are kept as they are"));
+                }
+            }
             destination.take(input, &product.content, product.extension)?;
-            costs.extend(product.costs);
+            product.shaders.iter().for_each(|shader| totals.add(shader));
             console::write(product.records)
         },
     );
     destination.finish()?;
-    if !args.quiet && !costs.is_empty() && (costs.len() > 1 || args.output.is_some()) {
-        console::note(render::summary(&costs));
+    if !args.quiet && (totals.shaders > 1 || args.output.is_some()) {
+        totals.lines().for_each(console::note);
     }
-    outcome
+    if unavailable.is_empty() { outcome } else { Err(Failure::Reported) }
 }
 
 fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Product> {
@@ -116,6 +143,8 @@ fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Produc
     let is_json = args.format == Layout::Json;
     if emit == Emit::Spirv && !is_module {
         return Err(input.refuse("`--emit spirv` needs SPIR-V, WGSL, GLSL or HLSL as its input"));
+    } else if !is_module && !optimizer.options().drivers.is_empty() {
+        return Err(input.refuse("`--driver` needs SPIR-V, WGSL, GLSL or HLSL as its input"));
     } else if emit == Emit::Spirv && is_streamed && (std::io::stdout().is_terminal() || is_json) {
         return Err(Failure::usage("a module is binary: write it to a file with `-o`"));
     }
@@ -125,14 +154,19 @@ fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Produc
         name,
         time: std::mem::replace(&mut start, Instant::now()).elapsed(),
         result,
+        expected: None,
+        drivers: Vec::new(),
     };
-    let (mut shaders, mut words, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut shaders, mut words) = (Vec::new(), Vec::new());
+    let (mut warnings, mut failures) = (Vec::new(), Vec::new());
     if is_module {
         let old = eggshade::spirv_words(&bytes).map_err(|error| input.refuse(error))?;
         let module = optimizer.optimize_spirv(&old).map_err(refuse)?;
         warnings.extend(module.warnings.iter().map(|text| format!("{}: {text}", input.name())));
-        shaders.push(timed(input.name().to_owned(), module.shader));
-        words = module.words;
+        let expected = Some(Sides { before: module.expected_before, after: module.expected_after });
+        let shader = timed(input.name().to_owned(), module.shader);
+        shaders.push(Shader { expected, drivers: module.drivers, ..shader });
+        (words, failures) = (module.words, module.failures);
     } else {
         for (name, shader) in input.shaders_of(&bytes, optimizer.machine())? {
             shaders.push(timed(name, optimizer.optimize_shader(&shader).map_err(refuse)?));
@@ -152,14 +186,12 @@ fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Produc
         Emit::Asm => (text.into(), "asm", String::new()),
         Emit::Program => (text.into(), "sexp", String::new()),
     };
-    let stages = shaders.iter().map(|shader| shader.result.stages.as_str()).collect();
-    let costs = shaders.iter().map(|shader| (shader.result.before, shader.result.after)).collect();
-    Ok(Product { content, extension, records, stages, warnings, costs })
+    Ok(Product { content, extension, records, warnings, failures, shaders })
 }
 
 fn search_warnings(shader: &Shader) -> Vec<String> {
     let (name, regions) = (&shader.name, &shader.result.regions);
-    let unsound: std::collections::BTreeSet<_> =
+    let unsound: BTreeSet<_> =
         regions.iter().flat_map(|region| &region.statistics.unsound_rules).collect();
     let mut warnings: Vec<_> = (unsound.iter())
         .map(|rule| {

@@ -1,9 +1,9 @@
 //! A shader's result as text and as JSON.
 
-use eggshade::{Cost, Error, Optimized, Optimizer, Statistics, Stop};
+use eggshade::{Comparison, Cost, Error, Optimized, Optimizer, Statistics, Stop};
 use serde::Serialize;
 
-use super::Shader;
+use super::{Shader, Sides};
 use crate::console;
 
 /// Raised when a key of the JSON changes its meaning or goes. New keys may come at any time.
@@ -45,20 +45,6 @@ fn change(before: &Cost, after: &Cost) -> String {
     shown.map(|(name, old, new)| format!("{name} {old} -> {new}")).collect::<Vec<_>>().join(", ")
 }
 
-/// The totals of a batch, from each shader's cost before and after.
-pub fn summary(costs: &[(Cost, Cost)]) -> String {
-    let total = |name, figure: fn(&Cost) -> u64| {
-        let before: u64 = costs.iter().map(|(before, _)| figure(before)).sum();
-        let after: u64 = costs.iter().map(|(_, after)| figure(after)).sum();
-        let percent = 100.0 * (after as f64 - before as f64) / before.max(1) as f64;
-        format!("{name} {before} -> {after} ({percent:+.1}%)")
-    };
-    let (count, plural) = (costs.len(), if costs.len() == 1 { "" } else { "s" });
-    let totals =
-        [total("instructions", |cost| cost.instructions), total("cycles", |cost| cost.cycles)];
-    format!("{count} shader{plural}: {}", totals.join(", "))
-}
-
 #[derive(Serialize)]
 struct Record<'a> {
     version: u32,
@@ -70,6 +56,10 @@ struct Record<'a> {
     milliseconds: f64,
     before: Cost,
     after: Cost,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expected: Option<Sides>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drivers: Option<&'a [Comparison]>,
     regions: Vec<Region<'a>>,
 }
 
@@ -101,6 +91,8 @@ pub fn json(shader: &Shader, optimizer: &Optimizer, with_assembly: bool) -> Resu
         milliseconds: shader.time.as_micros() as f64 / 1000.0,
         before: shader.result.before,
         after: shader.result.after,
+        expected: shader.expected,
+        drivers: shader.expected.map(|_| &shader.drivers[..]),
         regions: regions.collect::<Result<_, _>>()?,
     }))
 }

@@ -31,8 +31,6 @@ pub(super) fn node(def: Def, size: Size, scope: ScopeId) -> Node {
 }
 
 impl Names for Info {
-    const OUTPUTS_IN_ORDER_OF_DEFINITION: bool = true;
-
     fn input(graph: &Graph, node: NodeId) -> String {
         let Info { name, component, .. } = graph[node].info;
         let suffix = component.map(|letter| format!(".{letter}")).unwrap_or_default();

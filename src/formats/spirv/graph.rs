@@ -31,8 +31,6 @@ pub(super) struct Info {
 }
 
 impl Names for Info {
-    const OUTPUTS_IN_ORDER_OF_DEFINITION: bool = false;
-
     fn input(_: &Graph<Info>, node: NodeId) -> String {
         format!("x{}", node.index())
     }
@@ -175,9 +173,22 @@ impl GraphBuilder {
         node
     }
 
+    /// The twin of a node in the first arm of an `if`, if it is in both. Else the node itself.
+    pub(super) fn first_twin(&self, node: NodeId) -> NodeId {
+        *self.firsts.get(&node).unwrap_or(&node)
+    }
+
+    /// Records that the leaves of a pure instruction repeat those of `rival`, if that is in the
+    /// first arm of the `if` whose second is being read.
+    pub(super) fn pair_leaves(&mut self, leaves: &[NodeId], rival: &[NodeId]) {
+        let pairs = leaves.iter().copied().zip(rival.iter().copied());
+        let arm = self.rivals.last();
+        self.firsts.extend(pairs.filter(|(_, first)| arm.is_some_and(|arm| arm.contains(first))));
+    }
+
     /// Marks a new node and its twin in the other arm, if it has one.
     fn find_rival(&mut self, node: NodeId, op: Op, args: &[NodeId]) {
-        let firsts: NodeIds = args.iter().map(|arg| *self.firsts.get(arg).unwrap_or(arg)).collect();
+        let firsts: NodeIds = args.iter().map(|&arg| self.first_twin(arg)).collect();
 
         let twins = self.twins.get(&key(op, &firsts)).into_iter().flatten().rev();
         if let Some(&rival) =

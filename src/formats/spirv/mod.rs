@@ -16,6 +16,7 @@ mod graph;
 mod module;
 mod obstacle;
 mod opcodes;
+mod outline;
 mod read;
 mod types;
 mod unset;
@@ -30,9 +31,10 @@ pub use self::binary::spirv_words;
 use self::flat::{Flat, Part};
 use self::module::{EntryPoint, InstSet, Module};
 use self::obstacle::Obstacle;
+pub(crate) use self::outline::Outline;
 use self::read::Purpose;
 use self::write::Rewrite;
-pub(crate) use self::write::can_express;
+pub(crate) use self::write::{Fusion, Hoist, Order, Pull, Style, can_express};
 use crate::ir::graph::NodeId;
 use crate::ir::regions::{self, CutError, Region};
 use crate::ir::{Builder, Denormals, Dialect, Op, Patch, Port, Shader, Size, Value};
@@ -165,6 +167,7 @@ impl Entry<'_> {
 
 /// A module and the arithmetic of its entry points.
 pub(crate) struct Reading<'a> {
+    pub(crate) words: &'a [u32],
     module: Module<'a>,
     pub(crate) entries: Vec<Entry<'a>>,
     /// For each entry point that is left as it is, a sentence that says why.
@@ -217,7 +220,11 @@ impl<'a> Reading<'a> {
                 Err(Stop::Unsupported(what)) => skipped.push(left_alone(point, what)),
             }
         }
-        Ok(Reading { module, entries, skipped })
+        Ok(Reading { words, module, entries, skipped })
+    }
+
+    pub(crate) fn outlines(&self) -> impl Iterator<Item = Outline> {
+        self.entries.iter().map(|entry| Outline::of(&entry.flat, &self.module.types))
     }
 
     /// A sentence for each variable that an entry point can read before it is set.
@@ -253,9 +260,10 @@ impl<'a> Reading<'a> {
         write::fits(&self.module, &entry.flat.graph, &entry.regions[region], patch)
     }
 
-    /// The module with these changes, or `None` if they have no patch. The patches must pass
-    /// [`Reading::can_write`]. On failure, a sentence that says why it has to stay as it is.
-    pub(crate) fn write(&self, changes: &[Changes]) -> Result<Option<Vec<u32>>, String> {
+    /// The module with these changes, whose patches must pass [`Reading::can_write`]. The entry
+    /// points that they name are written anew. On failure, a sentence that says why the module has
+    /// to stay as it is.
+    pub(crate) fn write(&self, changes: &[Changes], style: &Style) -> Result<Vec<u32>, String> {
         let rewrite = |changes: &[Changes]| {
             let Entry { shader, flat, regions } = &self.entries[changes[0].place.0];
             let mut rewrite = Rewrite::new(flat);
@@ -266,9 +274,7 @@ impl<'a> Reading<'a> {
         };
         let written = on_large_stack(|| {
             let entries = changes.chunk_by(|a, b| a.place.0 == b.place.0);
-            let changed = entries.filter(|all| all.iter().any(|own| !own.patches.is_empty()));
-            let rewrites: Vec<Rewrite> = changed.map(rewrite).collect();
-            (!rewrites.is_empty()).then(|| write::module(&self.module, &rewrites)).transpose()
+            write::module(&self.module, &entries.map(rewrite).collect::<Vec<_>>(), style)
         });
         written.map_err(|what| format!("the module is left as it is: it has {what}"))
     }

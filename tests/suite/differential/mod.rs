@@ -5,14 +5,16 @@
 mod grammar;
 mod shader;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, fs};
 
 use ::spirv::Op;
-use eggshade::{Effort, Optimizer, Options};
+use eggshade::{Driver, DriverError, Executable, Optimizer, Options};
 use rayon::prelude::*;
 
 use crate::lavapipe::build_runner;
@@ -30,9 +32,27 @@ const MODULES: [[&str; 2]; 2] =
 /// What is tested: it turns a module into one that must compute the same.
 type Rewrite<'a> = &'a (dyn Fn(&[u32]) -> Result<Vec<u32>, String> + Sync);
 
+/// A driver that likes every candidate, by a hash of its words, so that any style may be written.
+#[derive(Debug)]
+struct Arbitrary;
+
+impl Driver for Arbitrary {
+    fn name(&self) -> &str {
+        "arbitrary"
+    }
+
+    /// The input comes alone, and the candidates in batches.
+    fn compile(&self, modules: &[&[u32]]) -> Vec<Result<Vec<Executable>, DriverError>> {
+        let hash = |words: &[u32]| BuildHasherDefault::<DefaultHasher>::new().hash_one(words);
+        let count = |words| if modules.len() == 1 { 1000 } else { hash(words) % 500 };
+        modules.iter().map(|words| Ok(vec![Executable::new(8, count(words), 1)])).collect()
+    }
+}
+
 fn optimizer() -> impl Fn(&[u32]) -> Result<Vec<u32>, String> + Sync {
     let mut options = Options::default();
-    options.effort = Effort::Quick;
+    options.node_limit = 1000;
+    options.drivers.push(Arc::new(Arbitrary));
     let optimizer = Optimizer::new(options);
     move |words| match catch_unwind(AssertUnwindSafe(|| optimizer.optimize_spirv(words))) {
         Ok(Ok(module)) if module.warnings.is_empty() => Ok(module.words),

@@ -166,10 +166,8 @@ impl Folder<'_> {
             }
             (Glsl::Step, &[edge, x]) => {
                 let below = self.exact_op(Op::Flt, &[x, edge]);
-                let number =
-                    self.op(Op::from_name(&format!("b2f{}", self.graph.size(x)))?, &[below]);
-                let one = self.float(1.0, x);
-                self.sub(one, number)
+                let reached = self.op(Op::Inot, &[below]);
+                self.op(Op::from_name(&format!("b2f{}", self.graph.size(x)))?, &[reached])
             }
             (Glsl::SmoothStep, &[low, high, x]) => {
                 let (distance, span) = (self.sub(x, low), self.sub(high, low));

@@ -391,14 +391,19 @@ impl<'a> Reader<'_, 'a> {
     ) -> Result<Option<Val>, Stop> {
         let ty = inst.result().map(|(ty, _)| ty);
         let mut key = vec![inst.opcode() as usize, ty.unwrap_or(0) as usize];
-        let mut uniform = repeatable;
+        // The same for the instruction's twin in the first arm of an `if`.
+        let (mut rival_key, mut uniform) = (key.clone(), repeatable);
         for operand in &operands {
             match operand {
-                &Operand::Word(word) => key.push(word as usize),
+                &Operand::Word(word) => {
+                    key.push(word as usize);
+                    rival_key.push(word as usize);
+                }
                 Operand::Value(value) | Operand::Pinned(_, value) => {
                     for &part in &*value.parts {
                         let node = self.node(part);
                         key.push(node.index());
+                        rival_key.push(self.graph.first_twin(node).index());
                         uniform &= self.graph.nodes[node].uniform;
                     }
                 }
@@ -406,6 +411,7 @@ impl<'a> Reader<'_, 'a> {
         }
         let decorations = inst.result().into_iter().flat_map(|(_, id)| self.module.decorations(id));
         key.extend(decorations.flatten().map(|&word| word as usize));
+        rival_key.extend(&key[rival_key.len()..]);
         let earlier = self
             .value_numbers
             .get(&key)
@@ -424,6 +430,10 @@ impl<'a> Reader<'_, 'a> {
             leaves.iter().for_each(|&leaf| self.graph.nodes[leaf].uniform = uniform);
             leaves
         });
+        let rival = self.value_numbers.get(&rival_key).and_then(|all| all.last());
+        if let Some(&rival) = rival.filter(|_| repeatable && is_first) {
+            self.graph.pair_leaves(&results, &self.sources[rival].results);
+        }
         let source = self.push_source(Action::Copy(inst, operands), role, ty, results);
         match role {
             Role::Handle => self.note_handle(source, inst)?,

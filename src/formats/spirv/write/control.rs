@@ -3,9 +3,11 @@
 use spirv::Op as Spv;
 
 use super::declarations::Declarations;
-use super::live::{Live, Ref, VectorPhi, vector_phis};
+use super::live::{Live, VectorPhi, vector_phis};
+use super::rotations::Rotations;
+use super::schedule::{Item, Scheduler};
 use super::values::Key;
-use super::{Obstacle, Rewrite};
+use super::{Obstacle, Rewrite, Style};
 use crate::formats::spirv::binary::{self, Id, Inst};
 use crate::formats::spirv::flat::{
     Action, Body, Case, Edge, End, JoinId, Location, Loop, Part, Role, SourceId, Step,
@@ -13,11 +15,12 @@ use crate::formats::spirv::flat::{
 use crate::formats::spirv::types::Cell;
 use crate::hash::{Map, Set};
 use crate::ir::Type;
-use crate::ir::graph::{NodeId, ROOT_SCOPE, ScopeId};
+use crate::ir::graph::{ROOT_SCOPE, ScopeId};
 
 pub(super) struct Writer<'w, 'm, 'a> {
     pub(super) rewrite: &'w Rewrite<'w, 'a>,
     pub(super) declarations: &'w mut Declarations<'m, 'a>,
+    pub(super) style: &'w Style,
     pub(super) code: Vec<u32>,
     /// The values that have been written, each with its type and the scope in which it may be used.
     pub(super) written: Map<Key, (Id, Cell, ScopeId)>,
@@ -28,7 +31,9 @@ pub(super) struct Writer<'w, 'm, 'a> {
     pub(super) pinned: Map<Id, (Id, ScopeId)>,
     /// A reason why the function cannot be written. Writing continues, and its result is discarded.
     pub(super) obstacle: Option<Obstacle>,
-    live: Live,
+    pub(super) rotations: Rotations,
+    live: &'w Live,
+    scheduler: Scheduler<'w, 'a>,
     vectors: Map<SourceId, VectorPhi>,
     location: Location<'a>,
     block: Id,
@@ -52,12 +57,16 @@ pub(super) struct Function {
 pub(super) fn function<'a>(
     rewrite: &Rewrite<'_, 'a>,
     declarations: &mut Declarations<'_, 'a>,
+    style: &Style,
 ) -> Result<Function, Obstacle> {
     let (flat, module) = (rewrite.flat, declarations.module);
+    let live = &rewrite.live();
     let mut writer = Writer {
         rewrite,
         declarations,
-        live: rewrite.live(),
+        style,
+        live,
+        scheduler: Scheduler::new(rewrite, live, style),
         vectors: vector_phis(flat, module),
         code: module.insts[module.functions[&flat.function].start].words.to_vec(),
         written: Map::default(),
@@ -65,6 +74,7 @@ pub(super) fn function<'a>(
         open: Set::from_iter([ROOT_SCOPE]),
         pinned: Map::default(),
         obstacle: None,
+        rotations: Rotations::default(),
         location: Location::default(),
         block: 0,
         labels: Map::default(),
@@ -82,6 +92,7 @@ pub(super) fn function<'a>(
             writer.source(source);
         }
     }
+    writer.declare_rotations();
     flat.prologue.iter().for_each(|&inst| writer.debug(inst));
     writer.body(&flat.body, None, None);
     writer.emit(Spv::FunctionEnd, &[]);
@@ -210,7 +221,8 @@ impl<'a> Writer<'_, '_, 'a> {
         let outer = std::mem::replace(&mut self.scope, body.scope);
         self.open.insert(body.scope);
         head.into_iter().for_each(|head| head(self));
-        body.steps.iter().for_each(|step| self.step(step));
+        let is_source = |step: &Step| matches!(step, Step::Source(_));
+        body.steps.chunk_by(|a, b| is_source(a) && is_source(b)).for_each(|run| self.steps(run));
         // Every path through a continue construct must reach the back edge, so it cannot contain a
         // terminator such as `OpKill`.
         match (body.end, next.filter(|_| self.in_continue_construct)) {
@@ -232,9 +244,12 @@ impl<'a> Writer<'_, '_, 'a> {
         self.scope = outer;
     }
 
-    fn step(&mut self, step: &Step<'a>) {
-        match *step {
-            Step::Source(source) => self.at_source(source),
+    /// Writes the sources of one basic block, or one construct.
+    fn steps(&mut self, steps: &[Step<'a>]) {
+        match steps[0] {
+            Step::Source(_) => {
+                self.scheduler.order(steps).into_iter().for_each(|item| self.item(item))
+            }
             Step::If { condition, control, ref arms, merge } => {
                 self.branch(condition, control, arms, merge)
             }
@@ -311,37 +326,22 @@ impl<'a> Writer<'_, '_, 'a> {
         self.enter(merge);
     }
 
-    /// Writes a source if it is live, and the new instructions that are scheduled at its position.
-    fn at_source(&mut self, id: SourceId) {
-        let source = &self.rewrite.flat.sources[id];
-        let supplies = |leaf| {
-            self.live.read_only_leaves.contains(leaf)
-                && self.lookup(&Key::ReadOnly(*leaf)).is_none()
-        };
-        let is_needed = self.live.sources.contains(&id)
-            || source.role == Role::ReadOnly && source.results.iter().any(supplies);
-        let nodes = self.live.nodes.remove(&id).unwrap_or_default();
-        if is_needed || !nodes.is_empty() {
-            self.set_location(source.location);
-        }
-        if is_needed {
-            self.source(id);
-        }
-        // Node numbers are no topological order, because a new node may replace an operand of an
-        // old one.
-        let mut pending: Vec<NodeId> = nodes.iter().rev().copied().collect();
-        while let Some(&node) = pending.last() {
-            let is_written = |node| self.lookup(&Key::Node(node)).is_some();
-            let awaited = |cell| match cell {
-                Ref::Node(arg) if !is_written(arg) && nodes.binary_search(&arg).is_ok() => {
-                    Some(arg)
+    fn item(&mut self, item: Item) {
+        let sources = &self.rewrite.flat.sources;
+        match item {
+            Item::Source(id) => {
+                let supplies = |leaf| {
+                    self.live.read_only_leaves.contains(leaf)
+                        && self.lookup(&Key::ReadOnly(*leaf)).is_none()
+                };
+                if self.live.sources.contains(&id) || sources[id].results.iter().any(supplies) {
+                    self.set_location(sources[id].location);
+                    self.source(id);
                 }
-                _ => None,
-            };
-            match self.rewrite.opcode_and_operands(node).1.into_iter().find_map(awaited) {
-                Some(arg) => pending.push(arg),
-                None if is_written(node) => drop(pending.pop()),
-                None => self.scalar(node),
+            }
+            Item::Node(node) => {
+                self.set_location(sources[self.rewrite.graph.nodes[node].info.time].location);
+                self.scalar(node);
             }
         }
     }

@@ -82,7 +82,10 @@ impl Expander<'_> {
             Urol | Uror => {
                 let (forth, back) = if op == Urol { (Ishl, Ushr) } else { (Ushr, Ishl) };
                 let operands = [self.int(Size::B32, n.bits().into()), args[1]];
-                let rest = self.op(Isub, &operands);
+                let rest = match self.graph.as_constant(args[1]) {
+                    Some(count) => self.int(Size::B32, count.bits().wrapping_neg()),
+                    None => self.op(Isub, &operands),
+                };
                 let halves = [self.shift(forth, a, args[1]), self.shift(back, a, rest)];
                 self.op(Ior, &halves)
             }

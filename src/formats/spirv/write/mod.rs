@@ -6,7 +6,10 @@ mod expand;
 mod live;
 mod precision;
 mod rewrite;
+mod rotations;
 mod scalars;
+mod schedule;
+mod style;
 mod values;
 
 use spirv::Op as Spv;
@@ -15,16 +18,21 @@ use self::control::Function;
 use self::declarations::Declarations;
 pub(crate) use self::expand::can_express;
 pub(super) use self::rewrite::{Rewrite, fits};
+pub(crate) use self::style::{Fusion, Hoist, Order, Pull, Style};
 use super::binary::{BOUND_WORD, Id, Inst};
 use super::module::{Module, is_note};
 use super::{MAX_ID_BOUND, Obstacle};
 use crate::hash::{Map, Set};
 
-pub(super) fn module(module: &Module, rewrites: &[Rewrite]) -> Result<Vec<u32>, Obstacle> {
+pub(super) fn module(
+    module: &Module,
+    rewrites: &[Rewrite],
+    style: &Style,
+) -> Result<Vec<u32>, Obstacle> {
     let mut declarations = Declarations::new(module);
     let mut written = Map::default();
     for rewrite in rewrites {
-        let function = control::function(rewrite, &mut declarations)?;
+        let function = control::function(rewrite, &mut declarations, style)?;
         declarations.relax_moves(&function.words);
         written.insert(rewrite.flat.function, function);
     }

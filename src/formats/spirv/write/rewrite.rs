@@ -1,13 +1,11 @@
-//! Imports optimized regions into the graph, and schedules their new operations. A *time* is the
-//! number of the source at whose position an operation is written.
-
-use std::rc::Rc;
+//! Imports optimized regions into the graph, each new operation at the time of its first use. A
+//! *time* is the number of the source at whose position an operation is written.
 
 use spirv::Capability;
 
 use super::expand::{self, Expander};
 use crate::formats::spirv::Changes;
-use crate::formats::spirv::flat::{Flat, SourceId, Step};
+use crate::formats::spirv::flat::{Flat, SourceId};
 use crate::formats::spirv::graph::{GraphBuilder, key};
 use crate::formats::spirv::module::Module;
 use crate::formats::spirv::opcodes::is_total;
@@ -25,8 +23,6 @@ pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
     pub(super) replacements: Map<NodeId, NodeId>,
     /// The nodes that keep their instructions even where an operand has changed.
     pub(super) frozen: Set<NodeId>,
-    /// For each source, all the sources of its basic block.
-    blocks: Map<SourceId, Rc<[SourceId]>>,
 }
 
 /// For each value of a patch, the time of the first output that needs it.
@@ -93,20 +89,8 @@ pub(in crate::formats::spirv) fn fits(
 
 impl<'f, 'a> Rewrite<'f, 'a> {
     pub(in crate::formats::spirv) fn new(flat: &'f Flat<'a>) -> Self {
-        let mut blocks = Map::default();
-        for steps in flat
-            .body
-            .with_inner()
-            .flat_map(|body| body.steps.split(|step| !matches!(step, Step::Source(_))))
-        {
-            let source =
-                |step: &Step| if let Step::Source(source) = *step { Some(source) } else { None };
-            let block: Rc<[SourceId]> = steps.iter().filter_map(source).collect();
-            blocks.extend(block.iter().map(|&source| (source, block.clone())));
-        }
         Rewrite {
             flat,
-            blocks,
             graph: flat.graph.clone(),
             replacements: Map::default(),
             frozen: Set::default(),
@@ -149,17 +133,6 @@ impl<'f, 'a> Rewrite<'f, 'a> {
         );
     }
 
-    /// Schedules an operation that is needed at the current time. It is hoisted to just after its
-    /// operands, so that the driver can overlap it with texture reads, but stays in its basic
-    /// block.
-    fn earliest(&self, args: &[NodeId]) -> SourceId {
-        let varying = args.iter().filter(|&&arg| self.graph.as_constant(arg).is_none());
-        let ready = varying.map(|&arg| self.graph.nodes[arg].info.time).max();
-        let block = self.blocks.get(&self.graph.time).map_or(&[][..], |block| block);
-        let first = block.get(block.partition_point(|&source| Some(source) < ready));
-        first.map_or(self.graph.time, |&first| first.min(self.graph.time))
-    }
-
     /// Adds a patch to the graph, reusing the `old` nodes where possible. Returns the node of each
     /// value.
     fn add(
@@ -195,7 +168,6 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                     let mediump = mediump[value.index()];
                     let existing = old.get(&(key(operation.op, &args), mediump));
                     existing.copied().filter(usable).unwrap_or_else(|| {
-                        self.graph.time = self.earliest(&args);
                         let marks = Marks { exact: operation.exact, mediump, ..Marks::default() };
                         Expander { graph: &mut self.graph, marks }.expand(operation.op, &args)
                     })

@@ -2,12 +2,14 @@
 
 use spirv::{Capability, Decoration, FPFastMathMode, GlslStd450Op as Glsl, Op as Spv};
 
+use super::Fusion;
 use super::control::Writer;
 use super::live::Ref;
 use super::values::Key;
+use crate::formats::spirv::binary::Id;
 use crate::formats::spirv::opcodes::{Opcode, opcode_of};
 use crate::formats::spirv::types::Cell;
-use crate::ir::graph::NodeId;
+use crate::ir::graph::{Marks, NodeId};
 use crate::ir::{Kind, Op, Scalar, Size, Type};
 
 impl Writer<'_, '_, '_> {
@@ -27,14 +29,22 @@ impl Writer<'_, '_, '_> {
             _ => {}
         }
         types.resize(refs.len(), ty);
-        let operands: Vec<u32> = refs
+        let mut operands: Vec<u32> = refs
             .into_iter()
             .zip(types)
             .map(|(cell, ty)| self.cell_as(cell, Cell::Scalar(ty)))
             .collect();
+        if let Some(count) = self.rotation_count(id) {
+            operands[1] = count;
+        }
         let result_type = self.declarations.cell_type(Cell::Scalar(ty));
         let opcode = opcode_for(op, n, node.marks.exact);
         let result = match opcode {
+            _ if op == Op::Ffma && !node.marks.exact && self.style.fusion == Fusion::Apart => {
+                let product = self.instruction(Spv::FMul, result_type, &operands[..2]);
+                self.note_precision(product, node.marks, ty);
+                self.instruction(Spv::FAdd, result_type, &[product, operands[2]])
+            }
             Opcode::Core(op) => self.instruction(op, result_type, &operands),
             Opcode::Glsl(op) => {
                 let set = self.declarations.glsl_set();
@@ -46,17 +56,23 @@ impl Writer<'_, '_, '_> {
             }
         };
         let rounds = ty.kind == Kind::Float && opcode != Opcode::Core(Spv::Select) && !op.clamps();
-        if node.marks.exact && rounds {
+        let is_fixed = self.style.fusion == Fusion::Fixed
+            && matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Ffma);
+        if node.marks.exact && rounds || is_fixed {
             let decoration: &[u32] = match self.rewrite.flat.controls.fast_math_default {
                 true => &[Decoration::FPFastMathMode as u32, FPFastMathMode::NONE.bits()],
                 false => &[Decoration::NoContraction as u32],
             };
             self.declarations.decorate(result, decoration);
         }
-        if node.marks.mediump && ty == Type::F32 {
+        self.note_precision(result, node.marks, ty);
+        self.define(Key::Node(id), result, Cell::Scalar(ty));
+    }
+
+    fn note_precision(&mut self, result: Id, marks: Marks, ty: Type) {
+        if marks.mediump && ty == Type::F32 {
             self.declarations.decorate(result, &[Decoration::RelaxedPrecision as u32]);
         }
-        self.define(Key::Node(id), result, Cell::Scalar(ty));
     }
 
     /// The graph types a select between constants as an integer. It is written as a float if the

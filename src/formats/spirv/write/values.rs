@@ -67,7 +67,13 @@ impl Writer<'_, '_, '_> {
             Action::Copy(inst, operands) => {
                 let mut words: Vec<u32> =
                     operands.iter().map(|operand| self.operand(operand, within)).collect();
-                if let Some((count, mask)) = self.rewrite.unmasked_shift(source) {
+                if let (Some(Spv::ShiftLeftLogical | Spv::ShiftRightLogical), &[shift]) =
+                    (inst.op(), &source.results[..])
+                    && self.rewrite.graph[shift].info.time == number
+                    && let Some(count) = self.rotation_count(shift)
+                {
+                    words[1] = count;
+                } else if let Some((count, mask)) = self.rewrite.unmasked_shift(source) {
                     let mask = self.assemble(count.ty, &vec![Ref::Const(mask); count.parts.len()]);
                     words[1] =
                         self.shared_instruction(Spv::BitwiseAnd, count.ty, &[words[1], mask]);

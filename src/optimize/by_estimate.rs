@@ -1,0 +1,96 @@
+//! The choice of a module without a driver.
+//!
+//! It starts from the candidates that gain on their own. It then tries other forms of each region
+//! in the whole module, since Mesa simplifies across regions and registers are live across them.
+
+use std::cmp::Reverse;
+
+use super::candidates::{Candidates, Recipe, Winner};
+use super::pipeline::Proposal;
+use super::plan::Trials;
+use crate::error::Error;
+use crate::formats::spirv::Style;
+use crate::judge::{Emphasis, ModuleEstimate, Refusal};
+
+/// A module of at most this many instructions is searched several times. That costs little, and
+/// one more instruction is a large part of it.
+const SMALL_MODULE: u64 = 200;
+/// An estimate is worth less than a driver's verdict, so a driver's budget is divided by this.
+const SHARE_OF_TRIALS: u64 = 4;
+
+struct Choice<'c, 'a> {
+    candidates: &'c mut Candidates<'a>,
+    before: &'c ModuleEstimate,
+    trials: Trials,
+    recipe: Recipe,
+    /// The module of the recipe, unless that is the input.
+    written: Option<(Vec<u32>, ModuleEstimate)>,
+}
+
+/// The winner, and why any other candidate has lost.
+pub(super) fn choose(
+    candidates: &mut Candidates,
+    before: &ModuleEstimate,
+    trials: Trials,
+) -> Result<(Winner, Refusal), Error> {
+    let recipe = Recipe { forms: candidates.forms(0, |_| false), style: Style::default() };
+    let mut choice = Choice { candidates, before, trials, recipe, written: None };
+    let forms = choice.candidates.forms(0, Proposal::is_accepted);
+    let raises_pressure = choice.start_from(Recipe { forms, style: Style::default() });
+    choice.try_regions(0);
+    let is_small = before.figures.instructions <= SMALL_MODULE;
+    for search in 1..trials.searches {
+        let (forms, is_remedy) = (&choice.recipe.forms, raises_pressure && search == 1);
+        let is_wanted = |region: usize, first: &Proposal| {
+            let is_dropped = first.is_accepted() && forms[region].is_none();
+            is_remedy && is_dropped || is_small && first.is_writable()
+        };
+        let emphasis = if is_remedy { Emphasis::Registers } else { Emphasis::None };
+        choice.candidates.search_again(emphasis, &is_wanted)?;
+        choice.try_regions(search);
+    }
+    let Choice { recipe, written, .. } = choice;
+    let written = written.filter(|_| recipe.forms.iter().any(Option::is_some));
+    let refusal = written.as_ref().and_then(|(_, after)| after.refusal(before));
+    let why = if raises_pressure { Refusal::Pressure } else { Refusal::NoGainInModule };
+    Ok(match written.filter(|_| refusal.is_none()) {
+        Some((words, _)) => (Some((recipe, words)), why),
+        None => (candidates.fallback(), refusal.unwrap_or(why)),
+    })
+}
+
+impl Choice<'_, '_> {
+    fn evaluate(&mut self, recipe: &Recipe) -> Option<(Vec<u32>, ModuleEstimate)> {
+        let words = self.candidates.write(recipe)?;
+        let after = self.candidates.estimate.module(&words).ok()?;
+        Some((words, after))
+    }
+
+    /// Returns whether the recipe raises the register pressure too far.
+    fn start_from(&mut self, recipe: Recipe) -> bool {
+        if recipe.forms.iter().any(Option::is_some) {
+            self.written = self.evaluate(&recipe);
+            self.recipe = recipe;
+        }
+        self.written.as_ref().is_some_and(|(_, after)| after.excess_pressure(self.before) > 0)
+    }
+
+    /// Takes or drops each candidate of a search, the largest first, if the module gains by that.
+    fn try_regions(&mut self, search: usize) {
+        let proposals = &self.candidates.searches[search];
+        let mut regions: Vec<usize> = (0..proposals.len()).collect();
+        regions.retain(|&region| proposals[region].is_writable());
+        regions.sort_by_key(|&region| Reverse(proposals[region].size()));
+        regions
+            .truncate(self.trials.modules_for(SHARE_OF_TRIALS * self.before.figures.instructions));
+        for region in regions {
+            let mut recipe = self.recipe.clone();
+            recipe.forms[region] = (recipe.forms[region] != Some(search)).then_some(search);
+            let Some(new) = self.evaluate(&recipe) else { continue };
+            let old = self.written.as_ref().map_or(self.before, |(_, after)| after);
+            if new.1.rank(self.before) < old.rank(self.before) {
+                (self.recipe, self.written) = (recipe, Some(new));
+            }
+        }
+    }
+}
