@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures eggshade beside Mesa's Intel compiler and spirv-opt, and prints Markdown tables.
+"""Measures eggshade beside Mesa's compilers and spirv-opt, and prints Markdown tables.
 
 The first run installs the peers and downloads the corpus. docs/benchmarks.md gives the method.
 """
@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import peers, tables
+from harness import modules, newest, pages, peers, tables
 from harness.bench import EFFORTS, TARGETS, Bench
 from harness.process import Failure
 
@@ -21,7 +21,11 @@ def positive(text: str) -> int:
 
 
 def arguments() -> argparse.Namespace:
-    steps = {"setup": "Only installs the peers, and prints their folder."}
+    steps = {
+        "setup": "Only installs the peers, and prints their folder.",
+        "mesa": "Only installs Mesa, and unpacks the newest.",
+        "spec": "Only prints what `--driver` takes for the newest Mesa, on the first `--gpu`.",
+    }
     steps |= {name: table.__doc__ or "" for name, table in tables.ALL.items()}
     parser = argparse.ArgumentParser(
         description=__doc__,
@@ -32,9 +36,11 @@ def arguments() -> argparse.Namespace:
     add("tables", nargs="*", metavar="TABLE", help="the tables to print (default: all)")
     add("--every", type=positive, default=1, metavar="N", help="take every Nth shader only")
     add("--effort", action="append", choices=EFFORTS, help="only this effort; may be repeated")
-    add("--target", action="append", choices=TARGETS, help="`spirv` on this target only; likewise")
+    add("--target", action="append", choices=TARGETS, help="the back end's target; likewise")
+    add("--gpu", action="append", choices=newest.GPUS, help="judge modules for this GPU; likewise")
+    add("--write", action="store_true", help="put the tables in the manual, where it marks a place")
     add("--largest", type=positive, default=100_000, metavar="N", help="where `scaling` stops")
-    add("--no-render", action="store_true", help="`spirv` does not compare pictures")
+    add("--no-render", action="store_true", help="do not compare pictures")
     add("--binary", type=Path, help="measure this eggshade instead of a fresh release build")
     args = parser.parse_args()
     for name in args.tables:
@@ -52,15 +58,23 @@ def main() -> int:
             every=args.every,
             efforts=args.effort or EFFORTS,
             targets=args.target or TARGETS,
+            gpus=args.gpu or list(newest.GPUS),
             largest=args.largest,
             render=not args.no_render,
         )
         try:
             for name in args.tables or tables.ALL:
                 if name == "setup":
-                    print(peers.set_up())
+                    print(bench.home)
+                elif name == "mesa":
+                    peers.set_up_mesa()
+                elif name == "spec":
+                    print(modules.spec(bench, bench.gpus[0]))
                 else:
-                    print(f"### {name}\n\n{tables.ALL[name](bench)}\n", flush=True)
+                    table = tables.ALL[name](bench)
+                    print(f"### {name}\n\n{table}\n", flush=True)
+                    if args.write:
+                        pages.replace(name, table)
         except Failure as failure:
             bench.faults.append(str(failure))
     for fault in bench.faults:

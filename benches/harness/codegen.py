@@ -11,7 +11,6 @@ from pathlib import Path
 from . import glsl
 from .bench import GROUPS, Bench, release_build
 from .mesa import Counts
-from .peers import BIN, HOME
 from .process import Failure, attempt, progress, run
 
 Row = list[object]
@@ -69,7 +68,7 @@ def codegen_row(bench: Bench, modules: list[Path], target: str) -> Row:
     progress(f"Mesa and eggshade: {len(modules)} regions for {target}")
     dumps = modules[0].parent / target
     dumps.mkdir()
-    run(BIN / "mesa-stats", "--gpu", target, "--dump", dumps, *modules)
+    run(bench.stats, f"mesa:{target}", "--dump", dumps, *modules)
     theirs = [arithmetic(code.read_text(), target) for code in dumps.glob("*.simd8.asm")]
     output = run(bench.eggshade, "opt", dumps, "--target", target, "--format", "json")
     ours = [json.loads(line) for line in output.splitlines()]
@@ -100,11 +99,13 @@ def timed_alike(disassembly: str) -> str:
     return re.sub(r"0x[0-9A-F]+:(u?v|vf)\b", "0:uw", code)
 
 
-def straight_code(module: Path, target: str, folder: Path) -> Iterator[tuple[str, int]]:
+def straight_code(
+    bench: Bench, module: Path, target: str, folder: Path
+) -> Iterator[tuple[str, int]]:
     """Mesa's code at SIMD8 and SIMD16 with its cycle count, where that has no control flow."""
     folder.mkdir(parents=True)
     dumping = {**os.environ, "INTEL_SHADER_BIN_DUMP_PATH": str(folder)}
-    table = run(BIN / "mesa-stats", "--gpu", target, module, env=dumping).splitlines()
+    table = run(bench.stats, f"mesa:{target}", module, env=dumping).splitlines()
     cycles = {row["simd"]: int(row["cycles"]) for row in csv.DictReader(table, delimiter="\t")}
     for binary in sorted(folder.iterdir()):
         listing = attempt("iga64", "-d", f"-p={PLATFORMS[target]}", binary)
@@ -120,7 +121,9 @@ def latency_row(bench: Bench, timer: Path, names: list[str], target: str) -> Row
     files: list[Path] = []
     theirs = []
     for name in names:
-        for code, cycles in straight_code(HOME / "corpus" / name, target, folder / name):
+        for code, cycles in straight_code(
+            bench, bench.home / "corpus" / name, target, folder / name
+        ):
             files.append(folder / f"{len(files)}.asm")
             files[-1].write_text(code)
             theirs.append(cycles)

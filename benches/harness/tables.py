@@ -1,29 +1,23 @@
 """The tables of docs/benchmarks.md, a function each."""
 
 import json
-import math
 import shlex
 import statistics
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import codegen, glsl, mesa, synthetic
+from . import codegen, glsl, mesa, modules, synthetic
 from .bench import GROUPS, NIR_TARGET, Bench
-from .process import Failure, Measured, Word, children_cpu_seconds, measure, progress, run
+from .pages import markdown
+from .process import Failure, Measured, Word, measure, progress, run
 
 Record = dict[str, Any]
-Row = Sequence[object]
 THREAD_RUNS = 3
 STARTUP_RUNS = 51
 DOUBLINGS = 10_000
 SUGGESTIONS = 10
-
-
-def markdown(header: Sequence[str], rows: Iterable[Row]) -> str:
-    lines = ["| " + " | ".join(map(str, row)) + " |" for row in [header, *rows]]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
 def optimize(bench: Bench, inputs: Sequence[Path], *options: Word, threads: int = 1) -> Measured:
@@ -45,7 +39,7 @@ def memory(measured: Measured) -> str:
 
 
 def against_nir(bench: Bench, group: str, runs: dict[str, Measured]) -> str:
-    mesa_seconds = bench.mesa_seconds(group, NIR_TARGET)
+    mesa_seconds = bench.mesa_seconds(group)
     expected = len(bench.names(group))
     figures = ["cycles", "latency", "instructions"]
     rows = []
@@ -94,56 +88,6 @@ def plain_egg(bench: Bench) -> str:
     regions, poisoned = (sum(r[key] for r in records(measured)) for key in ("regions", "poisoned"))
     table = against_nir(bench, "float", {"plain egg": measured})
     return f"{table} {poisoned} of {regions} regions made two constants equal and kept their input."
-
-
-def judged_change(pairs: list[tuple[int, int]]) -> list[str]:
-    if not pairs:
-        return ["", ""]
-    mean = statistics.fmean(math.log(after / before) for before, after in pairs)
-    helped, hurt = sum(b < a for a, b in pairs), sum(b > a for a, b in pairs)
-    return [f"{math.expm1(mean):+.2%}", f"{helped} / {hurt}"]
-
-
-def run_spirv_opt(bench: Bench, group: str) -> tuple[Path, float]:
-    """The rewritten modules, and the CPU time that they took."""
-    progress(f"spirv-opt -O: {group}")
-    before, after = bench.modules(group), bench.scratch / f"spirv-opt-{group}"
-    start = children_cpu_seconds()
-    for name in bench.names(group):
-        (after / name).parent.mkdir(parents=True, exist_ok=True)
-        run("spirv-opt", "-O", before / name, "-o", after / name)
-    return after, children_cpu_seconds() - start
-
-
-def spirv_rows(bench: Bench, group: str) -> Iterable[Row]:
-    before, peer = bench.modules(group), run_spirv_opt(bench, group)
-    for target in bench.targets:
-        ours = bench.scratch / f"eggshade-{group}-{target}"
-        measured = optimize(bench, [before], "--target", target, "--emit", "spirv", "-o", ours)
-        rewriters = {"eggshade": (ours, measured.cpu_seconds), "`spirv-opt -O`": peer}
-        for rewriter, (after, seconds) in rewriters.items():
-            progress(f"judging {rewriter}: {group} for {target}")
-            verdict = mesa.judge(before, bench.compiled(group, target), after, target, bench.render)
-            if after == ours:
-                bench.faults += [f"{target}: {fault}" for fault in verdict.faults]
-            yield [
-                f"{len(bench.names(group))} {group}",
-                target,
-                rewriter,
-                *judged_change([(a.instructions, b.instructions) for a, b in verdict.pairs]),
-                *judged_change([(a.cycles, b.cycles) for a, b in verdict.pairs]),
-                verdict.narrowed,
-                len(verdict.faults),
-                f"{seconds / bench.mesa_seconds(group, target):.2f}x",
-            ]
-
-
-def spirv(bench: Bench) -> str:
-    """Mesa's own counts for SPIR-V that eggshade or spirv-opt rewrote, on each target."""
-    header = ["Shaders", "Target", "Rewriter", "Instructions", "Helped / hurt", "Cycles"]
-    header += ["Helped / hurt", "Narrowed", "Faults", "Time over Mesa's"]
-    table = markdown(header, [row for group in GROUPS for row in spirv_rows(bench, group)])
-    return table if bench.render else f"{table}\n\nPictures were not compared."
 
 
 def scaling(bench: Bench) -> str:
@@ -213,7 +157,8 @@ def mesa_instructions(bench: Bench, program: str) -> int:
     source, module = bench.scratch / "side.vert", "side.spv"
     source.write_text(glsl.vertex_shader(program))
     run("glslangValidator", "-V", source, "-o", bench.scratch / module)
-    (counts,) = mesa.compile_all(bench.scratch, [module], NIR_TARGET)[module].widths.values()
+    compiler: list[Word] = [bench.stats, f"mesa:{NIR_TARGET}"]
+    (counts,) = mesa.compile_all(compiler, bench.scratch, [module])[module].widths.values()
     return counts.instructions
 
 
@@ -237,10 +182,13 @@ def suggestions(bench: Bench) -> str:
 ALL: dict[str, Callable[[Bench], str]] = {
     table.__name__.replace("_", "-"): table
     for table in (
+        modules.headline,
+        modules.spirv,
+        modules.suites,
+        modules.drivers,
         efforts,
         vello,
         plain_egg,
-        spirv,
         scaling,
         threads,
         startup,
