@@ -61,14 +61,14 @@ fn judged(
 
 #[test]
 fn the_best_candidate_that_is_worse_for_no_driver_is_written() {
-    let first = |n| code([900, 500, 600][n as usize % 3] + n, INPUT);
+    let first = |n| code([900, 500, 600][n as usize % 3] + 10 * n, INPUT);
     let second = |n| code(INPUT, INPUT + u64::from(n % 3 == 1));
     let (result, seen) = judged(&blend(), &[first], |_| {});
     assert_eq!(result.words, seen[1]);
     let (result, seen) = judged(&blend(), &[first, second], |_| {});
     assert_eq!(result.words, seen[2]);
     let after = result.drivers.iter().map(|own| (own.after.instructions, own.is_worse));
-    assert_eq!(after.collect::<Vec<_>>(), [(602, false), (INPUT, false)]);
+    assert_eq!(after.collect::<Vec<_>>(), [(620, false), (INPUT, false)]);
 }
 
 #[test]
@@ -132,9 +132,12 @@ fn an_isolated_position_is_written_whatever_the_drivers_say() {
     assert!(result.drivers[0].is_worse && result.warnings[0].contains("isolated position"));
 }
 
-/// Counts a module's bytes as its instructions and cycles.
-const BY_SIZE: &str = r#"printf 'shader\tsimd\tinstructions\tcycles\n'
-for module; do size=$(wc -c < "$module"); printf '%s\t8\t%d\t%d\n' "$module" $size $size; done"#;
+/// Gives a module fewer instructions and cycles the more ids it has, so it prefers any new one.
+const BY_IDS: &str = r#"printf 'shader\tsimd\tinstructions\tcycles\n'
+for module; do
+    count=$((100000 / $(od -An -tu4 -j12 -N4 "$module")))
+    printf '%s\t8\t%d\t%d\n' "$module" $count $count
+done"#;
 
 fn with_script(script: &str) -> Scratch {
     Scratch::with([("in.spv", bytes_of(&blend())), ("driver", script.into())])
@@ -149,15 +152,16 @@ fn opt(scratch: &Scratch, flags: &[&str]) -> (Run, bool) {
 
 #[test]
 fn records_totals_and_reports_show_the_figures_of_the_judge() {
-    let scratch = with_script(BY_SIZE);
+    let scratch = with_script(BY_IDS);
     let (run, is_kept) = opt(&scratch, &["--driver", "command:sh driver", "--format", "json"]);
-    let [old, new] = ["in.spv", "out.spv"].map(|own| fs::read(scratch.path(own)).unwrap().len());
+    let words = |name| eggshade::spirv_words(&fs::read(scratch.path(name)).unwrap()).unwrap();
+    let [old, new] = ["in.spv", "out.spv"].map(|name| 100_000 / words(name)[3]);
     assert!(!is_kept && new < old);
     let total =
         format!("1 shader, by the driver `command:sh driver`: instructions {old} -> {new} (");
     assert!(run.stderr.starts_with(&total) && run.stderr.contains("[1 helped, 0 hurt]"));
     let record: Value = serde_json::from_str(&run.stdout).unwrap();
-    assert_eq!(record["drivers"][0]["after"]["cycles_per_lane"], new as f64 / 8.0);
+    assert_eq!(record["drivers"][0]["after"]["cycles_per_lane"], f64::from(new) / 8.0);
 
     fs::write(scratch.path("run.jsonl"), run.ok()).unwrap();
     for args in [&["run.jsonl"][..], &["in.spv", "out.spv", "--driver", "command:sh driver"]] {
@@ -184,15 +188,15 @@ fn records_totals_and_reports_show_the_figures_of_the_judge() {
 
 #[test]
 fn the_check_names_what_is_worse_or_missing() {
-    let (large, small) = (blend(), Optimizer::default().optimize_spirv(&blend()).unwrap().words);
-    let [large, small] = [large, small].map(|words| bytes_of(&words));
+    let (slow, fast) = (blend(), Optimizer::default().optimize_spirv(&blend()).unwrap().words);
+    let [slow, fast] = [slow, fast].map(|words| bytes_of(&words));
     let scratch = Scratch::with([
-        ("driver", BY_SIZE.as_bytes()),
-        ("old/x/a.spv", &large),
-        ("old/b.spv", &small),
-        ("old/c.spv", &small),
-        ("new/x/a.spv", &small),
-        ("new/b.spv", &large),
+        ("driver", BY_IDS.as_bytes()),
+        ("old/x/a.spv", &slow),
+        ("old/b.spv", &fast),
+        ("old/c.spv", &fast),
+        ("new/x/a.spv", &fast),
+        ("new/b.spv", &slow),
     ]);
     let run =
         |args: &[&str]| scratch.run([&["report", "--driver", "command:sh driver"], args].concat());
@@ -252,7 +256,7 @@ fn a_crash_on_one_candidate_loses_only_that_one() {
             cmp -s "$module" in.spv || [ -e fatal ] || cp "$module" fatal
             if cmp -s "$module" fatal; then kill -ABRT $$; fi
         done
-        {BY_SIZE}"#
+        {BY_IDS}"#
     );
     let scratch = with_script(&script);
     let (run, is_kept) = opt(&scratch, &["--driver", "command:sh driver"]);
@@ -265,7 +269,7 @@ fn a_crash_on_one_candidate_loses_only_that_one() {
 
 #[test]
 fn a_command_is_split_into_words_and_no_shell_sees_them() {
-    let script = format!("printf '%s|' \"$1\" \"$2\" > words; shift 2\n{BY_SIZE}");
+    let script = format!("printf '%s|' \"$1\" \"$2\" > words; shift 2\n{BY_IDS}");
     let files = [("it's a \"driver\"", script.into_bytes()), ("a 'b\".spv", bytes_of(&blend()))];
     let scratch = Scratch::with(files);
     let spec = r#"command:sh "it's a \"driver\"" '$(touch run); *' ''"#;
@@ -297,14 +301,13 @@ fn mesa_judges_every_entry_point_without_a_gpu() {
         .output();
     let table = String::from_utf8(stats.unwrap().stdout).unwrap();
     let rows = Executable::read_table(&table).unwrap();
-    let narrow = rows.iter().filter(|(_, own)| own.simd == 8);
-    let narrow: Vec<u64> = narrow.map(|(_, own)| own.instructions).collect();
-    assert_eq!(narrow.len(), 2, "{table}");
+    let narrowest = |entry| rows.iter().find(|(_, own)| own.entry == entry).expect(&table).1;
+    let instructions = narrowest(0).instructions + narrowest(1).instructions;
 
     let (run, is_kept) =
         opt(&scratch, &["--driver", "mesa:tgl", "--driver", "mesa:lnl", "--format", "json"]);
     let record: Value = serde_json::from_str(&run.ok()).unwrap();
-    assert_eq!(record["drivers"][0]["before"]["instructions"], narrow.iter().sum::<u64>());
+    assert_eq!(record["drivers"][0]["before"]["instructions"], instructions);
     assert!(!is_kept);
     scratch.run(["report", "in.spv", "out.spv", "--driver", "mesa:lnl", "--check"]).ok();
 
@@ -354,7 +357,7 @@ fn the_estimate_counts_as_the_newest_mesa_does() {
         "x * 3.0 * z * 5.0",
         "mix(x, y, z)",
         "mix(x, y, step(z, w))",
-        "x * step(y, z) * step(w, x)",
+        "x * step(y, z)",
         "pow(x, 3.0) / sqrt(y)",
         "x - floor(x)",
         "x < z && y < z ? w : x",

@@ -1,9 +1,11 @@
 //! SPIR-V modules, with nothing but Rust: what is kept, what is refused, and `Invariance::Isolate`.
 
+use std::sync::Arc;
+
 use ::spirv::{Decoration, ExecutionMode, Op};
 use eggshade::{Effort, Error, Invariance, OptimizedModule, Optimizer, Options, Program, Scalar};
 
-use crate::support::{Run, Scratch, command, in_crate};
+use crate::support::{Arbitrary, Run, Scratch, command, in_crate};
 
 pub fn bytes_of(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
@@ -423,7 +425,10 @@ fn nested(depth: usize) -> Vec<u32> {
 #[test]
 fn nesting_has_a_limit_that_fits_a_small_stack() {
     let on_small_stack = std::thread::Builder::new().stack_size(2 << 20).spawn(|| {
-        let words = optimize(&nested(1021)).unwrap().words;
+        // Without a driver, the gain would not pay for the phis.
+        let mut options = Options::default();
+        (options.effort, options.drivers) = (Effort::Quick, vec![Arc::new(Arbitrary)]);
+        let words = Optimizer::new(options).optimize_spirv(&nested(1021)).unwrap().words;
         assert_eq!(count(&words, Op::SelectionMerge), 1021);
         assert!(count(&words, Op::FMul) <= 2);
         // The arithmetic and the derivative are still under all their guards.

@@ -1,9 +1,12 @@
 //! Running the binary, and finding the tests' data.
 
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use eggshade::{Driver, DriverError, Executable};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_eggshade");
 
@@ -132,5 +135,22 @@ impl Scratch {
         let mut shell = Command::new("sh");
         shell.args(["-ec", &format!("{setup}; exec \"$0\" \"$@\""), BINARY]).args(args);
         Run::of(shell.current_dir(&self.0).env("NO_COLOR", "1"), "")
+    }
+}
+
+/// A driver that likes every candidate, by a hash of its words, so that any style may be written.
+#[derive(Debug)]
+pub struct Arbitrary;
+
+impl Driver for Arbitrary {
+    fn name(&self) -> &str {
+        "arbitrary"
+    }
+
+    /// The input comes alone, and the candidates in batches.
+    fn compile(&self, modules: &[&[u32]]) -> Vec<Result<Vec<Executable>, DriverError>> {
+        let hash = |words: &[u32]| BuildHasherDefault::<DefaultHasher>::new().hash_one(words);
+        let count = |words| if modules.len() == 1 { 1000 } else { hash(words) % 500 };
+        modules.iter().map(|words| Ok(vec![Executable::new(8, count(words), 1)])).collect()
     }
 }

@@ -5,7 +5,6 @@
 mod grammar;
 mod shader;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -14,12 +13,12 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use ::spirv::Op;
-use eggshade::{Driver, DriverError, Executable, Optimizer, Options};
+use eggshade::{Optimizer, Options};
 use rayon::prelude::*;
 
 use crate::lavapipe::build_runner;
 use crate::spirv::{bytes_of, instructions, push};
-use crate::support::{Run, Scratch};
+use crate::support::{Arbitrary, Run, Scratch};
 
 /// The size of each of the runner's buffers.
 const BUFFER_WORDS: usize = 2048;
@@ -31,23 +30,6 @@ const MODULES: [[&str; 2]; 2] =
 
 /// What is tested: it turns a module into one that must compute the same.
 type Rewrite<'a> = &'a (dyn Fn(&[u32]) -> Result<Vec<u32>, String> + Sync);
-
-/// A driver that likes every candidate, by a hash of its words, so that any style may be written.
-#[derive(Debug)]
-struct Arbitrary;
-
-impl Driver for Arbitrary {
-    fn name(&self) -> &str {
-        "arbitrary"
-    }
-
-    /// The input comes alone, and the candidates in batches.
-    fn compile(&self, modules: &[&[u32]]) -> Vec<Result<Vec<Executable>, DriverError>> {
-        let hash = |words: &[u32]| BuildHasherDefault::<DefaultHasher>::new().hash_one(words);
-        let count = |words| if modules.len() == 1 { 1000 } else { hash(words) % 500 };
-        modules.iter().map(|words| Ok(vec![Executable::new(8, count(words), 1)])).collect()
-    }
-}
 
 fn optimizer() -> impl Fn(&[u32]) -> Result<Vec<u32>, String> + Sync {
     let mut options = Options::default();
