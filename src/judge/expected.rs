@@ -10,9 +10,6 @@ const CYCLES_PER_INSTRUCTION: u64 = 2;
 
 /// So many live values fit into the registers at any SIMD width.
 const HARMLESS_PRESSURE: u64 = 28;
-/// Above that pressure, any change may cost a SIMD width or make the driver schedule for fewer
-/// registers instead of for latency. A gain of less than this fraction is not worth that risk.
-const PRICE_OF_RISK: f64 = 0.02;
 
 /// An estimate of what Mesa's Intel compiler makes of a SPIR-V module, after its own optimizations.
 /// A loop counts once, even if Mesa will unroll it.
@@ -56,13 +53,18 @@ impl MesaEstimate {
 }
 
 impl ModuleEstimate {
-    /// By how many values its blocks pass the pressure of the input's. The count is too rough to
-    /// tell which block limits the driver, so all that come near the highest are compared.
+    /// By how many values its blocks pass the pressure that the input allows.
+    ///
+    /// Above [`HARMLESS_PRESSURE`], a shader may be at the limit of a SIMD width, where any change
+    /// can tip it over. So the highest pressure must fall. The count is too rough to tell which
+    /// block limits the driver, so none that comes near the highest may rise.
     pub(crate) fn excess_pressure(&self, input: &ModuleEstimate) -> u64 {
-        let harmless = HARMLESS_PRESSURE.max(input.figures.registers * 2 / 3);
-        let allowed = input.pressures.iter().copied().chain(std::iter::repeat(0));
-        let excess = |(&new, old): (&u64, u64)| new.saturating_sub(old.max(harmless));
-        self.pressures.iter().zip(allowed).map(excess).sum()
+        let highest = input.figures.registers;
+        let allowed = |old: u64| old.max(highest * 2 / 3).min(highest.saturating_sub(1));
+        let excess =
+            |(&new, old): (&u64, u64)| new.saturating_sub(allowed(old).max(HARMLESS_PRESSURE));
+        let old = input.pressures.iter().copied().chain(std::iter::repeat(0));
+        self.pressures.iter().zip(old).map(excess).sum()
     }
 
     /// Lower is better.
@@ -74,10 +76,9 @@ impl ModuleEstimate {
     pub(crate) fn refusal(&self, input: &ModuleEstimate) -> Option<Refusal> {
         let (old, new) = (input.figures, self.figures);
         let gain = gain(old.instructions as f64, new.instructions as f64);
-        let is_risky = new.registers > HARMLESS_PRESSURE && gain < PRICE_OF_RISK;
         if gain <= 0.0 || new.cycles > old.cycles {
             Some(Refusal::NoGainInModule)
-        } else if is_risky || self.excess_pressure(input) > 0 {
+        } else if self.excess_pressure(input) > 0 {
             Some(Refusal::Pressure)
         } else {
             (gain <= price_of_growth([input.words, self.words])).then_some(Refusal::Growth)
@@ -109,9 +110,9 @@ mod tests {
             (&light, module(995, 150, &[10]), Some(Refusal::Growth)),
             (&light, module(950, 150, &[10]), None),
             (&light, module(950, 100, &[40]), Some(Refusal::Pressure)),
-            (&heavy, module(950, 100, &[45, 30, 25]), None),
-            (&heavy, module(950, 100, &[45, 38, 5]), Some(Refusal::Pressure)),
-            (&heavy, module(995, 100, &[45, 31, 5]), Some(Refusal::Pressure)),
+            (&heavy, module(950, 100, &[44, 30, 25]), None),
+            (&heavy, module(950, 100, &[44, 38, 5]), Some(Refusal::Pressure)),
+            (&heavy, module(950, 100, &[45, 31, 5]), Some(Refusal::Pressure)),
         ] {
             assert_eq!(result.refusal(input), refusal, "{result:?}");
         }

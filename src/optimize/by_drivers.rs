@@ -28,23 +28,26 @@ enum Change {
     Order(Pull, Hoist),
     Fusion(Fusion),
     Shuffle(u64),
-    /// Searches again, and takes the candidates that the estimate accepts.
+    /// Searches again, if the budget allows it, and becomes a [`Change::Search`].
     NewSearch,
-    /// Takes those of a search.
+    /// Takes the candidates of a search. One that the estimate refuses replaces no other.
     Search(usize),
     /// Also takes those of the first search from which the estimate expects nothing.
     EveryCandidate,
+    /// The same, and the driver must take them as they are.
+    EveryCandidateFixed,
     NoCandidate,
     Region(usize, Option<usize>),
 }
 
 /// The changes that are tried first, the most promising at the front.
-const OPENING: [Change; 12] = [
+const OPENING: [Change; 13] = [
     Change::None,
     Change::Fusion(Fusion::Fixed),
     Change::Order(Pull::Reads, Hoist::Freeing),
     Change::EveryCandidate,
     Change::NewSearch,
+    Change::EveryCandidateFixed,
     Change::Fusion(Fusion::Apart),
     Change::Order(Pull::Results, Hoist::Freeing),
     Change::Order(Pull::InOrder, Hoist::All),
@@ -195,13 +198,12 @@ impl Climb<'_, '_> {
 
     fn next_change(&mut self) -> Result<Change, Error> {
         let searches = &self.candidates.searches;
-        match self.changes.pop_front() {
-            Some(Change::NewSearch) => {
-                let has_gained = searches[0].iter().any(Proposal::is_writable);
-                if has_gained && searches.len() < self.trials.searches {
-                    let emphasis = self.lead.as_ref().map_or(Emphasis::None, Verdict::remedy);
-                    self.candidates.search_again(emphasis, &|_, _| true)?;
-                }
+        let may_search = searches.len() < self.trials.searches_for(self.panel.instructions());
+        let planned = self.changes.pop_front();
+        match planned.or_else(|| (may_search && self.rng.bool()).then_some(Change::NewSearch)) {
+            Some(Change::NewSearch) if may_search => {
+                let emphasis = self.lead.as_ref().map_or(Emphasis::None, Verdict::remedy);
+                self.candidates.search_again(emphasis, &|_, _| true)?;
                 Ok(Change::Search(self.candidates.searches.len() - 1))
             }
             Some(change) => Ok(change),
@@ -226,10 +228,19 @@ impl Climb<'_, '_> {
             Change::Order(pull, hoist) => style.order = Order { pull, hoist },
             Change::Fusion(fusion) => style.fusion = fusion,
             Change::Shuffle(seed) => style.shuffles.push(seed),
-            Change::Search(search) => forms = self.candidates.forms(search, Proposal::is_accepted),
-            Change::EveryCandidate => {
+            Change::Search(search) => {
+                let new = self.candidates.forms(search, Proposal::is_accepted);
+                let any = self.candidates.forms(search, Proposal::is_writable);
+                for (region, form) in forms.iter_mut().enumerate() {
+                    *form = new[region].or(*form).or(any[region]);
+                }
+            }
+            Change::EveryCandidate | Change::EveryCandidateFixed => {
                 let all = self.candidates.forms(0, Proposal::is_writable);
                 forms.iter_mut().zip(all).for_each(|(form, first)| *form = form.or(first));
+                if change == Change::EveryCandidateFixed {
+                    style.fusion = Fusion::Fixed;
+                }
             }
             Change::NoCandidate => forms.fill(None),
             Change::Region(region, form) => forms[region] = form,

@@ -12,11 +12,9 @@ use crate::error::Error;
 use crate::formats::spirv::Style;
 use crate::judge::{Emphasis, ModuleEstimate, Refusal};
 
-/// A module of at most this many instructions is searched several times. That costs little, and
-/// one more instruction is a large part of it.
-const SMALL_MODULE: u64 = 200;
-/// An estimate is worth less than a driver's verdict, so a driver's budget is divided by this.
-const SHARE_OF_TRIALS: u64 = 4;
+/// An estimate is worth less than a driver's verdict, so a driver's budgets are divided by this.
+const SHARE_OF_TRIALS: u64 = 6;
+const MOST_SEARCHES: usize = 4;
 
 struct Choice<'c, 'a> {
     candidates: &'c mut Candidates<'a>,
@@ -38,12 +36,14 @@ pub(super) fn choose(
     let forms = choice.candidates.forms(0, Proposal::is_accepted);
     let raises_pressure = choice.start_from(Recipe { forms, style: Style::default() });
     choice.try_regions(0);
-    let is_small = before.figures.instructions <= SMALL_MODULE;
-    for search in 1..trials.searches {
+    // One search may make up for what pressure has ruled out. A small module can afford more.
+    let searches = trials.searches_for(SHARE_OF_TRIALS * before.figures.instructions);
+    let is_small = searches > 2;
+    for search in 1..searches.min(MOST_SEARCHES) {
         let (forms, is_remedy) = (&choice.recipe.forms, raises_pressure && search == 1);
         let is_wanted = |region: usize, first: &Proposal| {
             let is_dropped = first.is_accepted() && forms[region].is_none();
-            is_remedy && is_dropped || is_small && first.is_writable()
+            is_remedy && is_dropped || is_small
         };
         let emphasis = if is_remedy { Emphasis::Registers } else { Emphasis::None };
         choice.candidates.search_again(emphasis, &is_wanted)?;

@@ -42,7 +42,7 @@ pub(super) struct Trials {
     modules: usize,
     /// A driver's time grows with its output, so the candidates together get this many instructions.
     instructions: u64,
-    pub searches: usize,
+    searches: usize,
 }
 
 impl Trials {
@@ -50,10 +50,15 @@ impl Trials {
         let (modules, instructions, searches) = match effort {
             Effort::None => (0, 0, 0),
             Effort::Quick => (4, 10_000, 1),
-            Effort::Default => (32, 40_000, 3),
-            Effort::Max => (200, 1_000_000, 3),
+            Effort::Default => (32, 40_000, 8),
+            Effort::Max => (200, 1_000_000, 8),
         };
         Trials { modules, instructions, searches }
+    }
+
+    /// The searches for a module of so many instructions. One costs as much as several compilations.
+    pub fn searches_for(&self, instructions: u64) -> usize {
+        ((self.instructions / 10 / instructions.max(1)).max(2) as usize).min(self.searches)
     }
 
     /// The candidates for a module of which a driver makes so many instructions.
