@@ -75,7 +75,7 @@ impl Inputs {
             self.paths.iter().find(|path| name_of(path) == input.name),
         ) {
             (Origin::Fault(_), Some(folder)) => {
-                search(folder, None, &["sexp", "nir", "spv", "json"])
+                search_for(folder, None, &["sexp", "nir", "spv", "json"])
             }
             _ => vec![input],
         };
@@ -94,7 +94,7 @@ impl Inputs {
         let mut inputs = Vec::new();
         for path in &self.paths {
             if path.is_dir() && !is_standard_stream(path) {
-                inputs.append(&mut search(path, results, &EXTENSIONS));
+                inputs.append(&mut search(path, results));
             } else {
                 inputs.push(Input::file(path).compiled_with(self.source.options(stage)));
             }
@@ -222,7 +222,11 @@ impl Input {
 }
 
 /// The shaders below a folder, in an order that does not depend on the file system.
-fn search(folder: &Path, results: Option<&Path>, extensions: &[&str]) -> Vec<Input> {
+pub fn search(folder: &Path, results: Option<&Path>) -> Vec<Input> {
+    search_for(folder, results, &EXTENSIONS)
+}
+
+fn search_for(folder: &Path, results: Option<&Path>, extensions: &[&str]) -> Vec<Input> {
     let fault =
         |path: &Path, cause: String| Input { origin: Origin::Fault(cause), ..Input::file(path) };
     let is_shader = |path: &Path| {

@@ -4,9 +4,13 @@
 
 mod accuracy;
 mod backend;
+#[cfg(unix)]
+mod builds;
 mod cases;
 mod cli;
 mod differential;
+#[cfg(unix)]
+mod drivers;
 mod experiments;
 mod explain;
 mod fuzz;

@@ -81,10 +81,10 @@ impl Optimizer {
         let measure = |win: &Win| corpus.measure(win.generalize(&machine)?);
         let mut effects: Vec<Effect> = wins.par_iter().filter_map(measure).collect();
         // Mesa has a rule for what the estimate of it does anyway, which at most runs too early.
-        let estimate = MesaEstimate::new(self.machine(), self.search().model);
+        let estimate = MesaEstimate::new(self.machine(), self.options().cost.clone());
         effects.sort_by_cached_key(|effect| {
             let [left, right] = effect.rewrite.example();
-            let is_new = estimate.saving(&right, &left).is_some();
+            let is_new = estimate.is_better(&right, &left);
             Reverse((is_new, OrderedFloat(effect.merit()), effect.cycles))
         });
 

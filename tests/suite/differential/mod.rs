@@ -9,15 +9,16 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, fs};
 
 use ::spirv::Op;
-use eggshade::{Effort, Optimizer, Options};
+use eggshade::{Optimizer, Options};
 use rayon::prelude::*;
 
 use crate::lavapipe::build_runner;
 use crate::spirv::{bytes_of, instructions, push};
-use crate::support::{Run, Scratch};
+use crate::support::{Arbitrary, Run, Scratch};
 
 /// The size of each of the runner's buffers.
 const BUFFER_WORDS: usize = 2048;
@@ -32,7 +33,8 @@ type Rewrite<'a> = &'a (dyn Fn(&[u32]) -> Result<Vec<u32>, String> + Sync);
 
 fn optimizer() -> impl Fn(&[u32]) -> Result<Vec<u32>, String> + Sync {
     let mut options = Options::default();
-    options.effort = Effort::Quick;
+    options.node_limit = 1000;
+    options.drivers.push(Arc::new(Arbitrary));
     let optimizer = Optimizer::new(options);
     move |words| match catch_unwind(AssertUnwindSafe(|| optimizer.optimize_spirv(words))) {
         Ok(Ok(module)) if module.warnings.is_empty() => Ok(module.words),
