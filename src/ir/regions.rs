@@ -40,9 +40,6 @@ pub(crate) struct Region {
 
 /// How a reader names the inputs and outputs of its regions.
 pub(crate) trait Names: Sized {
-    /// Whether outputs are listed as they are defined, or as they are first needed.
-    const OUTPUTS_IN_ORDER_OF_DEFINITION: bool;
-
     fn input(graph: &Graph<Self>, node: NodeId) -> String;
 
     fn output(graph: &Graph<Self>, node: NodeId) -> String {
@@ -75,7 +72,7 @@ pub(crate) fn cut<T: Names>(
     }
     for &node in live.iter().filter(|&&node| graph[node].is_operation()) {
         cutter.value(node, graph.home(node))?;
-        if T::OUTPUTS_IN_ORDER_OF_DEFINITION && leaving.contains(&node) {
+        if leaving.contains(&node) {
             cutter.export(node, graph.home(node))?;
         }
     }
@@ -179,7 +176,7 @@ impl<T: Names> Cutter<'_, T> {
                 builder.check(*op, &args)?;
                 let operation =
                     Operation::new(*op, &args).marked(exact, in_both_arms || narrow_integer);
-                builder.push(operation.with_mediump(mediump))
+                builder.push(operation.with_mediump(mediump).waiving(node.marks.waived))
             }
             _ => {
                 let index = self.draft(scope).region.inputs.len();
@@ -301,8 +298,11 @@ impl<T: Names> Cutter<'_, T> {
 
 impl Draft {
     /// A NIR register holds many values under one name, so later ones get their node's number too.
-    fn unique(&mut self, name: String, node: NodeId) -> String {
-        if self.names.insert(name.clone()) { name } else { format!("{name}_{}", node.index()) }
+    fn unique(&mut self, mut name: String, node: NodeId) -> String {
+        while !self.names.insert(name.clone()) {
+            name = format!("{name}_{}", node.index());
+        }
+        name
     }
 
     fn finish(mut self) -> Result<(Program, Region), BuildError> {

@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, LazyLock};
 
+use eggshade::lab::{CompareExperiment, Schedule, SerializedGraph};
 use eggshade::report::{Report, ReportOptions, Results};
 use eggshade::{
-    Assembly, Diagnostic, Effort, Error, Machine, Op, Optimizer, Options, Program, Rule, RuleSet,
-    Scalar, Simd, Target, WeightedModel, decode_text, read_shaders, spirv_words,
+    Assembly, Diagnostic, Effort, Error, Executable, IntoProgram, Machine, Op, Optimizer, Options,
+    Program, Rule, RuleSet, Scalar, Simd, Target, WeightedModel, decode_text, read_shaders,
+    spirv_words,
 };
 
 use crate::promises;
@@ -19,10 +21,14 @@ pub const ALL: &[(&str, Fuzz)] = &[
     ("spirv", module),
     ("rules", rules),
     ("mesa-rules", rules),
+    ("mesa-patch", rules),
+    ("infix", infix),
+    ("graph", graph),
     ("target", target),
     ("cost-model", cost_model),
     ("assembly", assembly),
     ("results", results),
+    ("driver-table", driver_table),
     ("pipeline", pipeline),
 ];
 
@@ -56,6 +62,30 @@ fn text(bytes: &[u8]) {
     }
 }
 
+fn infix(bytes: &[u8]) {
+    let text = decode_text(bytes);
+    match text.as_ref().into_program() {
+        Ok(program) => {
+            check_round_trip(&program);
+            assert!(program.to_glsl().ends_with(";\n"));
+        }
+        Err(Error::Text(fault)) => check_refusal(&fault, &text),
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// A graph is refused, or every extractor finds a solution.
+fn graph(bytes: &[u8]) {
+    static EXPERIMENT: LazyLock<CompareExperiment> =
+        LazyLock::new(|| CompareExperiment::new(Options::default(), Schedule::default()));
+    match decode_text(bytes).parse::<SerializedGraph>() {
+        Ok(graph) => assert!(
+            EXPERIMENT.run_graph("fuzz", &graph).extractors.values().all(|own| own.cost >= 0.0)
+        ),
+        Err(error) => assert!(!error.to_string().is_empty()),
+    }
+}
+
 fn shaders(bytes: &[u8]) {
     match read_shaders(bytes, &Machine::default()) {
         Ok(shaders) => {
@@ -83,6 +113,14 @@ fn results(bytes: &[u8]) {
     }
 }
 
+fn driver_table(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    match Executable::read_table(&text) {
+        Ok(rows) => assert!(rows.iter().all(|(name, row)| text.contains(name) && row.simd > 0)),
+        Err(fault) => check_refusal(&fault, &text),
+    }
+}
+
 /// A quick optimizer with these rules, whose options `adjust` may change.
 fn optimizer(rules: RuleSet, adjust: impl FnOnce(&mut Options)) -> Optimizer {
     let mut options = Options::default();
@@ -105,12 +143,11 @@ fn module(bytes: &[u8]) {
 /// Reads the rules, and applies the first to its own left side where that is a program too.
 fn rules(bytes: &[u8]) {
     let (text, mut set) = (decode_text(bytes), RuleSet::empty());
-    if let Err(error) = set.add("fuzz", &text) {
-        return error.faults.iter().for_each(|fault| check_refusal(fault, &text));
-    }
+    let faults = set.add_readable("fuzz", &text).unwrap_or_else(|error| error.faults);
+    faults.iter().for_each(|fault| check_refusal(fault, &text));
     for rule in set.rules() {
         Rule::read("fuzz", &rule.to_string()).unwrap_or_else(|error| panic!("{error}"));
-        if let Some(mesa) = rule.to_mesa() {
+        for mesa in rule.to_mesa().into_iter().chain(rule.mesa_source()) {
             Rule::read("fuzz", &mesa).unwrap_or_else(|error| panic!("{rule}: {error}"));
         }
     }

@@ -173,6 +173,16 @@ fn explain_shows_the_error_and_the_gate_that_accuracy_closed() {
 }
 
 #[test]
+fn compare_shows_the_error_beside_the_cost() {
+    let args =
+        ["compare", "-e", "(fadd (fsub x 1.0) 1e-8)", "--models", "cycles", "--float", "fast"];
+    let found: Value =
+        serde_json::from_str(&eggshade([&args[..], &["--format", "json"]].concat()).ok()).unwrap();
+    let error = |tally: &Value| tally["error"].as_f64().unwrap();
+    assert!(error(&found["results"][0]) > error(&found["input"]), "{found}");
+}
+
+#[test]
 fn a_value_is_not_reordered_for_the_gain_of_another() {
     let idle = "(output idle (fmul (fmul (fmul p q) r) (fadd (fadd (fsin p) (fcos q)) (fsqrt r))))";
     for seed in 0..8 {

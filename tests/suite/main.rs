@@ -4,9 +4,13 @@
 
 mod accuracy;
 mod backend;
+#[cfg(unix)]
+mod builds;
 mod cases;
 mod cli;
 mod differential;
+#[cfg(unix)]
+mod drivers;
 mod experiments;
 mod explain;
 mod fuzz;
@@ -27,6 +31,7 @@ mod pipeline;
 mod promises;
 mod properties;
 mod report;
+mod review;
 mod rules;
 mod saved;
 mod source;
