@@ -1,11 +1,16 @@
-//! Extraction under a model whose score is no sum, with the real back end in the loop.
+//! Improves what the extractor selects: by an exact search if the graph is small, and with the real
+//! back end in the loop if the model's score is no sum.
 
 use fastrand::Rng;
 
 use super::Search;
-use crate::extract::{Extractor, Selection, Tiling, climb};
+use crate::extract::{Extractor, Selection, Tiling, climb, improve};
 use crate::saturate::Forms;
 
+/// A few sweeps over so few classes are too few moves to find a form of several new values, such as
+/// `x^16` by squaring. A short exact search follows them.
+const SMALL_GRAPH: usize = 24;
+const WORK_ON_A_SMALL_GRAPH: u64 = 10_000;
 /// The values that may go through the back end, for each sweep.
 const VALUES_PER_SWEEP: u64 = 2000;
 /// The most moves in a sweep, for each value of the program.
@@ -15,7 +20,11 @@ impl Search<'_> {
     /// Runs the extractor of the options, and refines its result.
     pub fn select(&self, forms: &Forms, tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
         let extractor = self.options.extractor;
-        self.refine(extractor, (forms, tiling), extractor.run(tiling, sweeps, rng), sweeps, rng)
+        let mut selection = extractor.run(tiling, sweeps, rng);
+        if extractor == Extractor::LocalSearch && forms.len() <= SMALL_GRAPH {
+            selection = improve(tiling, selection, WORK_ON_A_SMALL_GRAPH).selection;
+        }
+        self.refine(extractor, (forms, tiling), selection, sweeps, rng)
     }
 
     /// Improves the score of what an extractor selected by prices, if prices do not tell the whole
