@@ -39,6 +39,19 @@ fn of_an_email_only_the_added_rules_are_checked() {
 }
 
 #[test]
+fn a_wrong_rule_is_found_behind_a_comment_or_a_deletion() {
+    for patch in [
+        "> @@ -1,0 +1,2 @@\n> +   (('ior', a, 0), a),\n\nLooks good.\n+1\n\n> +   (('imul', a, 2), a),\n",
+        "@@ -1,0 +1,3 @@\n+   # A comment that is\nwrapped\n+   (('imul', a, 2), a),\n",
+        "@@ -1,4 +1,2 @@\n for op in ['iand', 'ixor']:\n-    if op == 'ixor':\n-        continue\n     optimizations.append(((op, a, a), a))\n",
+        "@@ -1,4 +1,2 @@\n    (('imul', a, 4),\n-    ('ishl', a, 2)),\n-   (('imul', a, 8),\n     ('ishl', a, 3)),\n",
+    ] {
+        let run = Run::of(&mut command(["rules", "check", "--sample", "-"]), patch);
+        assert!(run.stdout.contains("1 refuted"), "{patch}{run:?}");
+    }
+}
+
+#[test]
 fn a_patch_reads_the_same_however_it_was_saved_or_quoted() {
     let clean = std::fs::read_to_string(in_crate("tests/patches/right.patch")).unwrap();
     let verdicts =

@@ -120,7 +120,7 @@ pub fn run(args: Args) -> Outcome {
                 if !matches!(failure.error, DriverError::Unavailable(_)) {
                     console::warning(format_args!("{}: {failure}", input.name()));
                 } else if unavailable.insert(failure.driver.clone()) {
-                    console::error(format_args!("{failure}. Modules are kept as they are"));
+                    console::error(format_args!("{failure}. Each input is passed on unchanged"));
                 }
             }
             destination.take(input, &product.content, product.extension)?;

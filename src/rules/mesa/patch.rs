@@ -7,8 +7,10 @@ pub(super) struct Code {
     pub text: String,
     /// The runs of lines that follow each other in the script.
     pub hunks: Vec<Span>,
-    /// In a patch, the lines that it adds, in order.
+    /// In a patch, the lines that it adds or deletes, in order. A deleted one is empty.
     added: Option<Vec<Span>>,
+    /// Where it deletes an `if`, a `continue` or the like.
+    deleted_tests: Vec<usize>,
 }
 
 /// The line without the `>` of a reply.
@@ -42,17 +44,20 @@ impl Code {
                 text: file.to_owned(),
                 hunks: std::iter::once(0..file.len()).collect(),
                 added: None,
+                deleted_tests: Vec::new(),
             };
         }
         let (mut text, mut hunks, mut added) = (String::new(), Vec::<Span>::new(), Vec::new());
         let (mut in_hunk, mut in_script) = (!has_hunk_headers(file), true);
         hunks.extend(in_hunk.then_some(0..0));
-        for line in file.trim_start_matches('\u{feff}').lines().map(unquoted) {
-            let start = text.len();
+        let (mut deleted_tests, mut in_quotation) = (Vec::new(), false);
+        for written in file.trim_start_matches('\u{feff}').lines() {
+            let (start, line) = (text.len(), unquoted(written));
+            let is_quoted = line.len() < written.len();
             if let Some(path) = line.strip_prefix("+++ ") {
                 (in_hunk, in_script) = (false, path.contains("algebraic") && path.contains(".py"));
             } else if let Some(header) = line.strip_prefix("@@ -").filter(|_| in_script) {
-                in_hunk = true;
+                (in_hunk, in_quotation) = (true, is_quoted);
                 hunks.push(start..start);
                 // Git ends the header with the last line that is not indented. That may be the
                 // head of a loop around the hunk.
@@ -60,7 +65,13 @@ impl Code {
                 if head.starts_with("for ") && head.ends_with(':') || head.starts_with("def ") {
                     text.extend([" ", head]);
                 }
-            } else if in_hunk && is_in_hunk(line) && line.trim_end() != "--" {
+            } else if line.starts_with("diff ")
+                || line.starts_with("From ")
+                || line.trim_end() == "--"
+            {
+                in_hunk = false;
+            // A hunk goes on after any other line: a reviewer's comment, or one that a mailer wrapped.
+            } else if in_hunk && is_in_hunk(line) && is_quoted >= in_quotation {
                 let mut characters = line.chars();
                 let mark = characters.next().unwrap_or(' ');
                 text.extend(
@@ -68,23 +79,30 @@ impl Code {
                 );
                 // A comment that is added inside a rule does not change it.
                 let is_code = !characters.as_str().trim_start().starts_with('#');
-                added.extend((mark == '+' && is_code).then_some(start..text.len()));
-            } else {
-                in_hunk = false;
+                added.extend(("+-".contains(mark) && is_code).then_some(start..text.len()));
+                let word =
+                    characters.as_str().split([' ', '\t', ':']).find(|word| !word.is_empty());
+                let is_test = matches!(word, Some("if" | "elif" | "else" | "continue" | "break"));
+                deleted_tests.extend((mark == '-' && is_test).then_some(start));
             }
             text.push('\n');
             if let Some(hunk) = hunks.last_mut().filter(|_| in_hunk) {
                 hunk.end = text.len();
             }
         }
-        Code { text, hunks, added: Some(added) }
+        Code { text, hunks, added: Some(added), deleted_tests }
     }
 
     pub fn is_patch(&self) -> bool {
         self.added.is_some()
     }
 
-    /// Whether the patch adds any of these lines. Outside a patch, all are new.
+    /// Whether the patch deletes a test in this block, which may let it make other rules.
+    pub fn loses_a_test(&self, block: &Span) -> bool {
+        self.deleted_tests.iter().any(|place| block.contains(place))
+    }
+
+    /// Whether the patch changes any of these lines. Outside a patch, all are new.
     pub fn is_new(&self, place: &Span) -> bool {
         self.added.as_ref().is_none_or(|added| {
             let next = added.partition_point(|line| line.end < place.start);

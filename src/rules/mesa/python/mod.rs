@@ -143,7 +143,9 @@ impl Reader<'_> {
             return Flow::Next;
         };
         let (body, outer) = (python.at..end, (self.doubt.clone(), self.in_new_block));
-        self.in_new_block |= self.code.is_new(&python.since(first));
+        let heading = python.since(first);
+        let block = heading.start..python.tokens[end - 1].end();
+        self.in_new_block |= self.code.is_new(&heading) || self.code.loses_a_test(&block);
         self.python.depth += 1;
         let mut flow = Flow::Next;
         if let Some(target) = target {
