@@ -3,8 +3,10 @@
 mod by_drivers;
 mod by_estimate;
 mod candidates;
+mod difference;
 mod expr;
 mod isolate;
+mod moves;
 mod options;
 mod pipeline;
 mod plan;
@@ -28,6 +30,7 @@ use crate::judge::{Expected, MesaEstimate};
 use crate::machine::Machine;
 use crate::saturate::Matcher;
 pub use expr::IntoProgram;
+pub(crate) use moves::Moved;
 pub use options::{Effort, Invariance, Options};
 pub(crate) use pipeline::Proposal;
 pub(crate) use plan::Plan;
