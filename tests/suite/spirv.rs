@@ -432,7 +432,8 @@ fn nesting_has_a_limit_that_fits_a_small_stack() {
     let on_small_stack = std::thread::Builder::new().stack_size(2 << 20).spawn(|| {
         // Without a driver, the gain would not pay for the phis.
         let mut options = Options::default();
-        (options.effort, options.drivers) = (Effort::Quick, vec![Arc::new(Arbitrary)]);
+        options.effort = Effort::Quick;
+        options.drivers.push(Arc::new(Arbitrary));
         let words = Optimizer::new(options).optimize_spirv(&nested(1021)).unwrap().words;
         assert_eq!(count(&words, Op::SelectionMerge), 1021);
         assert!(count(&words, Op::FMul) <= 2);
