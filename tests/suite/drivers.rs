@@ -11,7 +11,7 @@ use eggshade::{
 use serde_json::Value;
 
 use crate::spirv::{blend, bytes_of};
-use crate::support::{BINARY, Run, Scratch, in_crate};
+use crate::support::{BINARY, BY_IDS, Run, Scratch, in_crate};
 
 /// A driver that gives the input [`INPUT`], and the `n`th module after it `candidate(n)`.
 #[derive(Debug)]
@@ -131,13 +131,6 @@ fn an_isolated_position_is_written_whatever_the_drivers_say() {
     assert_ne!(result.words, words);
     assert!(result.drivers[0].is_worse && result.warnings[0].contains("isolated position"));
 }
-
-/// Gives a module fewer instructions and cycles the more ids it has, so it prefers any new one.
-const BY_IDS: &str = r#"printf 'shader\tsimd\tinstructions\tcycles\n'
-for module; do
-    count=$((100000 / $(od -An -tu4 -j12 -N4 "$module")))
-    printf '%s\t8\t%d\t%d\n' "$module" $count $count
-done"#;
 
 fn with_script(script: &str) -> Scratch {
     Scratch::with([("in.spv", bytes_of(&blend())), ("driver", script.into())])
@@ -304,12 +297,17 @@ fn mesa_judges_every_entry_point_without_a_gpu() {
     let narrowest = |entry| rows.iter().find(|(_, own)| own.entry == entry).expect(&table).1;
     let instructions = narrowest(0).instructions + narrowest(1).instructions;
 
-    let (run, is_kept) =
+    let (run, _) =
         opt(&scratch, &["--driver", "mesa:tgl", "--driver", "mesa:lnl", "--format", "json"]);
     let record: Value = serde_json::from_str(&run.ok()).unwrap();
     assert_eq!(record["drivers"][0]["before"]["instructions"], instructions);
-    assert!(!is_kept);
-    scratch.run(["report", "in.spv", "out.spv", "--driver", "mesa:lnl", "--check"]).ok();
+    let source = "@fragment fn f(@location(0) p: vec4f) -> @location(0) f32 {
+        return p.x * p.y * p.w + p.z * p.w * p.x + p.w * p.x * p.x;
+    }";
+    fs::write(scratch.path("a.wgsl"), source).unwrap();
+    let totals = scratch.run(["opt", "a.wgsl", "-o", "a.spv", "--driver", "mesa:lnl"]).fails(0);
+    assert!(totals.contains("[1 helped, 0 hurt], cycles"), "{totals}");
+    scratch.run(["report", "a.wgsl", "a.spv", "--driver", "mesa:lnl", "--check"]).ok();
 
     for (spec, message) in
         [("mesa:tlg", "did you mean `tgl`?"), ("vulkan:none such", "no GPU called")]

@@ -6,7 +6,7 @@ use std::process::Command;
 use ::spirv::{Decoration, Op};
 
 use crate::spirv::{blend, bytes_of, count, instructions};
-use crate::support::{Run, Scratch, in_crate};
+use crate::support::{BY_IDS, Run, Scratch, in_crate};
 
 /// The floats that each of the runner's 64 invocations may write.
 const SLOTS: usize = 16;
@@ -23,7 +23,7 @@ struct Bench(Scratch);
 
 impl Bench {
     fn new() -> Bench {
-        Bench(Scratch::new())
+        Bench(Scratch::with([("driver", BY_IDS)]))
     }
 
     fn with_runner() -> Bench {
@@ -48,9 +48,10 @@ impl Bench {
         eggshade::spirv_words(&std::fs::read(self.0.path(file)).unwrap()).unwrap()
     }
 
-    /// Makes `after.spv`, which must be valid and new.
+    /// Makes `after.spv`, which must be valid and new. The estimate would find some too risky.
     fn optimize(&self, flags: &[&str]) {
-        let run = self.0.run([&["opt", "before.spv", "-o", "after.spv", "-q"], flags].concat());
+        let call = ["opt", "before.spv", "-o", "after.spv", "-q", "--effort", "quick"];
+        let run = self.0.run([&call, &["--driver", "command:sh driver"][..], flags].concat());
         assert_eq!((run.status, run.stderr.as_str()), (Some(0), ""));
         self.tool("spirv-val", &["--target-env", "vulkan1.3", "after.spv"]);
         assert_ne!(self.words("before.spv"), self.words("after.spv"), "nothing was rewritten");

@@ -10,6 +10,13 @@ use eggshade::{Driver, DriverError, Executable};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_eggshade");
 
+/// A driver's script that counts less the more ids a module has, so it prefers any new module.
+pub const BY_IDS: &str = r#"printf 'shader\tsimd\tinstructions\tcycles\n'
+for module; do
+    count=$((100000 / $(od -An -tu4 -j12 -N4 "$module")))
+    printf '%s\t8\t%d\t%d\n' "$module" $count $count
+done"#;
+
 /// A path below the root of the crate.
 pub fn in_crate(path: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
