@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import codegen, glsl, mesa, modules, synthetic
-from .bench import GROUPS, NIR_TARGET, Bench
+from . import codegen, glsl, mesa, modules, newest, synthetic
+from .bench import NIR_TARGET, Bench
 from .pages import markdown
-from .process import Failure, Measured, Word, measure, progress, run
+from .process import Failure, Measured, Word, attempt, measure, progress, run
 
 Record = dict[str, Any]
 THREAD_RUNS = 3
@@ -157,17 +157,28 @@ def mesa_instructions(bench: Bench, program: str) -> int:
     source, module = bench.scratch / "side.vert", "side.spv"
     source.write_text(glsl.vertex_shader(program))
     run("glslangValidator", "-V", source, "-o", bench.scratch / module)
-    compiler: list[Word] = [bench.stats, f"mesa:{NIR_TARGET}"]
+    compiler = newest.compiler(bench.stats, NIR_TARGET)
     (counts,) = mesa.compile_all(compiler, bench.scratch, [module])[module].widths.values()
     return counts.instructions
 
 
+def newest_nir(bench: Bench) -> Path:
+    """A folder with the newest Mesa's debug log of each module of the sample."""
+    (folder, names), logs = modules.sample(bench), bench.scratch / "newest-nir"
+    compiler = ["env", "INTEL_DEBUG=fs,vs,cs", *newest.compiler(bench.stats, NIR_TARGET)]
+    progress(f"Mesa: the NIR of {len(names)} shaders")
+    for name in names:
+        (logs / name).parent.mkdir(parents=True, exist_ok=True)
+        (logs / f"{name}.nir").write_text(attempt(*compiler, folder / name).stderr)
+    return logs
+
+
 def suggestions(bench: Bench) -> str:
     """The best rules of `eggshade suggest`, and Mesa's instructions for both sides of each."""
-    corpus = [file for group in GROUPS for file in bench.nir(group)]
+    corpus = newest_nir(bench)
     program = bench.eggshade
     progress("eggshade suggest")
-    found = run(program, "suggest", *corpus, "--top", SUGGESTIONS, "--z3", "z3", "--format", "json")
+    found = run(program, "suggest", corpus, "--top", SUGGESTIONS, "--z3", "z3", "--format", "json")
     rows = []
     for rule in json.loads(found)["rules"]:
         try:

@@ -120,7 +120,9 @@ pub(crate) fn may_cancel(a: &Facts, b: &Facts) -> bool {
         _ => 0.0,
     };
     let least_sum = (a.low + b.low).max(-(a.high + b.high)).max(gap(a, b)).max(gap(b, a));
-    !same_sign && !(largest(a).min(largest(b)) <= MODERATE * least_sum && least_sum.is_finite())
+    let is_far_from_zero =
+        largest(a).min(largest(b)) <= MODERATE * least_sum && least_sum.is_finite();
+    !(same_sign || is_far_from_zero)
 }
 
 /// Whether the facts show that a result of `op` neither overflows nor underflows at this size. A

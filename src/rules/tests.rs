@@ -121,6 +121,15 @@ fn every_fault_of_a_file_is_listed_and_none_of_it_is_added() {
 }
 
 #[test]
+fn a_users_rule_takes_the_place_of_a_builtin_one_of_its_name() {
+    let (mut set, text) = (RuleSet::builtin(), "(rule factor (ineg (ineg a)) => a)");
+    set.add("mine", text).unwrap();
+    let named = set.rules().iter().filter(|rule| rule.name() == "factor");
+    assert_eq!(named.map(Rule::group).collect::<Vec<_>>(), ["mine"]);
+    assert!(set.add("more", text).is_err());
+}
+
+#[test]
 fn rules_and_groups_can_be_switched_off() {
     let mut set = set("(rule add-zero (iadd a 0) => a) (rule twice (iadd a a) => (ishl a 1))");
     assert_eq!(set.instances(Op::Iadd, Size::B32).len(), 2);

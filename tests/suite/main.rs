@@ -31,6 +31,7 @@ mod pipeline;
 mod promises;
 mod properties;
 mod report;
+mod review;
 mod rules;
 mod saved;
 mod source;
