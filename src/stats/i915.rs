@@ -101,9 +101,9 @@ impl Node {
 
 /// Exports functions of libdrm, each with what it does once there is a null device.
 macro_rules! in_place_of_libdrm {
-    ($($name:ident($($arg:ident: $ty:ty),*) -> $result:ty = |$node:pat_param| $body:expr;)*) => {$(
+    ($($name:ident($($arg:ident: $ty:ty),*) $(-> $result:ty)? = |$node:pat_param| $body:expr;)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($arg: $ty),*) -> $result {
+        unsafe extern "C" fn $name($($arg: $ty),*) $(-> $result)? {
             // SAFETY: The caller keeps libdrm's contract, and libdrm is loaded if it is called.
             unsafe {
                 if let Some($node) = NODE.get() {
@@ -112,7 +112,8 @@ macro_rules! in_place_of_libdrm {
                 let name = concat!(stringify!($name), "\0").as_bytes();
                 let library = libc::dlopen(c"libdrm.so.2".as_ptr(), libc::RTLD_LAZY);
                 let real = symbol(library, CStr::from_bytes_with_nul_unchecked(name));
-                mem::transmute::<*mut c_void, unsafe extern "C" fn($($ty),*) -> $result>(real)($($arg),*)
+                type Function = unsafe extern "C" fn($($ty),*) $(-> $result)?;
+                mem::transmute::<*mut c_void, Function>(real)($($arg),*)
             }
         }
     )*};
@@ -133,9 +134,9 @@ in_place_of_libdrm! {
         let name = c"i915".as_ptr();
         leak(DrmVersion { numbers: [1, 0, 0], name_length: 4, name, other_texts: [0; 4] })
     };
-    drmFreeDevice(device: *mut *mut DrmDevice) -> () = |_| ();
-    drmFreeDevices(devices: *mut *mut DrmDevice, count: c_int) -> () = |_| ();
-    drmFreeVersion(version: *mut DrmVersion) -> () = |_| ();
+    drmFreeDevice(device: *mut *mut DrmDevice) = |_| {};
+    drmFreeDevices(devices: *mut *mut DrmDevice, count: c_int) = |_| {};
+    drmFreeVersion(version: *mut DrmVersion) = |_| {};
 }
 
 /// # Safety
