@@ -106,14 +106,14 @@ macro_rules! in_place_of_libdrm {
         unsafe extern "C" fn $name($($arg: $ty),*) $(-> $result)? {
             // SAFETY: The caller keeps libdrm's contract, and libdrm is loaded if it is called.
             unsafe {
-                if let Some($node) = NODE.get() {
-                    return $body;
-                }
-                let name = concat!(stringify!($name), "\0").as_bytes();
-                let library = libc::dlopen(c"libdrm.so.2".as_ptr(), libc::RTLD_LAZY);
-                let real = symbol(library, CStr::from_bytes_with_nul_unchecked(name));
-                type Function = unsafe extern "C" fn($($ty),*) $(-> $result)?;
-                mem::transmute::<*mut c_void, Function>(real)($($arg),*)
+                let Some($node) = NODE.get() else {
+                    type Function = unsafe extern "C" fn($($ty),*) $(-> $result)?;
+                    let name = concat!(stringify!($name), "\0").as_bytes();
+                    let library = libc::dlopen(c"libdrm.so.2".as_ptr(), libc::RTLD_LAZY);
+                    let real = symbol(library, CStr::from_bytes_with_nul_unchecked(name));
+                    return mem::transmute::<*mut c_void, Function>(real)($($arg),*);
+                };
+                $body
             }
         }
     )*};
