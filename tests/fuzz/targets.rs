@@ -216,6 +216,7 @@ fn pipeline(bytes: &[u8]) {
     match check % 4 {
         1 => promises::loose_keeps_what_is_marked(choices),
         2 => promises::loose_stays_close(choices),
+        3 => promises::a_liberty_reaches_no_other_value(choices),
         _ => promises::exact_keeps_every_bit(choices),
     }
 }
