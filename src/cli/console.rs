@@ -3,6 +3,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use clap::builder::styling::AnsiColor;
@@ -44,6 +45,20 @@ pub fn print(text: impl Display) -> Outcome {
 /// A record as one line of JSON.
 pub fn json_line(record: &impl serde::Serialize) -> String {
     serde_json::to_string(record).expect("a record's keys are strings") + "\n"
+}
+
+impl Failure {
+    /// Prints the reason, and gives the exit status.
+    pub fn report(&self) -> ExitCode {
+        if let Failure::Usage(message) | Failure::Refused(message) = self {
+            error(message);
+        }
+        ExitCode::from(match self {
+            Failure::ClosedPipe => 0,
+            Failure::Refused(_) | Failure::Reported => 1,
+            Failure::Usage(_) => 2,
+        })
+    }
 }
 
 pub fn error(message: impl Display) {

@@ -1,9 +1,6 @@
 //! The ways in which a subcommand ends early, and their exit statuses.
 
 use std::fmt::Display;
-use std::process::ExitCode;
-
-use crate::console;
 
 /// What a subcommand returns.
 pub type Outcome<T = ()> = Result<T, Failure>;
@@ -32,18 +29,6 @@ impl Failure {
     /// A refusal that starts with the name of the file at fault.
     pub fn at(place: impl Display, cause: impl Display) -> Failure {
         Failure::Refused(format!("{place}: {cause}"))
-    }
-
-    /// Prints the reason, and gives the exit status.
-    pub fn report(&self) -> ExitCode {
-        if let Failure::Usage(message) | Failure::Refused(message) = self {
-            console::error(message);
-        }
-        ExitCode::from(match self {
-            Failure::ClosedPipe => 0,
-            Failure::Refused(_) | Failure::Reported => 1,
-            Failure::Usage(_) => 2,
-        })
     }
 }
 

@@ -11,8 +11,8 @@ use std::time::Instant;
 use fastrand::Rng;
 
 use super::candidates::{Candidates, Recipe, Winner};
-use super::pipeline::Proposal;
 use super::plan::Trials;
+use super::proposal::Proposal;
 use crate::error::Error;
 use crate::formats::spirv::{Fusion, Hoist, Order, Pull, Style};
 use crate::hash::{Set, hash64};

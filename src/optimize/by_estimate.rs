@@ -6,8 +6,8 @@
 use std::cmp::Reverse;
 
 use super::candidates::{Candidates, Recipe, Winner};
-use super::pipeline::Proposal;
 use super::plan::Trials;
+use super::proposal::Proposal;
 use crate::error::Error;
 use crate::formats::spirv::Style;
 use crate::judge::{Emphasis, ModuleEstimate, Refusal};

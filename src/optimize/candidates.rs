@@ -1,6 +1,6 @@
 //! The modules that can be made from one input.
 
-use super::pipeline::{Proposal, judge_regions, propose};
+use super::proposal::{Proposal, judge_regions, propose};
 use super::{Options, Search};
 use crate::error::Error;
 use crate::formats::spirv::{Changes, Reading, Style};

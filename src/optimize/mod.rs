@@ -10,6 +10,7 @@ mod moves;
 mod options;
 mod pipeline;
 mod plan;
+mod proposal;
 mod refine;
 mod restore;
 mod result;
@@ -32,8 +33,8 @@ use crate::saturate::Matcher;
 pub use expr::IntoProgram;
 pub(crate) use moves::Moved;
 pub use options::{Effort, Invariance, Options};
-pub(crate) use pipeline::Proposal;
 pub(crate) use plan::Plan;
+pub(crate) use proposal::Proposal;
 pub use result::{Optimized, OptimizedModule, OptimizedShader, Statistics, Stop};
 pub(crate) use rounds::{Observer, Round, Search};
 

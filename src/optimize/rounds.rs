@@ -11,7 +11,7 @@ use fastrand::Rng;
 use super::moves::{self, Moved};
 use super::plan::Plan;
 use super::restore::without_idle_changes;
-use super::{Effort, Options, Statistics, Stop, windows};
+use super::{Options, Statistics, Stop};
 use crate::cost::CostModel;
 use crate::error::Error;
 use crate::extract::{Extracted, Tiler};
@@ -68,16 +68,6 @@ pub(crate) struct Outcome {
 }
 
 impl<'a> Search<'a> {
-    /// Searches a program whose operations are pinned where they must keep their bits.
-    pub fn optimize(&self, input: &Scored) -> Result<Outcome, Error> {
-        let (best, statistics) = (input.clone(), Statistics::default());
-        match self.options.effort {
-            Effort::None => Ok(Outcome { best, statistics, stop: Stop::NotRun }),
-            _ if windows::is_needed(&input.program) => windows::search(self, input),
-            _ => Ok(self.rounds(input)),
-        }
-    }
-
     pub fn score(&self, program: Program) -> Result<Scored, Error> {
         Ok(Scored::new(program, self.machine, self.model)?)
     }

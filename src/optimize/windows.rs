@@ -7,7 +7,7 @@
 use rayon::prelude::*;
 
 use super::rounds::{Outcome, Search};
-use super::{Statistics, Stop};
+use super::{Effort, Statistics, Stop};
 use crate::analysis::lasting_facts;
 use crate::error::Error;
 use crate::ir::{Cutter, Patch, Program, splice};
@@ -19,11 +19,23 @@ const WINDOW: usize = 2000;
 /// How often windows are put back as they were before the whole result is given up.
 const REPAIRS: usize = 8;
 
+impl Search<'_> {
+    /// Searches a program whose operations are pinned where they must keep their bits.
+    pub fn optimize(&self, input: &Scored) -> Result<Outcome, Error> {
+        let (best, statistics) = (input.clone(), Statistics::default());
+        match self.options.effort {
+            Effort::None => Ok(Outcome { best, statistics, stop: Stop::NotRun }),
+            _ if is_needed(&input.program) => search(self, input),
+            _ => Ok(self.rounds(input)),
+        }
+    }
+}
+
 pub(super) fn is_needed(program: &Program) -> bool {
     program.len() > WINDOW
 }
 
-pub(super) fn search(search: &Search, input: &Scored) -> Result<Outcome, Error> {
+fn search(search: &Search, input: &Scored) -> Result<Outcome, Error> {
     let whole = &input.program;
     let width = whole.len().div_ceil(whole.len().div_ceil(WINDOW));
     let cutter = Cutter::new(whole, lasting_facts(whole));

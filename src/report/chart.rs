@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use ordered_float::OrderedFloat;
 
-use super::document::Escaped;
+use super::table::Escaped;
 
 const WIDTH: f64 = 400.0;
 const HEIGHT: f64 = 240.0;

@@ -2,18 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::table::printable;
+use super::table::{Escaped, printable};
 use super::{Cell, Chart, Table};
 use crate::hash::Map;
-
-/// Displays text with HTML's special characters escaped.
-pub(super) struct Escaped<'a>(pub(super) &'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&html_escape::encode_quoted_attribute(self.0))
-    }
-}
 
 /// A piece of code under a caption.
 #[derive(Clone, Debug)]

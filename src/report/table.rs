@@ -4,7 +4,14 @@ use std::fmt::{self, Display, Formatter};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::document::Escaped;
+/// Displays text with HTML's special characters escaped.
+pub(super) struct Escaped<'a>(pub(super) &'a str);
+
+impl Display for Escaped<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&html_escape::encode_quoted_attribute(self.0))
+    }
+}
 
 /// One entry of a table.
 #[derive(Clone, Debug)]

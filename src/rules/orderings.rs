@@ -10,7 +10,14 @@ use crate::ir::{Op, Size};
 /// How many commuting operations of one pattern are tried both ways, counted from the root.
 const MAX_SWAPS: usize = 8;
 
-pub(super) fn distinct(instance: &Instance) -> Vec<Pattern> {
+impl Instance {
+    /// `left` with its commuting operands in every order that can find a different rewrite.
+    pub fn orderings(&self) -> &[Pattern] {
+        self.orderings.get_or_init(|| distinct(self))
+    }
+}
+
+fn distinct(instance: &Instance) -> Vec<Pattern> {
     let left = &instance.left;
     let swappable = |&index: &usize| match &left.nodes[index].part {
         Part::Operation { op, operands, .. } => op.commutes() && operands[0] != operands[1],

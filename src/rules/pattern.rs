@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::{Liberties, orderings};
+use super::Liberties;
 use crate::ir::{Builder, Kind, MAX_OPERANDS, Op, Operation, Scalar, Size, Value};
 
 /// One direction of a rule, with its `for` clauses expanded and every size fixed.
@@ -24,11 +24,6 @@ pub(crate) struct Instance {
 }
 
 impl Instance {
-    /// `left` with its commuting operands in every order that can find a different rewrite.
-    pub fn orderings(&self) -> &[Pattern] {
-        self.orderings.get_or_init(|| orderings::distinct(self))
-    }
-
     /// Both sides and the subject of each condition.
     pub(super) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
         [&self.left, &self.right].into_iter().chain(self.conditions.iter().map(Condition::subject))

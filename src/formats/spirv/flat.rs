@@ -11,22 +11,11 @@ use std::sync::Arc;
 use super::binary::{Id, Inst};
 use super::graph::GraphBuilder;
 use super::module::FloatControls;
+pub(super) use super::part::{Part, SourceId};
 use super::types::{Cell, Types};
 use crate::ir::graph::{NodeId, ScopeId};
-use crate::ir::{Scalar, Type};
 
-/// Sources are numbered in the order in which they run, so the number is also a time.
-pub(super) type SourceId = usize;
 pub(super) type JoinId = usize;
-
-/// One cell of a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Part {
-    Const(Type, Scalar),
-    Undef(Cell),
-    /// This cell of a source's result.
-    Of(u32, u32),
-}
 
 impl Part {
     pub(super) fn of(source: SourceId, cell: usize) -> Part {

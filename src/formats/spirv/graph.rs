@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut, Range};
 
 use index_vec::{IndexVec, index_vec};
 
-use super::flat::{Part, SourceId};
+use super::part::{Part, SourceId};
 use super::types::Cell;
 use crate::hash::Map;
 use crate::ir::graph::{

@@ -18,6 +18,7 @@ mod names;
 mod obstacle;
 mod opcodes;
 mod outline;
+mod part;
 mod read;
 mod types;
 mod unset;

@@ -4,9 +4,7 @@ use spirv::Op as Spv;
 
 use super::declarations::Declarations;
 use super::live::{Live, VectorPhi, vector_phis};
-use super::rotations::Rotations;
 use super::schedule::{Item, Scheduler};
-use super::values::Key;
 use super::{Obstacle, Rewrite, Style};
 use crate::formats::spirv::binary::{self, Id, Inst};
 use crate::formats::spirv::flat::{
@@ -15,7 +13,23 @@ use crate::formats::spirv::flat::{
 use crate::formats::spirv::types::Cell;
 use crate::hash::{Map, Set};
 use crate::ir::Type;
-use crate::ir::graph::{ROOT_SCOPE, ScopeId};
+use crate::ir::graph::{NodeId, ROOT_SCOPE, ScopeId};
+
+/// A value that may have been written already.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Key {
+    Source(SourceId),
+    /// The phi of a whole vector, by its first lane.
+    Vector(SourceId),
+    Node(NodeId),
+    /// A load that produces this leaf. The number of its source is stored in place of an id.
+    ReadOnly(NodeId),
+    /// An instruction without effects, by its opcode, type and operands.
+    Pure(Vec<u32>),
+}
+
+/// For each shift that is half of a rotation, the variable that holds the count of its left half.
+type Rotations = Map<NodeId, Id>;
 
 pub(super) struct Writer<'w, 'm, 'a> {
     pub(super) rewrite: &'w Rewrite<'w, 'a>,

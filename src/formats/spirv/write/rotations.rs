@@ -15,9 +15,6 @@ use crate::ir::{Op, Scalar, Size, Type};
 
 const BITS: u32 = 32;
 
-/// For each shift that is half of a rotation, the variable that holds the count of its left half.
-pub(super) type Rotations = Map<NodeId, Id>;
-
 impl Writer<'_, '_, '_> {
     /// Finds the rotations, and declares their variables.
     pub(super) fn declare_rotations(&mut self) {

@@ -3,9 +3,8 @@
 use spirv::{Capability, Decoration, FPFastMathMode, GlslStd450Op as Glsl, Op as Spv};
 
 use super::Fusion;
-use super::control::Writer;
+use super::control::{Key, Writer};
 use super::live::Ref;
-use super::values::Key;
 use crate::formats::spirv::binary::Id;
 use crate::formats::spirv::opcodes::{Opcode, opcode_of};
 use crate::formats::spirv::types::Cell;

@@ -3,26 +3,13 @@
 use spirv::Op as Spv;
 
 use super::Obstacle;
-use super::control::Writer;
+use super::control::{Key, Writer};
 use super::live::Ref;
 use crate::formats::spirv::binary::{self, Id};
 use crate::formats::spirv::flat::{Action, Operand, Part, Role, SourceId, Val};
 use crate::formats::spirv::types::{Cell, Shape};
 use crate::ir::graph::{NodeId, ScopeId};
 use crate::ir::{Scalar, Type};
-
-/// A value that may have been written already.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Key {
-    Source(SourceId),
-    /// The phi of a whole vector, by its first lane.
-    Vector(SourceId),
-    Node(NodeId),
-    /// A load that produces this leaf. The number of its source is stored in place of an id.
-    ReadOnly(NodeId),
-    /// An instruction without effects, by its opcode, type and operands.
-    Pure(Vec<u32>),
-}
 
 impl Writer<'_, '_, '_> {
     pub(super) fn define(&mut self, key: Key, id: Id, cell: Cell) {
