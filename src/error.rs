@@ -1,6 +1,7 @@
 //! The error of the library's entry points.
 
 use crate::formats::MAX_FILE_BYTES;
+use crate::formats::assumptions::AssumptionError;
 use crate::formats::glslang::GlslangError;
 use crate::formats::source::Diagnostic;
 use crate::formats::spirv::SpirvError;
@@ -22,6 +23,12 @@ pub enum Error {
     /// A SPIR-V module is malformed, or beyond a limit.
     #[error(transparent)]
     Spirv(#[from] SpirvError),
+    /// The assumptions do not fit a module.
+    #[error(transparent)]
+    Assumption(#[from] AssumptionError),
+    /// The module already has a variable, of this name, where the precomputed block should go.
+    #[error("`{0}` already has the set and binding that were given for the precomputed block")]
+    BindingInUse(String),
     /// A WGSL module is malformed.
     #[cfg(feature = "wgsl")]
     #[error(transparent)]

@@ -39,7 +39,9 @@ pub use symbolic_expressions::Sexp;
 pub use cost::{Cost, CostModel, Step, WeightedModel, cost_model};
 pub use error::Error;
 pub use extract::Extractor;
+pub use formats::assumptions::{AssumptionError, Assumptions};
 pub use formats::glslang::{GlslangError, SourceOptions};
+pub use formats::host::{Precompute, PrecomputedBlock, SourceBlock};
 pub use formats::source::{Diagnostic, decode_text};
 pub use formats::spirv::{SpirvError, spirv_words};
 #[cfg(feature = "wgsl")]

@@ -53,6 +53,10 @@ pub(crate) fn lasting(op: Op, operands: &[&Facts], setting: Setting) -> Facts {
     let rounds_to_integer = op.is_step() && op.arity() == 1 && op != Op::Fsign;
     let mut facts = match rounds_to_integer && !pinned && !operands[0].integral {
         true => derive_facts(op, &[&widened(*operands[0], 0.0)], twins, denormals),
+        // A driver computes it, with an error of its own, even if all its operands are known.
+        false if pinned && dialect == Dialect::Spirv && op.may_round() => {
+            transfer(op, n, operands, twins).as_float()
+        }
         false => derive_facts(op, operands, twins, denormals),
     };
     if facts.as_constant().is_some() {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use eggshade::{
     Error, Format, IntoProgram, MAX_FILE_BYTES, Machine, Program, Shader, SourceOptions, Stage,
@@ -120,6 +121,8 @@ pub struct Input {
     relative: PathBuf,
     origin: Origin,
     source: SourceOptions,
+    /// Its bytes, or why it has none, if they were read ahead.
+    kept: OnceLock<Result<Vec<u8>, String>>,
 }
 
 enum Origin {
@@ -138,6 +141,7 @@ impl Input {
             relative: relative.file_name().unwrap_or_default().into(),
             origin: Origin::Path(path.to_owned()),
             source: SourceOptions::default(),
+            kept: OnceLock::new(),
         }
     }
 
@@ -190,6 +194,19 @@ impl Input {
     /// Its content, or the SPIR-V that it compiles to if it is shader source. Standard input can
     /// be read only once.
     pub fn bytes(&self) -> Outcome<Vec<u8>> {
+        self.kept.get().map_or_else(|| self.read(), |kept| kept.clone().map_err(Failure::Refused))
+    }
+
+    /// Reads its [`Input::bytes`] ahead of time. A failure is reported when they are asked for.
+    pub fn keep_bytes(&self) -> Option<&[u8]> {
+        let message = |failure| match failure {
+            Failure::Usage(message) | Failure::Refused(message) => message,
+            _ => self.name.clone(),
+        };
+        self.kept.get_or_init(|| self.read().map_err(message)).as_deref().ok()
+    }
+
+    fn read(&self) -> Outcome<Vec<u8>> {
         let bytes = match &self.origin {
             Origin::Path(path) => read_bytes(path)?,
             Origin::Expression(text) => text.clone().into_bytes(),

@@ -1,5 +1,6 @@
 //! The `eggshade` command: a file per subcommand, each thin over the library.
 
+mod assumptions;
 mod batch;
 mod compare;
 mod console;

@@ -5,8 +5,8 @@ mod weighted;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use model::Cycles;
 pub use model::{CostModel, Step};
+pub(crate) use model::{Cycles, PerLane, score};
 pub use weighted::{WeightedModel, cost_model};
 
 /// What a program costs on a machine.

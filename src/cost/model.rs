@@ -1,6 +1,7 @@
 //! Cost models: what an extractor minimizes, and how its results are ranked.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
 use super::Cost;
 use crate::ir::{Op, Program, Size};
@@ -41,6 +42,55 @@ pub trait CostModel: Debug + Send + Sync {
     /// the score itself, which is much slower.
     fn is_additive(&self) -> bool {
         true
+    }
+
+    /// How much of its price uniform work costs, in percent. Below 100, the search regroups
+    /// toward work that is the same in all lanes.
+    fn uniform_percent(&self) -> u32 {
+        100
+    }
+}
+
+/// A model's score, given the back end. Where uniform work is cheaper, it lies between the score of
+/// the whole program and that of the part which differs from lane to lane.
+pub(crate) fn score(
+    model: &dyn CostModel,
+    program: &Program,
+    emitted: &Cost,
+    emit: impl FnOnce(&Program) -> Option<Cost>,
+) -> u64 {
+    let percent = u64::from(model.uniform_percent().min(100));
+    let part = (percent < 100).then(|| program.per_lane_part());
+    let Some(per_lane) = part.and_then(|part| Some(model.score(&part, &emit(&part)?))) else {
+        return model.score(program, emitted);
+    };
+    let whole = if percent == 0 { 0 } else { model.score(program, emitted) };
+    whole.saturating_mul(percent).saturating_add(per_lane.saturating_mul(100 - percent)) / 100
+}
+
+/// A model in which uniform work is free, because the host does it.
+#[derive(Debug)]
+pub(crate) struct PerLane(pub Arc<dyn CostModel>);
+
+impl CostModel for PerLane {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn price(&self, step: &Step) -> u32 {
+        self.0.price(step)
+    }
+
+    fn score(&self, program: &Program, emitted: &Cost) -> u64 {
+        self.0.score(program, emitted)
+    }
+
+    fn is_additive(&self) -> bool {
+        self.0.is_additive()
+    }
+
+    fn uniform_percent(&self) -> u32 {
+        0
     }
 }
 

@@ -16,14 +16,15 @@ const FORMAT: u32 = 1;
 /// The largest weight or price, which keeps extraction's sums from overflowing.
 const MAX_WEIGHT: u32 = 10_000;
 
-const BUILTIN: [(&str, &str); 4] = [
+const BUILTIN: [(&str, &str); 5] = [
     ("nodes", include_str!("../../cost/models/nodes.toml")),
     ("instructions", include_str!("../../cost/models/instructions.toml")),
     ("latency", include_str!("../../cost/models/latency.toml")),
     ("registers", include_str!("../../cost/models/registers.toml")),
+    ("per-lane", include_str!("../../cost/models/per-lane.toml")),
 ];
 
-/// A built-in cost model: `cycles`, `nodes`, `instructions`, `latency` or `registers`.
+/// A built-in cost model: `cycles`, `nodes`, `instructions`, `latency`, `registers` or `per-lane`.
 pub fn cost_model(name: &str) -> Result<Arc<dyn CostModel>, UnknownName> {
     if name.eq_ignore_ascii_case(Cycles.name()) {
         return Ok(Arc::new(Cycles));
@@ -51,6 +52,7 @@ pub struct WeightedModel {
     name: String,
     weights: Weights,
     guide: Guide,
+    uniform_percent: u32,
     /// For one size of operands, or for all.
     opcodes: Map<(Op, Option<Size>), Weight>,
 }
@@ -61,6 +63,7 @@ struct File {
     #[serde(rename = "format")]
     _format: u32,
     name: String,
+    uniform_percent: Option<Spanned<u32>>,
     #[serde(default)]
     weights: Weights,
     #[serde(default)]
@@ -121,7 +124,7 @@ impl WeightedModel {
             let message = format!("this version reads cost models of format {FORMAT}");
             return Err(Diagnostic::new(text, format.span(), message));
         }
-        let File { name, weights, guide, opcodes: listed, .. } =
+        let File { name, uniform_percent, weights, guide, opcodes: listed, .. } =
             toml::from_str(text).map_err(explain)?;
         let mut opcodes = Map::default();
         for (key, price) in listed {
@@ -134,7 +137,15 @@ impl WeightedModel {
             let error = Diagnostic::new(text, 0..0, "everything is free in this model");
             return Err(error.with_hint(hint));
         }
-        Ok(WeightedModel { name, weights, guide, opcodes })
+        if let Some(percent) = uniform_percent.as_ref().filter(|own| *own.get_ref() > 100) {
+            return Err(Diagnostic::new(
+                text,
+                percent.span(),
+                "this is a percentage from 0 to 100",
+            ));
+        }
+        let uniform_percent = uniform_percent.map_or(100, Spanned::into_inner);
+        Ok(WeightedModel { name, weights, guide, uniform_percent, opcodes })
     }
 
     fn operation(&self, op: Op, size: Size) -> u32 {
@@ -169,6 +180,10 @@ impl CostModel for WeightedModel {
         step.op.map_or(guide.moves.0, |op| self.operation(op, step.size))
             + step.instructions * (weights.instructions.0 + guide.instructions.0)
             + step.cycles * (weights.cycles.0 + guide.cycles.0)
+    }
+
+    fn uniform_percent(&self) -> u32 {
+        self.uniform_percent
     }
 
     fn is_additive(&self) -> bool {

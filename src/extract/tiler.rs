@@ -52,7 +52,7 @@ impl<'a> Tiler<'a> {
     pub fn tile(&mut self, forms: &Forms) -> Tiling {
         let (tiling, wanted, loads) = Default::default();
         let goals = vec![SmallVec::new(); forms.len()];
-        let mut work = Work { tiler: self, forms, tiling, wanted, goals, loads };
+        let mut work = Work { tiler: self, forms, tiling, wanted, goals, loads, percent: 100 };
         for output in &forms.program.outputs {
             let class = forms.class_of(output.value);
             let demand = forms.constant(class).map_or(Demand::Register, |_| Demand::Output);
@@ -75,6 +75,8 @@ struct Work<'t, 'a> {
     /// By class.
     goals: Vec<SmallVec<[(Demand, Goal); 2]>>,
     loads: Map<(u8, u64), Goal>,
+    /// How much of their price the tiles of the current goal cost.
+    percent: u32,
 }
 
 impl<'t> Work<'t, '_> {
@@ -88,6 +90,14 @@ impl<'t> Work<'t, '_> {
 
     fn meet(&mut self, wanted: Wanted) {
         let load_cycles = self.tiler.machine.load_cycles();
+        let class = match wanted {
+            Wanted::Class(class, _) | Wanted::Fused(class, _) => Some(class),
+            Wanted::Load => None,
+        };
+        // A flag has to be set in the shader even if its condition is known.
+        let is_uniform = class.is_some_and(|class| self.forms.class(class).uniform)
+            && !matches!(wanted, Wanted::Class(_, Demand::Flag));
+        self.percent = if is_uniform { self.tiler.model.uniform_percent().min(100) } else { 100 };
         match wanted {
             Wanted::Load => self.copy(load_cycles, &[]),
             Wanted::Class(class, Demand::Output) => {
@@ -99,10 +109,7 @@ impl<'t> Work<'t, '_> {
             Wanted::Class(class, Demand::Flag) => self.in_flag(class),
             Wanted::Fused(class, only_use) => self.fused_into(class, only_use),
         }
-        self.tiling.close_goal(match wanted {
-            Wanted::Class(class, _) | Wanted::Fused(class, _) => Some(class),
-            Wanted::Load => None,
-        });
+        self.tiling.close_goal(class);
     }
 
     fn in_register(&mut self, class: Value) {
@@ -203,7 +210,7 @@ impl<'t> Work<'t, '_> {
                 _ => self.source(class, absorbs),
             });
         }
-        for key in loads.iter().map(|load| load.key()) {
+        for key in loads.iter().filter(|_| self.percent > 0).map(|load| load.key()) {
             needs.push(*self.loads.entry(key).or_insert_with(|| self.wanted.push(Wanted::Load)));
         }
         let step =
@@ -363,6 +370,7 @@ impl<'t> Work<'t, '_> {
 
     fn step(&mut self, step: Step, needs: &[Goal], node: Option<u32>) {
         let price = self.tiler.model.price(&step).saturating_mul(Tiling::PRICE_UNIT);
+        let price = (u64::from(price) * u64::from(self.percent) / 100) as u32;
         // At equal prices, prefer fewer operations, shifts to products, and simple operations to
         // compound ones, whose parts later rules cannot match.
         let tie_break = match step.op {

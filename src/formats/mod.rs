@@ -1,6 +1,8 @@
 //! Readers and writers: text, NIR dumps and SPIR-V, to and from [`Program`](crate::Program).
 
+pub(crate) mod assumptions;
 pub(crate) mod glslang;
+pub(crate) mod host;
 pub(crate) mod infix;
 pub(crate) mod nir;
 pub(crate) mod sexp;

@@ -97,6 +97,37 @@ impl<'a> Cutter<'a> {
     }
 }
 
+impl Program {
+    /// The work that differs from lane to lane. The uniform values that it needs are inputs.
+    pub(crate) fn per_lane_part(&self) -> Program {
+        let (uniform, kinds) = (self.uniform_values(), self.produced_kinds());
+        let mut builder = Builder::with_modes_of(self);
+        let mut copies: Vec<Option<Value>> = vec![None; self.len()];
+        for (value, operation) in self.operations().filter(|(own, _)| !uniform[own.index()]) {
+            let copy = operation.map_args(|arg| {
+                *copies[arg.index()].get_or_insert_with(|| match *self.node(arg) {
+                    Node::Const(bits) => builder.constant(Scalar::new(self.size(arg), bits)),
+                    Node::Input(index) => {
+                        builder.declare(Input { depends: Vec::new(), ..self.inputs[index].clone() })
+                    }
+                    Node::Op(_) => {
+                        let ty = Type::new(kinds[arg.index()], self.size(arg));
+                        let input = Input::new(format!("uniform {}", arg.index()), ty);
+                        builder.declare(Input { uniform: true, ..input })
+                    }
+                })
+            });
+            copies[value.index()] = Some(builder.push(copy));
+        }
+        for output in self.outputs.iter().filter(|own| !uniform[own.value.index()]) {
+            if let Some(value) = copies[output.value.index()] {
+                builder.export(Output { value, ..output.clone() });
+            }
+        }
+        builder.finish_mapped().map(|(program, _)| program).unwrap_or_default()
+    }
+}
+
 /// A value of the patch with this number, or of the whole for `None`.
 type Place = (Option<usize>, Value);
 

@@ -496,10 +496,16 @@ impl Program {
 
     /// For each value, whether it is the same in all lanes.
     pub(crate) fn uniform_values(&self) -> Vec<bool> {
+        self.uniform_values_except(|_| false)
+    }
+
+    /// The same, if the results of some operations count as differing.
+    pub(crate) fn uniform_values_except(&self, differs: impl Fn(&Operation) -> bool) -> Vec<bool> {
         let mut uniform: Vec<bool> = Vec::with_capacity(self.len());
         for node in &self.nodes {
             uniform.push(match node {
                 Node::Input(index) => self.inputs[*index].uniform,
+                Node::Op(operation) if differs(operation) => false,
                 _ => node.args().iter().all(|arg| uniform[arg.index()]),
             });
         }

@@ -93,7 +93,7 @@ impl Input {
 
 impl Fact {
     /// The values of type `ty` that have it.
-    fn for_type(self, ty: Type) -> Result<Facts, BuildError> {
+    pub(crate) fn for_type(self, ty: Type) -> Result<Facts, BuildError> {
         let (any, largest) = (Facts::any(ty.size), ty.size.float_max());
         Ok(match (self, ty.kind) {
             (Fact::Range(a, b) | Fact::RangeOrNan(a, b) | Fact::Bits(a, b), _)

@@ -28,7 +28,7 @@ pub(crate) enum Emphasis {
 pub(crate) struct MesaEstimate {
     pub(crate) machine: Machine,
     emphasis: Emphasis,
-    model: Arc<dyn CostModel>,
+    pub(crate) model: Arc<dyn CostModel>,
     rewrites: Arc<MesaRewrites>,
 }
 
@@ -52,7 +52,11 @@ impl MesaEstimate {
 
     /// Whether the driver will do better with `new`.
     pub(crate) fn is_better(&self, new: &Program, old: &Program) -> bool {
-        let Some(((new_score, new), (old_score, old))) = self.cost(new).zip(self.cost(old)) else {
+        let cost = |program: &Program| match self.uniform_percent() {
+            0 => self.cost(&program.per_lane_part()),
+            _ => self.cost(program),
+        };
+        let Some(((new_score, new), (old_score, old))) = cost(new).zip(cost(old)) else {
             return false;
         };
         let allowed_delay = old_score.saturating_sub(new_score).saturating_mul(LATENCY_PER_POINT);
@@ -105,6 +109,10 @@ impl CostModel for MesaEstimate {
 
     fn is_additive(&self) -> bool {
         self.model.is_additive()
+    }
+
+    fn uniform_percent(&self) -> u32 {
+        self.model.uniform_percent()
     }
 }
 

@@ -11,7 +11,7 @@ mod mesa_rewrites;
 
 use std::fmt;
 
-use crate::cost::{Cost, CostModel};
+use crate::cost::{self, Cost, CostModel};
 use crate::ir::Program;
 use crate::machine::{Machine, Unsupported};
 pub(crate) use driver::compile;
@@ -43,7 +43,8 @@ impl Scored {
         model: &dyn CostModel,
     ) -> Result<Scored, Unsupported> {
         let cost = machine.compile(&program)?.cost();
-        Ok(Scored { score: model.score(&program, &cost), program, cost })
+        let emit = |part: &Program| Some(machine.compile(part).ok()?.cost());
+        Ok(Scored { score: cost::score(model, &program, &cost, emit), program, cost })
     }
 
     /// Lower is better. Ties go to fewer cycles, then to lower latency, then to fewer operations.

@@ -37,6 +37,8 @@ enum Change {
     /// The same, and the driver must take them as they are.
     EveryCandidateFixed,
     NoCandidate,
+    /// Precomputes half as many values, since a driver may keep them all in registers.
+    SmallerBlock,
     Region(usize, Option<usize>),
 }
 
@@ -89,6 +91,14 @@ impl<'a> Panel<'a> {
             code.iter().fold(0u64, |sum, own| sum.saturating_add(own.instructions))
         };
         self.inputs.iter().map(sum).max().unwrap_or(0)
+    }
+
+    /// Whether the other module has lost a loop, and no driver spills more for it.
+    fn has_more_loops_than(&self, other: &Panel) -> bool {
+        let pairs = self.inputs.iter().zip(&other.inputs);
+        let all: Vec<Comparison> = pairs.map(|(old, new)| Comparison::of("", old, new)).collect();
+        all.iter().any(|own| own.after.loops < own.before.loops)
+            && all.iter().all(|own| own.after.spills <= own.before.spills)
     }
 
     fn unchanged(&self) -> Vec<Comparison> {
@@ -146,6 +156,30 @@ pub(super) fn choose(candidates: &mut Candidates, trials: Trials) -> Result<Outc
             return Ok(Outcome { winner: candidates.fallback(), comparisons, failures });
         }
     };
+    // Cycles cannot compare modules with different loops. So where the caller's facts remove a
+    // loop, candidates compete with the folded module.
+    let folded = candidates.folded().and_then(|words| Panel::new(&options.drivers, &words).ok());
+    let Some(folded) = folded.filter(|folded| panel.has_more_loops_than(folded)) else {
+        return climb(panel, candidates, trials);
+    };
+    candidates.takes_folding = true;
+    let mut outcome = climb(folded, candidates, trials)?;
+    let verdict = outcome.winner.as_ref().map(|(_, words)| panel.verdicts(input, &[words]));
+    let verdict = verdict.and_then(|mut all| all.remove(0).ok());
+    outcome.comparisons = verdict.map_or(Vec::new(), |own| own.comparisons);
+    Ok(outcome)
+}
+
+fn climb<'a>(
+    panel: Panel<'a>,
+    candidates: &mut Candidates<'a>,
+    trials: Trials,
+) -> Result<Outcome, Error> {
+    let (options, input) = (candidates.search.options, candidates.reading.words);
+    let mut changes = OPENING.to_vec();
+    if options.precompute.is_some() {
+        changes.insert(PER_ROUND, Change::SmallerBlock);
+    }
     let climb = Climb {
         leader: Recipe {
             forms: candidates.forms(0, Proposal::is_accepted),
@@ -155,7 +189,7 @@ pub(super) fn choose(candidates: &mut Candidates, trials: Trials) -> Result<Outc
         candidates,
         trials,
         rng: Rng::with_seed(options.seed),
-        changes: OPENING.into(),
+        changes: changes.into(),
         seen: Set::from_iter([hash64(input)]),
         lead: None,
         best: None,
@@ -221,7 +255,7 @@ impl Climb<'_, '_> {
         }
     }
 
-    fn changed(&self, change: Change) -> Recipe {
+    fn changed(&mut self, change: Change) -> Recipe {
         let Recipe { mut forms, mut style } = self.leader.clone();
         match change {
             Change::None | Change::NewSearch => {}
@@ -243,6 +277,10 @@ impl Climb<'_, '_> {
                 }
             }
             Change::NoCandidate => forms.fill(None),
+            Change::SmallerBlock => {
+                let block = self.candidates.precomputed(Some(&self.leader));
+                style.most_precomputed = block.map(|block| block.members.len() / 2);
+            }
             Change::Region(region, form) => forms[region] = form,
         }
         Recipe { forms, style }

@@ -31,7 +31,11 @@ pub(super) fn choose(
     before: &ModuleEstimate,
     trials: Trials,
 ) -> Result<(Winner, Refusal), Error> {
-    let recipe = Recipe { forms: candidates.forms(0, |_| false), style: Style::default() };
+    // Removing work is no loss whatever the pressure, so candidates compete with the folded module.
+    let folded = candidates.folded().and_then(|words| candidates.estimate.module(&words).ok());
+    let folded = folded.filter(|own| own.figures.instructions < before.figures.instructions);
+    candidates.takes_folding = folded.is_some();
+    let (before, recipe) = (folded.as_ref().unwrap_or(before), candidates.plain());
     let mut choice = Choice { candidates, before, trials, recipe, written: None };
     let forms = choice.candidates.forms(0, Proposal::is_accepted);
     let raises_pressure = choice.start_from(Recipe { forms, style: Style::default() });

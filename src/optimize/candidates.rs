@@ -3,7 +3,8 @@
 use super::proposal::{Proposal, judge_regions, propose};
 use super::{Options, Search};
 use crate::error::Error;
-use crate::formats::spirv::{Changes, Reading, Style};
+use crate::formats::host::PrecomputedBlock;
+use crate::formats::spirv::{Changes, NewModule, Reading, Style};
 use crate::judge::{Emphasis, MesaEstimate, Refusal};
 
 /// One way to write the module.
@@ -23,6 +24,8 @@ pub(super) struct Candidates<'a> {
     pub searches: Vec<Vec<Proposal>>,
     /// Why a module could not be written.
     pub obstacle: Option<String>,
+    /// Whether the judge has preferred the [folded](Candidates::folded) module to the input.
+    pub takes_folding: bool,
 }
 
 /// The module that has won, if it is not the input.
@@ -55,23 +58,55 @@ impl Candidates<'_> {
         Ok(())
     }
 
-    /// Entry points without a new form are copied, unless the style is all that changes.
     pub fn write(&mut self, recipe: &Recipe) -> Option<Vec<u32>> {
+        self.module(recipe).map(|module| module.words)
+    }
+
+    /// The block that goes with a recipe's module, or with the input, if the caller wants one.
+    pub fn precomputed(&mut self, recipe: Option<&Recipe>) -> Option<PrecomputedBlock> {
+        let empty = self.reading.empty_block()?;
+        recipe.map_or(Some(empty), |recipe| self.module(recipe)?.precomputed)
+    }
+
+    /// Entry points without a new form are copied, unless the style is all that changes.
+    fn module(&mut self, recipe: &Recipe) -> Option<NewModule> {
         let change = |(region, form): (usize, &Option<usize>)| {
             self.searches[form.unwrap_or(0)][region].changes(form.is_some())
         };
-        let mut changes: Vec<Changes> = recipe.forms.iter().enumerate().map(change).collect();
-        let patched = changes.iter().filter(|own| !own.patches.is_empty());
-        let entries: Vec<usize> = patched.map(|own| own.place.0).collect();
-        changes.retain(|own| entries.is_empty() || entries.binary_search(&own.place.0).is_ok());
-        self.reading.write(&changes, &recipe.style).map_err(|why| self.obstacle = Some(why)).ok()
+        let changes: Vec<Changes> = recipe.forms.iter().enumerate().map(change).collect();
+        let mut entries: Vec<usize> = (0..self.reading.entries.len()).collect();
+        let is_changed = |&entry: &usize| {
+            self.reading.entries[entry].is_informed()
+                || changes.iter().any(|own| {
+                    own.place.0 == entry && (own.patch.is_some() || own.position.is_some())
+                })
+        };
+        let is_restyled = !entries.iter().any(is_changed);
+        entries.retain(|entry| match is_restyled {
+            true => changes.iter().any(|own| own.place.0 == *entry),
+            false => is_changed(entry),
+        });
+        let written = self.reading.write(&entries, &changes, &recipe.style);
+        written.map_err(|why| self.obstacle = Some(why)).ok()
     }
 
-    /// What is written if no candidate wins. That is the input, unless a position was optimized
-    /// apart: other shaders rely on its new form.
+    /// The recipe that takes no candidate.
+    pub fn plain(&self) -> Recipe {
+        Recipe { forms: self.forms(0, |_| false), style: Style::default() }
+    }
+
+    /// The module without what the caller's facts make dead and what the host can do, if there
+    /// may be any.
+    pub fn folded(&mut self) -> Option<Vec<u32>> {
+        self.reading.entries.iter().find(|entry| entry.is_informed())?;
+        self.write(&self.plain())
+    }
+
+    /// What is written if no candidate wins. That is the input, unless folding has paid, or a
+    /// position was optimized apart: other shaders rely on its new form.
     pub fn fallback(&mut self) -> Winner {
-        let recipe = Recipe { forms: self.forms(0, |_| false), style: Style::default() };
-        self.searches[0].iter().find(|proposal| proposal.position.is_some())?;
+        let has_position = self.searches[0].iter().any(|proposal| proposal.position.is_some());
+        let recipe = (has_position || self.takes_folding).then(|| self.plain())?;
         self.write(&recipe).map(|words| (recipe, words))
     }
 

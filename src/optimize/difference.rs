@@ -3,6 +3,7 @@
 use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
+use crate::cost::CostModel;
 use crate::ir::{Builder, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Value};
 
 /// Some anchors whose operations differ, and which share operations that only one form has.
@@ -15,8 +16,29 @@ pub(super) struct Change {
 /// What an instruction weighs. A sign modifier is free, but a form is simpler without it.
 pub(super) const INSTRUCTION: i32 = 4;
 
+/// Whether a rough count of instructions includes the uniform ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum UniformWork {
+    Counts,
+    Free,
+}
+
+impl UniformWork {
+    pub fn of(model: &dyn CostModel) -> UniformWork {
+        if model.uniform_percent() < 50 { UniformWork::Free } else { UniformWork::Counts }
+    }
+
+    /// For each value, whether it costs nothing.
+    pub fn free_values(self, program: &Program) -> Vec<bool> {
+        match self {
+            UniformWork::Counts => vec![false; program.len()],
+            UniformWork::Free => program.uniform_values(),
+        }
+    }
+}
+
 /// A rough cost for each value. A product that only one sum needs will be fused with it.
-fn weights(program: &Program) -> Vec<i32> {
+fn weights(program: &Program, uniform: UniformWork) -> Vec<i32> {
     let (uses, mut weights) = (program.use_counts(), vec![0; program.len()]);
     let is_fusable = |arg: &&Value| {
         let product = program.node(**arg).operation().filter(|own| own.op == Op::Fmul);
@@ -33,6 +55,8 @@ fn weights(program: &Program) -> Vec<i32> {
         let terms = program.node(value).args().iter().filter(|_| matches!(op, Op::Fadd | Op::Fsub));
         terms.filter(is_fusable).take(1).for_each(|product| weights[product.index()] = 1);
     }
+    let free = weights.iter_mut().zip(uniform.free_values(program)).filter(|(_, is_free)| *is_free);
+    free.for_each(|(weight, _)| *weight = 0);
     weights
 }
 
@@ -56,12 +80,12 @@ impl<'p> Difference<'p> {
         Difference { old, new, counterparts, origins }
     }
 
-    pub fn changes(&self) -> Vec<Change> {
+    pub fn changes(&self, uniform: UniformWork) -> Vec<Change> {
         // The values of the old program are numbered after those of the new.
         let offset = self.new.len();
         let mut changes = UnionFind::<usize>::new(offset + self.old.len());
         let mut saved = vec![0; offset + self.old.len()];
-        let (old_weights, new_weights) = (weights(self.old), weights(self.new));
+        let (old_weights, new_weights) = (weights(self.old, uniform), weights(self.new, uniform));
         for (value, operation) in self.new.operations() {
             saved[value.index()] = -new_weights[value.index()];
             for &arg in operation.args() {

@@ -78,7 +78,7 @@ fn mix(hash: u64, word: u64) -> u64 {
 }
 
 /// The expressions of the position, numbered depth first.
-fn canonical(region: &Program, roots: &[&Output]) -> Patch {
+fn canonical(region: &Program, roots: &[&Output], keeps_uniformity: bool) -> Patch {
     let colours = colours(region, roots);
     let mut builder =
         Builder::for_shader(Stage::Fragment, region.denormals).in_dialect(region.dialect);
@@ -108,8 +108,9 @@ fn canonical(region: &Program, roots: &[&Output]) -> Patch {
                 ),
                 Node::Input(index) => {
                     inputs.push(value);
-                    builder
-                        .declare(Input::new(format!("x{}", inputs.len()), region.inputs[index].ty))
+                    let Input { ty, uniform, .. } = region.inputs[index];
+                    let input = Input::new(format!("x{}", inputs.len()), ty);
+                    builder.declare(Input { uniform: uniform && keeps_uniformity, ..input })
                 }
             });
             pending.pop();
@@ -128,11 +129,11 @@ pub(super) fn position(search: Search, region: &Program) -> Result<Option<Patch>
     if roots.is_empty() {
         return Ok(None);
     }
-    let patch = canonical(region, &roots);
+    let patch = canonical(region, &roots, search.options.precompute.is_some());
     let alone = search.score(protect_alone(&patch.program, search.options.float, None))?;
     // A clock would make the result depend on the rest of the shader.
     let best = Search { deadline: None, parts: &[&patch], ..search }.optimize(&alone)?.best;
-    Ok(Some(Patch { program: best.program.unpinned(), ..patch }))
+    Ok(Some(Patch { program: best.program, ..patch }))
 }
 
 /// `optimized`, which is a form of `region`, with that region's `position` as its position. What

@@ -21,9 +21,10 @@ mod tests;
 mod windows;
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use crate::cost::PerLane;
 use crate::error::Error;
 use crate::formats::spirv::in_host_order;
 use crate::ir::{Program, Shader};
@@ -92,7 +93,8 @@ impl Optimizer {
         let native = in_host_order(words)?;
         let shader = Shader { module: Some(native.as_ref().into()), ..Shader::default() };
         let pipeline::Finished { shader, module, .. } = self.run(&shader, None)?;
-        let pipeline::Written { words: new, warnings, expected, drivers, failures } = module;
+        let pipeline::Written { words: new, warnings, expected, drivers, failures, precomputed } =
+            module;
         let in_order = |&word: &u32| if words[0] == native[0] { word } else { word.swap_bytes() };
         let words = new.as_deref().unwrap_or(&native).iter().map(in_order).collect();
         let [expected_before, expected_after] = expected;
@@ -104,6 +106,7 @@ impl Optimizer {
             expected_after,
             drivers,
             failures,
+            precomputed,
         })
     }
 
@@ -118,7 +121,13 @@ impl Optimizer {
     }
 
     fn estimate(&self) -> &MesaEstimate {
-        self.estimate.get_or_init(|| MesaEstimate::new(&self.machine, self.options.cost.clone()))
+        self.estimate.get_or_init(|| {
+            let model = self.options.cost.clone();
+            match self.options.precompute {
+                Some(_) => MesaEstimate::new(&self.machine, Arc::new(PerLane(model))),
+                None => MesaEstimate::new(&self.machine, model),
+            }
+        })
     }
 
     /// A search whose time limit starts now.

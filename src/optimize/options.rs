@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use crate::cost::{CostModel, Cycles};
 use crate::extract::Extractor;
+use crate::formats::assumptions::Assumptions;
+use crate::formats::host::Precompute;
 use crate::ir::Stage;
 use crate::judge::Driver;
 use crate::machine::{Simd, Target};
@@ -54,6 +56,10 @@ pub struct Options {
     /// The compilers that judge a SPIR-V module: the result is worse for none of them. Without any,
     /// an estimate of Mesa is the judge. The [experiments](crate::lab) do not use them.
     pub drivers: Vec<Arc<dyn Driver>>,
+    /// What is known about the inputs of SPIR-V modules. A program states its own facts.
+    pub assumptions: Assumptions,
+    /// Where a SPIR-V module gets a block for the uniform work that the host takes over.
+    pub precompute: Option<Precompute>,
 }
 
 impl Default for Options {
@@ -73,6 +79,8 @@ impl Default for Options {
             time_limit: None,
             record_stages: false,
             drivers: Vec::new(),
+            assumptions: Assumptions::default(),
+            precompute: None,
         }
     }
 }

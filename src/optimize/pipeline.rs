@@ -8,7 +8,8 @@ use super::proposal::{
 use super::stages::Stages;
 use super::{Observer, OptimizedShader, Optimizer, Search, by_drivers, by_estimate, isolate};
 use crate::error::Error;
-use crate::formats::spirv::{Care, Reading};
+use crate::formats::host::PrecomputedBlock;
+use crate::formats::spirv::{self, Care, Known, Reading};
 use crate::ir::{Program, Shader};
 use crate::judge::{Comparison, DriverFailure, Expected, Refusal};
 use crate::precision;
@@ -32,6 +33,7 @@ pub(crate) struct Written {
     pub expected: [Expected; 2],
     pub drivers: Vec<Comparison>,
     pub failures: Vec<DriverFailure>,
+    pub precomputed: Option<PrecomputedBlock>,
 }
 
 impl Optimizer {
@@ -43,12 +45,14 @@ impl Optimizer {
         let search = Search { observer, ..self.search() };
         let mut stages = Stages::new(self.options.record_stages);
 
-        let source = self.read(shader)?;
+        let specialized = self.specialize(shader)?;
+        let source = self.read(shader, specialized.as_deref())?;
         stages.after_read(&source);
         let regions = self.protect(&source);
         stages.after_protect(&regions);
         let estimate = source.module().map(|_| self.estimate());
         let module = source.module().zip(estimate);
+        let search = Search { model: estimate.map_or(search.model, |own| &*own.model), ..search };
         let proposals = regions.into_iter().map(|region| Proposal::new(search, region));
         let mut proposals: Vec<Proposal> = proposals.collect::<Result<_, _>>()?;
         propose(search, module, proposals.iter_mut().enumerate().collect())?;
@@ -56,11 +60,12 @@ impl Optimizer {
         stages.after_search("propose", &proposals);
         judge_regions(&mut proposals, estimate);
         stages.after_search("judge", &proposals);
-        let (proposals, module) = match module {
+        let (proposals, mut module) = match module {
             Some(module) => write(search, module, proposals)?,
             None => (proposals, Written::default()),
         };
         stages.after_search("write", &proposals);
+        module.words = module.words.or(specialized.clone());
 
         let results = proposals.iter().map(|proposal| proposal.result(search));
         let shader = OptimizedShader::of(results.collect::<Result<_, _>>()?);
@@ -70,16 +75,35 @@ impl Optimizer {
 
     /// The regions of a shader after the first two stages, for an experiment that does the rest.
     pub(crate) fn protected(&self, shader: &Shader) -> Result<Vec<Program>, Error> {
-        let regions = self.protect(&self.read(shader)?).into_iter();
+        let specialized = self.specialize(shader)?;
+        let regions = self.protect(&self.read(shader, specialized.as_deref())?).into_iter();
         Ok(regions.map(|region| region.protected.program).collect())
     }
 
+    /// The module with its specialization constants fixed, if any are. It stands in for the input
+    /// from here on, since a driver that is given the same values starts from there too.
+    fn specialize(&self, shader: &Shader) -> Result<Option<Vec<u32>>, Error> {
+        let Some(words) = &shader.module else { return Ok(None) };
+        Ok(spirv::specialize(words, &self.options.assumptions)?)
+    }
+
     /// A module is read anew, because the options decide what the reader may fold and unroll.
-    fn read<'a>(&self, shader: &'a Shader) -> Result<Source<'a>, Error> {
-        let Some(words) = &shader.module else { return Ok(Source::Regions(shader)) };
-        let exact = self.options.float == FloatMode::Exact;
-        let care = Care { exact, keep_control_flow: isolate::is_wanted(&self.options) };
+    fn read<'a>(
+        &self,
+        shader: &'a Shader,
+        specialized: Option<&'a [u32]>,
+    ) -> Result<Source<'a>, Error> {
+        let Some(words) = specialized.or(shader.module.as_deref()) else {
+            return Ok(Source::Regions(shader));
+        };
+        let care = Care {
+            known: Some(&Known::new(words, &self.options.assumptions)?),
+            precompute: self.options.precompute,
+            exact: self.options.float == FloatMode::Exact,
+            keep_control_flow: isolate::is_wanted(&self.options),
+        };
         let reading = Reading::new(words, &|op, size| self.machine.supports(op, size), care)?;
+        reading.occupant().map_or(Ok(()), |name| Err(Error::BindingInUse(name)))?;
         Ok(Source::Module(Box::new(reading)))
     }
 
@@ -110,7 +134,8 @@ fn write(
 ) -> Result<(Vec<Proposal>, Written), Error> {
     let (before, trials) = (estimate.module(reading.words)?, Trials::of(search.options.effort));
     let searches = vec![proposals];
-    let mut candidates = Candidates { search, reading, estimate, searches, obstacle: None };
+    let mut candidates =
+        Candidates { search, reading, estimate, searches, obstacle: None, takes_folding: false };
     let (mut comparisons, mut failures) = (Vec::new(), Vec::new());
     let (winner, mut why) = if search.options.drivers.is_empty() || search.observer.is_some() {
         by_estimate::choose(&mut candidates, &before, trials)?
@@ -132,6 +157,8 @@ fn write(
         format!("the isolated position makes the module worse for the driver `{}`", own.name)
     }));
     let expected = [before.figures, after.unwrap_or(before).figures];
-    let written = Written { words, warnings, expected, drivers: comparisons, failures };
+    let precomputed = candidates.precomputed(recipe.as_ref());
+    let written =
+        Written { words, warnings, expected, drivers: comparisons, failures, precomputed };
     Ok((candidates.settle(recipe.as_ref(), why), written))
 }

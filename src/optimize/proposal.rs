@@ -75,9 +75,9 @@ pub(super) fn isolate_positions(
         proposal.position = position.filter(|patch| proposal.fits(patch, module));
         if let Some(position) = proposal.position.as_mut().filter(|_| module.is_some()) {
             // The driver must not fuse it in one shader and leave it apart in another.
-            position
-                .program
-                .mark(|_, operation| (operation.exact || operation.op.is_float(), false));
+            position.program.mark(|_, operation| {
+                (operation.exact || operation.op.is_float(), operation.pinned)
+            });
         }
         Ok(())
     })
@@ -153,6 +153,12 @@ impl Proposal {
         let whole = &self.input.program;
         let mut part = Cutter::new(whole, lasting_facts(whole))
             .cut(0..whole.len(), |operation| !operation.pinned);
+        if module.is_some() && own.options.precompute.is_some() {
+            // A pinned value stays in the shader, and so does all that is made from it.
+            let known = whole.uniform_values_except(|own| own.pinned && own.op.is_float());
+            let inputs = part.program.inputs.iter_mut().zip(&part.inputs);
+            inputs.for_each(|(input, value)| input.uniform = known[value.index()]);
+        }
         let is_exact = own.options.float == FloatMode::Exact;
         part.program.mark(|_, operation| (operation.exact, is_exact));
 
@@ -184,11 +190,11 @@ impl Proposal {
     }
 
     pub(super) fn changes(&self, with_candidate: bool) -> Changes {
-        let patch = self.patch.iter().filter(|_| with_candidate);
         let pinned = self.input.program.operations().filter(|(_, operation)| operation.pinned);
         Changes {
             place: self.region.place,
-            patches: patch.chain(&self.position).cloned().collect(),
+            patch: self.patch.clone().filter(|_| with_candidate),
+            position: self.position.clone(),
             frozen: pinned.map(|(value, _)| value).collect(),
         }
     }

@@ -45,7 +45,7 @@ impl Search<'_> {
             u64::from(sweeps) * (VALUES_PER_SWEEP / values).clamp(1, MOVES_PER_VALUE * values);
         climb(tiling, selection, moves, rng, |selection| {
             let program = tiling.program(forms, selection)?.program;
-            Some(self.model.score(&program, &self.machine.compile(&program).ok()?.cost()))
+            Some(self.score(program).ok()?.score)
         })
     }
 }

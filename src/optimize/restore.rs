@@ -4,7 +4,7 @@
 //! differences between the input and the result are grouped into independent changes, and those
 //! that saved no operation are put back, unless the back end then needs more cycles.
 
-use super::difference::Difference;
+use super::difference::{Difference, UniformWork};
 use crate::ir::{Program, Value};
 use crate::judge::Scored;
 
@@ -15,12 +15,13 @@ const MOST_TRIALS: usize = 7;
 /// each of `input`. `score` is the back end.
 pub(super) fn without_idle_changes(
     score: impl Fn(Program) -> Option<Scored>,
+    uniform: UniformWork,
     input: &Program,
     best: &Scored,
     counterparts: &[Option<Value>],
 ) -> Option<Scored> {
     let difference = Difference::new(input, &best.program, counterparts);
-    let idle = difference.changes().into_iter().filter(|change| change.saving <= 0);
+    let idle = difference.changes(uniform).into_iter().filter(|change| change.saving <= 0);
     let idle: Vec<Vec<Value>> = idle.map(|change| change.anchors).collect();
     let (mut undone, mut result) = (Vec::new(), None);
     let mut pending = std::collections::VecDeque::from([&idle[..]]);

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::cost::Cost;
+use crate::formats::host::PrecomputedBlock;
 use crate::ir::Program;
 use crate::judge::{Comparison, DriverFailure, Expected};
 
@@ -59,6 +60,8 @@ pub struct OptimizedModule {
     pub drivers: Vec<Comparison>,
     /// The drivers that failed, on the input or on a candidate. No such candidate is the result.
     pub failures: Vec<DriverFailure>,
+    /// What the host must now compute, if [`Options::precompute`](crate::Options) is set.
+    pub precomputed: Option<PrecomputedBlock>,
 }
 
 impl OptimizedShader {

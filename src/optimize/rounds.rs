@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use super::difference::UniformWork;
 use super::moves::{self, Moved};
 use super::plan::Plan;
 use super::restore::without_idle_changes;
@@ -131,9 +132,12 @@ enum Verdict {
 
 impl Rounds<'_> {
     fn make_moves(&mut self) {
-        let Search { options, observer, .. } = *self.search;
+        let Search { options, observer, model, .. } = *self.search;
+        let uniform = UniformWork::of(model);
         for kind in options.rules.moves() {
-            let Some(moved) = moves::propose(kind, &self.current, options.float) else { continue };
+            let Some(moved) = moves::propose(kind, &self.current, options.float, uniform) else {
+                continue;
+            };
             observer.inspect(|observer| observer.moved(self.search, &self.current, &moved));
             self.check(&moved.form);
         }
@@ -266,7 +270,8 @@ impl Rounds<'_> {
             return;
         };
         let score = |program| self.search.score(program).ok();
-        let restored = without_idle_changes(score, self.input, &self.best, counterparts);
+        let uniform = UniformWork::of(self.search.model);
+        let restored = without_idle_changes(score, uniform, self.input, &self.best, counterparts);
         if let Some(restored) = restored.filter(|own| guard.breaches(&own.program).is_empty()) {
             self.best = restored;
         }

@@ -1,6 +1,7 @@
 //! `eggshade opt`: optimizes shaders, and prints or writes the results.
 
 mod destination;
+mod host;
 mod render;
 mod totals;
 
@@ -11,15 +12,17 @@ use std::time::{Duration, Instant};
 
 use eggshade::{
     Comparison, DriverError, DriverFailure, Error, Expected, Format, Invariance, OptimizedShader,
-    Optimizer, Stop,
+    Optimizer, PrecomputedBlock, Stop,
 };
 
+use crate::assumptions::{AssumptionFlags, require_module};
 use crate::batch;
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Inputs, is_standard_stream};
 use crate::options::{DriverFlags, Flags};
 use destination::Destination;
+use host::PrecomputeFlags;
 use totals::Totals;
 
 const EXAMPLES: &str = "\
@@ -28,6 +31,8 @@ Examples:
   eggshade opt light.sexp --target dg2 --emit asm       Print it as assembly
   eggshade opt shader.spv -o better.spv                 Rewrite a SPIR-V module
   eggshade opt a.spv -o b.spv --driver mesa:tgl         Let Mesa choose the result
+  eggshade opt a.spv -o b.spv --assume u.mode=0         Use what the engine knows
+  eggshade opt a.spv -o b.spv --precompute 3.0          Move uniform work to the host, in b.h
   eggshade opt shaders/ -o better/                      Mirror a folder
   eggshade opt dumps/ --format json > run.jsonl         Measure, for `eggshade report`";
 
@@ -58,6 +63,10 @@ pub struct Args {
     invariance: Invariance,
     #[command(flatten)]
     drivers: DriverFlags,
+    #[command(flatten)]
+    assumptions: AssumptionFlags,
+    #[command(flatten)]
+    precompute: PrecomputeFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -80,6 +89,7 @@ struct Shader {
     /// For a module, what Mesa is expected to make of it, and what the drivers do make of it.
     expected: Option<Sides>,
     drivers: Vec<Comparison>,
+    precomputed: Option<PrecomputedBlock>,
 }
 
 #[derive(Clone, Copy, serde::Serialize)]
@@ -106,6 +116,8 @@ pub fn run(args: Args) -> Outcome {
     options.invariance = args.invariance;
     options.record_stages = args.print_stages;
     options.drivers = args.drivers.drivers();
+    options.assumptions = args.assumptions.for_inputs(&inputs)?;
+    options.precompute = args.precompute.precompute();
     let optimizer = Optimizer::new(options);
     let mut destination = Destination::new(&args, &inputs);
     let (mut totals, mut unavailable) = (Totals::default(), BTreeSet::new());
@@ -123,7 +135,9 @@ pub fn run(args: Args) -> Outcome {
                     console::error(format_args!("{failure}. Each input is passed on unchanged"));
                 }
             }
-            destination.take(input, &product.content, product.extension)?;
+            let block = product.shaders.iter().find_map(|shader| shader.precomputed.as_ref());
+            let host = block.map(|block| (args.precompute.host, block));
+            destination.take(input, &product.content, product.extension, host)?;
             product.shaders.iter().for_each(|shader| totals.add(shader));
             console::write(product.records)
         },
@@ -143,10 +157,13 @@ fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Produc
     let emit = args.emit.unwrap_or(if is_written_module { Emit::Spirv } else { Emit::Program });
     let is_streamed = args.output.as_deref().is_none_or(is_standard_stream);
     let is_json = args.format == Layout::Json;
+    require_module(input, &bytes, optimizer.options())?;
     if emit == Emit::Spirv && !is_module {
         return Err(input.refuse("`--emit spirv` needs SPIR-V, WGSL, GLSL or HLSL as its input"));
-    } else if !is_module && !optimizer.options().drivers.is_empty() {
-        return Err(input.refuse("`--driver` needs SPIR-V, WGSL, GLSL or HLSL as its input"));
+    } else if emit == Emit::Spirv && is_streamed && optimizer.options().precompute.is_some() {
+        return Err(Failure::usage(
+            "the host's code goes beside the module: name a file with `-o`",
+        ));
     } else if emit == Emit::Spirv && is_streamed && (std::io::stdout().is_terminal() || is_json) {
         return Err(Failure::usage("a module is binary: write it to a file with `-o`"));
     }
@@ -158,6 +175,7 @@ fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Produc
         result,
         expected: None,
         drivers: Vec::new(),
+        precomputed: None,
     };
     let (mut shaders, mut words) = (Vec::new(), Vec::new());
     let (mut warnings, mut failures) = (Vec::new(), Vec::new());
@@ -167,7 +185,12 @@ fn optimize(input: &Input, optimizer: &Optimizer, args: &Args) -> Outcome<Produc
         warnings.extend(module.warnings.iter().map(|text| format!("{}: {text}", input.name())));
         let expected = Some(Sides { before: module.expected_before, after: module.expected_after });
         let shader = timed(input.name().to_owned(), module.shader);
-        shaders.push(Shader { expected, drivers: module.drivers, ..shader });
+        shaders.push(Shader {
+            expected,
+            drivers: module.drivers,
+            precomputed: module.precomputed,
+            ..shader
+        });
         (words, failures) = (module.words, module.failures);
     } else {
         for (name, shader) in input.shaders_of(&bytes, optimizer.machine())? {

@@ -60,7 +60,18 @@ struct Record<'a> {
     expected: Option<Sides>,
     #[serde(skip_serializing_if = "Option::is_none")]
     drivers: Option<&'a [Comparison]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    precompute: Option<Block>,
     regions: Vec<Region<'a>>,
+}
+
+#[derive(Serialize)]
+struct Block {
+    set: u32,
+    binding: u32,
+    bytes: usize,
+    /// What the host does to fill it.
+    operations: usize,
 }
 
 #[derive(Serialize)]
@@ -93,6 +104,10 @@ pub fn json(shader: &Shader, optimizer: &Optimizer, with_assembly: bool) -> Resu
         after: shader.result.after,
         expected: shader.expected,
         drivers: shader.expected.map(|_| &shader.drivers[..]),
+        precompute: shader.precomputed.as_ref().map(|block| {
+            let (set, binding) = block.descriptor();
+            Block { set, binding, bytes: block.bytes(), operations: block.operations() }
+        }),
         regions: regions.collect::<Result<_, _>>()?,
     }))
 }

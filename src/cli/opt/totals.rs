@@ -8,6 +8,8 @@ use super::{Shader, Sides};
 pub struct Totals {
     pub shaders: usize,
     groups: Vec<Group>,
+    /// The bytes of each precomputed block, and the operations that fill it.
+    blocks: Vec<(usize, usize)>,
 }
 
 /// The shaders whose figures have one source.
@@ -27,6 +29,7 @@ enum Source {
 impl Totals {
     pub fn add(&mut self, shader: &Shader) {
         self.shaders += 1;
+        self.blocks.extend(shader.precomputed.iter().map(|own| (own.bytes(), own.operations())));
         for driver in &shader.drivers {
             let sides = [driver.before, driver.after];
             let figures =
@@ -55,7 +58,20 @@ impl Totals {
     }
 
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        self.groups.iter().map(Group::line)
+        self.groups.iter().map(Group::line).chain(self.host_share())
+    }
+
+    fn host_share(&self) -> Option<String> {
+        let (bytes, operations) =
+            self.blocks.iter().copied().reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+        Some(match self.blocks.iter().filter(|(bytes, _)| *bytes > 0).count() {
+            0 => "on the host: nothing was worth moving".to_owned(),
+            count => {
+                let blocks =
+                    if count == 1 { "a block".to_owned() } else { format!("{count} blocks") };
+                format!("on the host: {operations} operations fill {blocks} of {bytes} bytes")
+            }
+        })
     }
 }
 

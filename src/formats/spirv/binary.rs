@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use spirv::{MAGIC_NUMBER, Op as Spv};
 
 use super::{MAX_ID_BOUND, SpirvError};
+use crate::ir::{Kind, Scalar, Size, Type};
 
 /// A SPIR-V `<id>`.
 pub(super) type Id = u32;
@@ -133,4 +134,22 @@ pub(super) fn push(words: &mut Vec<u32>, opcode: u32, operands: &[&[u32]]) {
     let count = 1 + operands.iter().map(|run| run.len()).sum::<usize>();
     words.push((count as u32) << 16 | opcode);
     operands.iter().for_each(|run| words.extend_from_slice(run));
+}
+
+/// The instruction that defines a scalar constant, and its operands.
+pub(super) fn constant_words(ty: Type, value: Scalar) -> (Spv, Vec<u32>) {
+    // A narrow signed integer is extended by its sign.
+    let bits = if ty.kind == Kind::Int { value.int() as u64 } else { value.bits() };
+    match ty.size {
+        Size::B1 if bits == 0 => (Spv::ConstantFalse, vec![]),
+        Size::B1 => (Spv::ConstantTrue, vec![]),
+        Size::B64 => (Spv::Constant, vec![bits as u32, (bits >> 32) as u32]),
+        _ => (Spv::Constant, vec![bits as u32]),
+    }
+}
+
+/// A literal string, with the zeros that end it.
+pub(super) fn string_words(text: &str) -> Vec<u32> {
+    let bytes = [text.as_bytes(), &[0; 4]].concat();
+    bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }

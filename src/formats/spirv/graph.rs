@@ -7,6 +7,8 @@ use std::ops::{Deref, DerefMut, Range};
 
 use index_vec::{IndexVec, index_vec};
 
+use super::binary::Id;
+use super::interface::Path;
 use super::part::{Part, SourceId};
 use super::types::Cell;
 use crate::hash::Map;
@@ -23,8 +25,12 @@ pub(super) struct Info {
     pub(super) time: SourceId,
     /// The cell of that source that holds it, unless it is an intermediate result.
     pub(super) origin: Option<Part>,
+    /// The read-only variable that it is read from, and where in that.
+    pub(super) place: Option<Box<(Id, Path)>>,
     /// What the shader's source calls it.
     pub(super) name: Option<Box<str>>,
+    /// The first named variable that it is stored in, for the host's code.
+    pub(super) variable: Option<Box<str>>,
     /// An opaque value that is the same wherever it is read, such as a uniform.
     pub(super) ubiquitous: bool,
     /// A ubiquitous value that must not be read unless the module reads it: its descriptor may be
@@ -145,6 +151,11 @@ impl GraphBuilder {
         self.nodes[node].scope = ROOT_SCOPE;
         self.twins.entry(def).or_default().push(node);
         node
+    }
+
+    /// The value of a node, if it is a constant or its facts leave only one.
+    pub(super) fn known_value(&self, node: NodeId) -> Option<Scalar> {
+        self.as_constant(node).or_else(|| self.facts.get(&node)?.as_constant())
     }
 
     /// The type of an operation's result. A select has the type of its arms.

@@ -13,6 +13,9 @@ mod connect;
 mod flat;
 mod grammar;
 mod graph;
+mod interface;
+mod known;
+mod layout;
 mod module;
 mod names;
 mod obstacle;
@@ -20,7 +23,9 @@ mod opcodes;
 mod outline;
 mod part;
 mod read;
+mod specialize;
 mod types;
+mod uniforms;
 mod unset;
 mod write;
 
@@ -31,12 +36,16 @@ use spirv::{Capability, Op as Spv};
 pub(crate) use self::binary::in_host_order;
 pub use self::binary::spirv_words;
 use self::flat::{Flat, Part};
+pub(crate) use self::known::Known;
 use self::module::{EntryPoint, InstSet, Module};
 use self::obstacle::Obstacle;
 pub(crate) use self::outline::Outline;
 use self::read::Purpose;
+pub(crate) use self::specialize::specialize;
+use self::uniforms::Uniforms;
 use self::write::Rewrite;
-pub(crate) use self::write::{Fusion, Hoist, Order, Pull, Style, can_express};
+pub(crate) use self::write::{Fusion, Hoist, NewModule, Order, Pull, Style, can_express};
+use crate::formats::host::{Precompute, PrecomputedBlock};
 use crate::ir::graph::NodeId;
 use crate::ir::regions::{self, CutError, Region};
 use crate::ir::{Builder, Denormals, Dialect, Op, Patch, Port, Shader, Size, Value};
@@ -116,9 +125,11 @@ impl Stop {
     }
 }
 
-/// What the reader has to leave as it is.
+/// What the reader has to leave as it is, and what it may rely on.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Care {
+pub(crate) struct Care<'k> {
+    pub(crate) known: Option<&'k Known>,
+    pub(crate) precompute: Option<Precompute>,
     /// All float arithmetic counts as `precise`.
     pub(crate) exact: bool,
     /// Where there is a position, no loop is unrolled and no `if` flattened, since whether one is
@@ -131,7 +142,9 @@ pub(crate) struct Care {
 pub(crate) struct Changes {
     /// The number of its entry point, and its own number within that.
     pub(crate) place: (usize, usize),
-    pub(crate) patches: Vec<Patch>,
+    pub(crate) patch: Option<Patch>,
+    /// The position, if it was optimized apart. Its pinned operations are the sensitive ones.
+    pub(crate) position: Option<Patch>,
     /// The values that keep their instructions even where a patch replaces an operand.
     pub(crate) frozen: Vec<Value>,
 }
@@ -141,9 +154,16 @@ pub(crate) struct Entry<'a> {
     pub(crate) shader: Shader,
     flat: Flat<'a>,
     regions: Vec<Region>,
+    has_host_work: bool,
 }
 
 impl Entry<'_> {
+    /// Whether it may gain by being written anew even without a patch: the reader has folded what
+    /// the caller's facts decide, or it has work that the host can do.
+    pub(crate) fn is_informed(&self) -> bool {
+        !self.flat.graph.facts.is_empty() || self.has_host_work
+    }
+
     /// Whether a value of a region is only a step inside an instruction, like the comparison in `step`.
     pub(crate) fn is_intermediate(&self, region: usize, value: Value) -> bool {
         self.flat.graph.nodes[self.regions[region].nodes[value.index()]].info.origin.is_none()
@@ -171,6 +191,7 @@ impl Entry<'_> {
 pub(crate) struct Reading<'a> {
     pub(crate) words: &'a [u32],
     module: Module<'a>,
+    precompute: Option<Precompute>,
     pub(crate) entries: Vec<Entry<'a>>,
     /// For each entry point that is left as it is, a sentence that says why.
     pub(crate) skipped: Vec<String>,
@@ -202,6 +223,7 @@ impl<'a> Reading<'a> {
         read::check_inlined_size(&module)?;
         let (mut entries, mut skipped, mut work) = (Vec::new(), Vec::new(), 0);
         let obstacle = obstacle(&module);
+        let uniforms = care.precompute.map(|_| Uniforms::of(&module));
         for point in &module.entry_points {
             let entry = match obstacle {
                 Some(what) => Err(Stop::Unsupported(what)),
@@ -211,10 +233,12 @@ impl<'a> Reading<'a> {
                     connect::connect(&mut flat, supported);
                     connect::check_phis(&module, &flat)?;
                     names::name_loads(&module, &mut flat);
+                    let has_host_work =
+                        uniforms.as_ref().is_some_and(|own| own.mark(&module, &mut flat));
                     let empty = Builder::for_shader(point.stage(), Denormals::Either);
                     let (shader, regions) =
                         regions::cut(&flat.graph, empty.in_dialect(Dialect::Spirv))?;
-                    Ok(Entry { shader, flat, regions })
+                    Ok(Entry { shader, flat, regions, has_host_work })
                 }),
             };
             match entry {
@@ -223,7 +247,22 @@ impl<'a> Reading<'a> {
                 Err(Stop::Unsupported(what)) => skipped.push(left_alone(point, what)),
             }
         }
-        Ok(Reading { words, module, entries, skipped })
+        Ok(Reading { words, module, precompute: care.precompute, entries, skipped })
+    }
+
+    /// The name of the variable that already has the precomputed block's set and binding.
+    pub(crate) fn occupant(&self) -> Option<String> {
+        let (module, place) = (&self.module, self.precompute?);
+        let mut variables = interface::variables(module);
+        variables
+            .find(|own| own.descriptor(module) == Some((place.set, place.binding)))?
+            .label(module)
+    }
+
+    /// The precomputed block of the module as it is, which is empty.
+    pub(crate) fn empty_block(&self) -> Option<PrecomputedBlock> {
+        let (place, sources) = (self.precompute?, Uniforms::of(&self.module).sources);
+        Some(PrecomputedBlock { place, sources, steps: Vec::new(), members: Vec::new() })
     }
 
     pub(crate) fn outlines(&self) -> impl Iterator<Item = Outline> {
@@ -263,21 +302,27 @@ impl<'a> Reading<'a> {
         write::fits(&self.module, &entry.flat.graph, &entry.regions[region], patch)
     }
 
-    /// The module with these changes, whose patches must pass [`Reading::can_write`]. The entry
-    /// points that they name are written anew. On failure, a sentence that says why the module has
-    /// to stay as it is.
-    pub(crate) fn write(&self, changes: &[Changes], style: &Style) -> Result<Vec<u32>, String> {
-        let rewrite = |changes: &[Changes]| {
-            let Entry { shader, flat, regions } = &self.entries[changes[0].place.0];
+    /// The module with these changes, whose patches must pass [`Reading::can_write`]. The given
+    /// entry points are written anew. On failure, a sentence that says why the module has to stay
+    /// as it is.
+    pub(crate) fn write(
+        &self,
+        entries: &[usize],
+        changes: &[Changes],
+        style: &Style,
+    ) -> Result<NewModule, String> {
+        let rewrite = |&entry: &usize| {
+            let Entry { shader, flat, regions, .. } = &self.entries[entry];
             let mut rewrite = Rewrite::new(flat);
-            for change @ &Changes { place: (_, region), .. } in changes {
+            for change in changes.iter().filter(|change| change.place.0 == entry) {
+                let region = change.place.1;
                 rewrite.import(&regions[region], &shader.regions[region], change);
             }
             rewrite
         };
         let written = on_large_stack(|| {
-            let entries = changes.chunk_by(|a, b| a.place.0 == b.place.0);
-            write::module(&self.module, &entries.map(rewrite).collect::<Vec<_>>(), style)
+            let mut rewrites: Vec<Rewrite> = entries.iter().map(rewrite).collect();
+            write::module(&self.module, &mut rewrites, style, self.precompute)
         });
         written.map_err(|what| format!("the module is left as it is: it has {what}"))
     }

@@ -278,6 +278,18 @@ impl<'a> Module<'a> {
         Some(note.string(1)).filter(|name| !name.is_empty())
     }
 
+    /// The `OpMemberName` of a struct's member, unless it is empty.
+    pub(super) fn member_name(&self, ty: Id, member: u32) -> Option<String> {
+        let is_its_name =
+            |note: &&Inst| note.is(Spv::MemberName) && note.operands().get(1) == Some(&member);
+        Some(self.notes(ty).iter().find(is_its_name)?.string(2)).filter(|name| !name.is_empty())
+    }
+
+    /// The first operand of a decoration.
+    pub(super) fn decoration(&self, id: Id, decoration: Decoration) -> Option<u32> {
+        self.decorations(id).find(|found| found[0] == decoration as u32)?.get(1).copied()
+    }
+
     /// The decorations of an id, each with its operands.
     pub(super) fn decorations(&self, id: Id) -> impl Iterator<Item = &'a [u32]> {
         let own =

@@ -18,6 +18,15 @@ pub(super) enum Cell {
     Opaque(Id),
 }
 
+impl Cell {
+    pub(super) fn scalar(self) -> Option<Type> {
+        match self {
+            Cell::Scalar(ty) => Some(ty),
+            Cell::Opaque(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Shape {
     Void,

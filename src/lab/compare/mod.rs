@@ -13,10 +13,11 @@ use rayon::prelude::*;
 
 use super::provenance::Provenance;
 use super::schedule::{Schedule, Scheduled};
-use crate::cost::{Cost, CostModel};
+use crate::cost::CostModel;
 use crate::error::Error;
 use crate::extract::{self, Extractor, Tiler, Tiling};
 use crate::ir::{Program, Shader};
+use crate::judge::Scored;
 use crate::machine::{Machine, Target};
 use crate::optimize::{Optimizer, Options, Search};
 use crate::precision::Guard;
@@ -276,11 +277,11 @@ impl CompareExperiment {
     }
 
     fn tally(&self, program: &Program) -> Result<Tally, Error> {
-        let emit = |machine: &Machine| Ok::<Cost, Error>(machine.compile(program)?.cost());
-        let emitted = emit(self.optimizer.machine())?;
+        let emitted = self.optimizer.machine().compile(program)?.cost();
         let score = |scorer| {
             let Scorer { model, machine, .. }: &Scorer = scorer;
-            Ok(model.score(program, &machine.as_ref().map_or(Ok(emitted), emit)?))
+            let machine = machine.as_ref().unwrap_or(self.optimizer.machine());
+            Ok(Scored::new(program.clone(), machine, &**model)?.score)
         };
         let scores = self.scorers.iter().map(score).collect::<Result<_, Error>>()?;
         Ok(Tally { scores, emitted, ..Tally::default() })

@@ -201,9 +201,7 @@ impl Setting {
     }
 
     fn observe(&self, search: &Search, region: &Program) -> Result<GrowthRun, Error> {
-        let score = |program: &Program| {
-            search.machine.compile(program).map(|code| search.model.score(program, &code.cost()))
-        };
+        let score = |program: &Program| search.score(program.clone()).map(|own| own.score);
         let guard = LazyCell::new(|| Guard::new(region, search.options.float));
         let mut tiler = Tiler::new(search.machine, search.model);
         let mut growth = Scheduled::new(search.load(region), search, &self.schedule);

@@ -10,7 +10,7 @@ mod regroup;
 #[cfg(test)]
 mod tests;
 
-use super::difference::{Difference, INSTRUCTION};
+use super::difference::{Difference, INSTRUCTION, UniformWork};
 use crate::extract::Extracted;
 use crate::ir::{Program, Value};
 use crate::rules::Move;
@@ -25,18 +25,24 @@ pub(crate) struct Moved {
 }
 
 /// The changes of this kind that save an instruction, if there are any.
-pub(super) fn propose(kind: Move, program: &Program, mode: FloatMode) -> Option<Moved> {
+pub(super) fn propose(
+    kind: Move,
+    program: &Program,
+    mode: FloatMode,
+    uniform: UniformWork,
+) -> Option<Moved> {
     let make = |is_wanted: &dyn Fn(Value) -> bool| {
         let (program, counterparts) = match kind {
-            Move::Regroup => regroup::rebuild(program, mode, false, is_wanted),
-            Move::Expand => regroup::rebuild(program, mode, true, is_wanted),
+            Move::Regroup => regroup::rebuild(program, mode, uniform, false, is_wanted),
+            Move::Expand => regroup::rebuild(program, mode, uniform, true, is_wanted),
             Move::GatherBits => bits::rebuild(program, is_wanted),
         }?;
         Some(Extracted { program, counterparts })
     };
     let changed = |form: &Extracted, least: i32| {
         let difference = Difference::new(program, &form.program, &form.counterparts);
-        let changes = difference.changes().into_iter().filter(|change| change.saving >= least);
+        let changes =
+            difference.changes(uniform).into_iter().filter(|change| change.saving >= least);
         let anchors = changes.flat_map(|change| change.anchors);
         let mut values: Vec<Value> =
             anchors.filter_map(|own| difference.origins[own.index()]).collect();

@@ -3,6 +3,9 @@
 //! First, common factors are taken out. The factor whose cofactor most polynomials have goes first,
 //! which turns `(A * B) * v` into `A * (B * v)`. Then the terms or factors that several sums or
 //! products have in common become a sum or a product of their own, the most widespread first.
+//!
+//! Where uniform work is free, a factor whose cofactor is uniform goes first, which turns
+//! `A * (B * v)` back into `(A * B) * v`, and the uniform items of a list form a list of their own.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -12,6 +15,7 @@ use index_vec::{IndexVec, define_index_type};
 use super::polynomial::{self, Monomial, Polynomial, Ring};
 use crate::hash::Map;
 use crate::ir::{Builder, Op, Operation, Program, Value};
+use crate::optimize::difference::UniformWork;
 use crate::saturate::FloatMode;
 
 /// Of a longer list, only so many items are paired up, and of a longer polynomial no factor is
@@ -44,18 +48,21 @@ struct Lists {
     known: Map<List, ListId>,
     /// How many polynomials have each cofactor.
     cofactors: Map<Polynomial, usize>,
+    /// For each value of the program, whether it costs nothing.
+    free: Vec<bool>,
 }
 
 /// The program with the wanted values regrouped, and the counterparts of its values.
 pub(super) fn rebuild(
     program: &Program,
     mode: FloatMode,
+    uniform: UniformWork,
     expands: bool,
     is_wanted: &dyn Fn(Value) -> bool,
 ) -> Option<(Program, Vec<Option<Value>>)> {
     let roots = roots(program, polynomial::read(program, mode, expands), is_wanted);
     roots.values().find(|(_, own)| own.iter().map(|term| term.factors.len()).sum::<usize>() > 2)?;
-    let mut lists = Lists::default();
+    let mut lists = Lists { free: uniform.free_values(program), ..Lists::default() };
     for (_, cofactor) in roots.values().flat_map(|(_, polynomial)| cofactors(polynomial)) {
         *lists.cofactors.entry(cofactor).or_default() += 1;
     }
@@ -118,7 +125,19 @@ fn cofactors(polynomial: &Polynomial) -> impl Iterator<Item = (Value, Polynomial
 }
 
 impl Lists {
+    fn is_free(&self, part: Part) -> bool {
+        match part {
+            Part::Atom(value) => self.free[value.index()],
+            Part::List(id) => self.all[id].items.iter().all(|item| self.is_free(item.0)),
+        }
+    }
+
     fn list(&mut self, ring: Ring, is_sum: bool, mut items: Vec<Item>) -> Item {
+        let free: Vec<Item> = items.iter().copied().filter(|item| self.is_free(item.0)).collect();
+        if (2..items.len()).contains(&free.len()) {
+            items.retain(|item| !self.is_free(item.0));
+            items.push(self.list(ring, is_sum, free));
+        }
         if let [only] = items[..] {
             return only;
         }
@@ -132,7 +151,13 @@ impl Lists {
         let mut terms = Vec::new();
         loop {
             let merit = |(_, cofactor): &(Value, Polynomial)| {
-                (self.cofactors.get(cofactor).map_or(1, |&count| count), cofactor.len())
+                let is_free =
+                    |term: &&Monomial| term.factors.iter().all(|atom| self.free[atom.index()]);
+                (
+                    cofactor.iter().filter(is_free).count(),
+                    self.cofactors.get(cofactor).map_or(1, |&count| count),
+                    cofactor.len(),
+                )
             };
             let Some((factor, cofactor)) = cofactors(&polynomial).max_by_key(merit) else { break };
             polynomial.retain(|term| term.factors.len() == 1 || !term.factors.contains(&factor));

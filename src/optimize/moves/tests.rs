@@ -64,7 +64,9 @@ fn regrouping_keeps_integers_exact_and_floats_accurate() {
     let floats = ["fadd", "fadd", "fsub", "fmul", "fmul", "ffma", "fneg"];
     for (turn, ops) in [&integers[..], &floats].into_iter().cycle().take(1200).enumerate() {
         let program = protect_alone(&random_polynomials(ops, &mut rng), FloatMode::Relaxed, None);
-        let rebuilt = regroup::rebuild(&program, FloatMode::Relaxed, turn % 4 < 2, &|_| true);
+        let uniform = if turn % 8 < 4 { UniformWork::Counts } else { UniformWork::Free };
+        let rebuilt =
+            regroup::rebuild(&program, FloatMode::Relaxed, uniform, turn % 4 < 2, &|_| true);
         let Some((form, _)) = rebuilt else { continue };
         let breaches = Guard::new(&program, FloatMode::Relaxed).breaches(&form);
         assert!(breaches.is_empty(), "{program}\nbecame\n{form}");

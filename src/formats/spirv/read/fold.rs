@@ -1,11 +1,12 @@
 //! Adds operations to the graph, folding what every driver folds.
 
 use crate::analysis::rounding::{Estimate, Estimates, ulp, visible_magnification};
+use crate::analysis::{Setting, lasting};
 use crate::formats::spirv::Supported;
 use crate::formats::spirv::graph::GraphBuilder;
 use crate::formats::spirv::opcodes::is_total;
 use crate::ir::graph::{Def, Marks, NodeId};
-use crate::ir::{Kind, Op, Scalar, Size};
+use crate::ir::{Denormals, Dialect, Facts, Kind, Op, Scalar, Size};
 
 /// Why an instruction could not be translated to graph operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +60,46 @@ impl Folder<'_> {
         } else {
             self.fold(op, n, args).or_else(|| self.simplify(op, args))
         };
-        simpler.unwrap_or_else(|| self.graph.intern(op, args, self.marks))
+        simpler.unwrap_or_else(|| {
+            let node = self.graph.intern(op, args, self.marks);
+            self.pass_on_facts(node, op, args);
+            node
+        })
+    }
+
+    /// Derives a result's facts from the caller's, so that the branches which they decide can go.
+    fn pass_on_facts(&mut self, node: NodeId, op: Op, args: &[NodeId]) {
+        let graph = &mut *self.graph;
+        // The result may turn out to feed a hash, which magnifies the GPU's own error.
+        let is_approximate = op.may_round() && op.is_slow();
+        let is_informed = args.iter().any(|arg| graph.facts.contains_key(arg));
+        if !is_informed || is_approximate || self.failure.is_some() {
+            return;
+        }
+        let facts_of = |&arg: &NodeId| {
+            let facts = match graph[arg].def {
+                Def::Const { value, rounded: false } => Facts::constant(value),
+                _ => graph.facts.get(&arg).copied().unwrap_or(Facts::any(graph.size(arg))),
+            };
+            if op.may_round() && graph[arg].ty.kind == Kind::Float {
+                facts.as_float()
+            } else {
+                facts
+            }
+        };
+        let operands: Vec<Facts> = args.iter().map(facts_of).collect();
+        let setting = Setting {
+            denormals: Denormals::Either,
+            dialect: Dialect::Spirv,
+            twins: args.len() > 1 && args[0] == args[1],
+            exact: false,
+            pinned: false,
+            float: graph[node].ty.kind == Kind::Float,
+        };
+        let facts = lasting(op, &operands.iter().collect::<Vec<_>>(), setting);
+        if facts != Facts::any(facts.size) {
+            graph.facts.insert(node, facts);
+        }
     }
 
     pub(super) fn malformed(&mut self) -> NodeId {

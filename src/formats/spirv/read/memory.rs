@@ -5,6 +5,7 @@ use spirv::{BuiltIn, Decoration, ExecutionModel, Op as Spv, StorageClass};
 use super::{Amendment, Binding, Place, Purpose, Reader};
 use crate::formats::spirv::binary::{Id, Inst};
 use crate::formats::spirv::flat::{Action, Operand, Part, Role, SourceId, Step, Val};
+use crate::formats::spirv::interface::Path;
 use crate::formats::spirv::module::EntryPoint;
 use crate::formats::spirv::types::{Cell, Shape};
 use crate::formats::spirv::{Obstacle, Stop};
@@ -17,10 +18,12 @@ const MAX_HANDLE_DEPTH: usize = 32;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Address {
     /// The variable that it points into, and the graph node that stands for that memory.
-    root: Option<(Id, NodeId)>,
-    read_only: bool,
+    pub(super) root: Option<(Id, NodeId)>,
+    pub(super) read_only: bool,
     /// The indices from the variable, where they are constants.
-    path: Vec<Option<u32>>,
+    pub(super) path: Path,
+    /// For an image, the variable that it was loaded from, and where in that.
+    pub(super) image: Option<(Id, Path)>,
     depth: usize,
 }
 
@@ -171,6 +174,8 @@ impl<'a> Reader<'_, 'a> {
             if self.must_be_stored(&value) {
                 self.amendments.push(Amendment::KeepInMemory(place.variable));
             }
+            self.keep_if_named(&[place.variable, inst.operand(0)?], &value.parts);
+            self.note_variable(place.variable, &value);
             self.write_slots(place.slot, place.ty, &value, inst)?;
             return Ok(None);
         }
@@ -181,6 +186,7 @@ impl<'a> Reader<'_, 'a> {
         if inst.is(Spv::Load) {
             let value = self.read_slots(place.slot, place.ty);
             self.keep_branches_of(&value);
+            self.keep_if_named(&[place.variable, inst.operand(0)?], &value.parts);
             return Ok(Some(Binding::Value(value)));
         }
         let mut member = place;
@@ -197,6 +203,22 @@ impl<'a> Reader<'_, 'a> {
             member = Place { slot: member.slot + offset, ty, ..place };
         }
         Ok(Some(Binding::Place(member)))
+    }
+
+    /// Names the uniform operations of a value after the variable that it is stored in.
+    fn note_variable(&mut self, variable: Id, value: &Val) {
+        let nodes = value.parts.iter().map(|part| part.node(&self.sources));
+        for (cell, node) in nodes.enumerate() {
+            let Some(node) = node.map(|node| &mut self.graph[node]) else { continue };
+            if node.uniform && node.is_operation() && node.info.variable.is_none() {
+                let suffix = match value.parts.len() {
+                    1 => String::new(),
+                    2..=4 => format!(".{}", &"xyzw"[cell..=cell]),
+                    _ => format!(".{cell}"),
+                };
+                node.info.variable = self.module.name(variable).map(|name| (name + &suffix).into());
+            }
+        }
     }
 
     /// Repeats the definition of a pointer or an image at a use outside the defining construct. A
@@ -221,7 +243,10 @@ impl<'a> Reader<'_, 'a> {
         let value = self.read_slots(source.slot, source.ty);
         self.keep_branches_of(&value);
         match self.binding(target, inst)? {
-            Binding::Place(place) => self.write_slots(place.slot, place.ty, &value, inst)?,
+            Binding::Place(place) => {
+                self.keep_if_named(&[place.variable, target], &value.parts);
+                self.write_slots(place.slot, place.ty, &value, inst)?
+            }
             Binding::Value(pointer) => self.store(pointer, Vec::new(), value),
         }
         Ok(true)
@@ -272,12 +297,9 @@ impl<'a> Reader<'_, 'a> {
                     scopes.retain(|&scope| self.graph.is_open(scope));
                     scopes.extend(scopes.is_empty().then_some(self.graph.scope));
                 }
-                let source = self.push_source(
-                    Action::Copy(inst, operands),
-                    Role::ReadOnly,
-                    Some(ty),
-                    leaves,
-                );
+                let action = Action::Copy(inst, operands);
+                let source = self.push_source(action, Role::ReadOnly, Some(ty), leaves);
+                self.note_input(source);
                 self.steps.push(Step::Source(source));
                 Ok(Some(self.result_of(source, ty)))
             }
@@ -290,7 +312,7 @@ impl<'a> Reader<'_, 'a> {
         }
     }
 
-    fn address(&self, pointer: Part) -> Option<&Address> {
+    pub(super) fn address(&self, pointer: Part) -> Option<&Address> {
         self.addresses.get(&pointer.source()?)
     }
 
@@ -324,6 +346,10 @@ impl<'a> Reader<'_, 'a> {
         let base = parts.first().and_then(|&base| self.address(base)).filter(|_| !leaves_variable);
         let mut address = Address { depth, ..base.cloned().unwrap_or_default() };
         address.path.extend(parts.iter().skip(1).map(|&index| constant_index(index)));
+        if let Some(pointer) = parts.first().filter(|_| inst.is(Spv::Load)) {
+            address.image =
+                self.address(*pointer).and_then(|own| Some((own.root?.0, own.path.clone())));
+        }
         self.addresses.insert(source, address);
         Ok(())
     }
@@ -353,6 +379,7 @@ impl<'a> Reader<'_, 'a> {
             );
             let invariant =
                 position || self.module.covers(*variable, &path, &[Decoration::Invariant as u32]);
+            let is_kept = self.known.keeps(*variable);
             let written: Vec<NodeId> = parts
                 .iter()
                 .filter(|&&part| part != pointer)
@@ -363,6 +390,8 @@ impl<'a> Reader<'_, 'a> {
                 self.positions += 1;
             }
             for node in written.into_iter().chain(self.guards.iter().copied()) {
+                let is_computed = self.graph.as_constant(node).is_none();
+                self.graph.nodes[node].marks.precise |= is_kept && is_computed;
                 self.graph.nodes[node].marks.invariant |= invariant;
                 self.graph.pending_influences.push((token, node));
                 self.work += 1;
@@ -371,7 +400,7 @@ impl<'a> Reader<'_, 'a> {
     }
 }
 
-fn constant_index(part: Part) -> Option<u32> {
+pub(super) fn constant_index(part: Part) -> Option<u32> {
     match part {
         Part::Const(_, index) => u32::try_from(index.bits()).ok(),
         _ => None,

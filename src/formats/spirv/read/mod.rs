@@ -7,6 +7,7 @@
 //! The reader first assumes that every variable can be promoted and that no id is used outside its
 //! construct. When an assumption fails, it amends its [`Plan`] and starts again.
 
+mod assumed;
 mod calls;
 mod control;
 mod flatten;
@@ -34,7 +35,7 @@ use super::flat::{
 use super::graph::GraphBuilder;
 use super::module::{EntryPoint, FloatControls, Module};
 use super::types::Cell;
-use super::{Care, MAX_INLINED_SIZE, MAX_NESTING, SpirvError, Stop, Supported};
+use super::{Care, Known, MAX_INLINED_SIZE, MAX_NESTING, SpirvError, Stop, Supported};
 use crate::hash::{Map, Set};
 use crate::ir::graph::{NodeId, ROOT_SCOPE, ScopeId};
 use crate::ir::{Scalar, Size, Stage, Type};
@@ -108,6 +109,7 @@ struct Reader<'r, 'a> {
     module: &'r Module<'a>,
     supported: Supported<'r>,
     controls: &'r FloatControls,
+    known: &'r Known,
     plan: &'r Plan,
     purpose: Purpose,
     /// Whether it may unroll and flatten.
@@ -162,8 +164,10 @@ pub(super) fn read<'a>(
     let mut controls = module.float_controls(entry.function);
     controls.strict.extend(Size::ALL.iter().filter(|_| care.exact));
     let (mut plan, mut functions) = (Plan::default(), Map::default());
+    let nothing = Known::default();
+    let known = care.known.unwrap_or(&nothing);
     loop {
-        let mut reader = Reader::new(module, supported, &controls, &plan, functions, *work);
+        let mut reader = Reader::new(module, supported, &controls, known, &plan, functions, *work);
         reader.purpose = purpose;
         reader.restructures =
             !care.keep_control_flow || matches!(entry.stage(), Stage::Fragment | Stage::Compute);
@@ -199,6 +203,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         module: &'r Module<'a>,
         supported: Supported<'r>,
         controls: &'r FloatControls,
+        known: &'r Known,
         plan: &'r Plan,
         functions: Map<Id, Rc<[Stmt<'a>]>>,
         work: usize,
@@ -207,6 +212,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             module,
             supported,
             controls,
+            known,
             plan,
             purpose: Purpose::Optimize,
             restructures: true,

@@ -53,6 +53,7 @@ impl<'a> Reader<'_, 'a> {
                     return Err(inst.error("has operands that do not fit its result type").into());
                 }
                 self.note_precision(id, value);
+                self.keep_if_named(&[id], &value.parts);
                 if let Some(&slot) = self.frame.locals.get(&Local::Escaping(id)) {
                     if self.must_be_stored(value) {
                         return Err(Obstacle::RoundedStore.into());
@@ -157,6 +158,9 @@ impl<'a> Reader<'_, 'a> {
             }
             _ => {}
         }
+        if let Some(value) = self.specialized(inst)? {
+            return Ok(value);
+        }
         let leaves: Vec<NodeId> =
             types.cells(ty).iter().map(|&cell| self.graph.leaf(cell)).collect();
         for &leaf in &leaves {
@@ -177,11 +181,12 @@ impl<'a> Reader<'_, 'a> {
         Ok(parts)
     }
 
-    /// The result of a source. Integers and booleans that were folded are returned as constants.
+    /// The result of a source. Integers and booleans whose value is known are returned as constants.
+    /// A float is left to the search, which knows where its bits must be kept.
     pub(super) fn result_of(&self, source: SourceId, ty: Id) -> Val {
         let cells =
             self.module.types.cells(ty).iter().zip(&self.sources[source].results).enumerate();
-        let part = |(index, (&cell, &node))| match (cell, self.graph.as_constant(node)) {
+        let part = |(index, (&cell, &node))| match (cell, self.graph.known_value(node)) {
             (Cell::Scalar(ty), Some(value)) if ty.kind != Kind::Float => Part::Const(ty, value),
             _ => Part::of(source, index),
         };
@@ -346,7 +351,7 @@ impl<'a> Reader<'_, 'a> {
         fitting.map(Some).ok_or_else(|| inst.error("has operands that do not fit its result type"))
     }
 
-    fn arithmetic(
+    pub(super) fn arithmetic(
         &mut self,
         inst: Inst,
         opcode: Opcode,
@@ -435,6 +440,7 @@ impl<'a> Reader<'_, 'a> {
             self.graph.pair_leaves(&results, &self.sources[rival].results);
         }
         let source = self.push_source(Action::Copy(inst, operands), role, ty, results);
+        self.note_input(source);
         match role {
             Role::Handle => self.note_handle(source, inst)?,
             _ => self.steps.push(Step::Source(source)),

@@ -24,6 +24,8 @@ pub(super) enum Key {
     Node(NodeId),
     /// A load that produces this leaf. The number of its source is stored in place of an id.
     ReadOnly(NodeId),
+    /// A load of this member of the precomputed block, as mediump or not.
+    Precomputed(usize, bool),
     /// An instruction without effects, by its opcode, type and operands.
     Pure(Vec<u32>),
 }

@@ -7,14 +7,13 @@ use crate::formats::spirv::binary::{self, Id, Inst};
 use crate::formats::spirv::module::{InstSet, Module};
 use crate::formats::spirv::types::Cell;
 use crate::hash::Map;
-use crate::ir::{Kind, Scalar, Size, Type};
-
-/// The name of the set of extended instructions, as a literal string.
-const GLSL_SET: &[u8; 16] = b"GLSL.std.450\0\0\0\0";
+use crate::ir::{Kind, Scalar, Type};
 
 pub(super) struct Declarations<'m, 'a> {
     pub(super) module: &'m Module<'a>,
     pub(super) bound: Id,
+    /// The variable of the block of precomputed values.
+    pub(super) precomputed: Option<Id>,
     /// Types, constants and new functions, by their opcode, their type and their operands.
     known: Map<Vec<u32>, Id>,
     glsl: Option<Id>,
@@ -48,6 +47,7 @@ impl<'m, 'a> Declarations<'m, 'a> {
         Declarations {
             module,
             bound: module.bound(),
+            precomputed: None,
             known,
             glsl,
             precisions: Precisions::default(),
@@ -70,9 +70,15 @@ impl<'m, 'a> Declarations<'m, 'a> {
         if let Some(&id) = self.known.get(&key) {
             return id;
         }
+        let id = self.global(op, ty, operands);
+        self.known.insert(key, id);
+        id
+    }
+
+    /// Declares a new type, or a new value of the type `ty`.
+    pub(super) fn global(&mut self, op: Spv, ty: Option<Id>, operands: &[u32]) -> Id {
         let id = self.fresh();
         binary::push(&mut self.globals, op as u32, &[ty.as_slice(), &[id], operands]);
-        self.known.insert(key, id);
         id
     }
 
@@ -95,20 +101,12 @@ impl<'m, 'a> Declarations<'m, 'a> {
 
     pub(super) fn constant(&mut self, ty: Type, value: Scalar) -> Id {
         let id = Some(self.cell_type(Cell::Scalar(ty)));
-        let bits = if ty.kind == Kind::Int { value.int() as u64 } else { value.bits() };
-        match ty.size {
-            Size::B1 => self.declare(
-                if bits == 0 { Spv::ConstantFalse } else { Spv::ConstantTrue },
-                id,
-                &[],
-            ),
-            Size::B64 => self.declare(Spv::Constant, id, &[bits as u32, (bits >> 32) as u32]),
-            _ => {
-                let constant = self.declare(Spv::Constant, id, &[bits as u32]);
-                self.precisions.note_constant(constant, ty, value);
-                constant
-            }
+        let (op, literal) = binary::constant_words(ty, value);
+        let constant = self.declare(op, id, &literal);
+        if op == Spv::Constant && literal.len() == 1 {
+            self.precisions.note_constant(constant, ty, value);
         }
+        constant
     }
 
     pub(super) fn composite(&mut self, ty: Id, members: &[Id]) -> Id {
@@ -137,15 +135,8 @@ impl<'m, 'a> Declarations<'m, 'a> {
 
     pub(super) fn glsl_set(&mut self) -> Id {
         self.glsl.unwrap_or_else(|| {
-            let (id, name) = (
-                self.fresh(),
-                GLSL_SET.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)),
-            );
-            binary::push(
-                &mut self.imports,
-                Spv::ExtInstImport as u32,
-                &[&[id], &name.collect::<Vec<_>>()],
-            );
+            let (id, name) = (self.fresh(), binary::string_words("GLSL.std.450"));
+            binary::push(&mut self.imports, Spv::ExtInstImport as u32, &[&[id], &name]);
             *self.glsl.insert(id)
         })
     }
@@ -154,6 +145,15 @@ impl<'m, 'a> Declarations<'m, 'a> {
     pub(super) fn decorate(&mut self, id: Id, decoration: &[u32]) {
         self.precisions.note(id, decoration);
         binary::push(&mut self.decorations, Spv::Decorate as u32, &[&[id], decoration]);
+    }
+
+    pub(super) fn decorate_member(&mut self, ty: Id, member: u32, decoration: &[u32]) {
+        let opcode = Spv::MemberDecorate as u32;
+        binary::push(&mut self.decorations, opcode, &[&[ty, member], decoration]);
+    }
+
+    pub(super) fn name(&mut self, id: Id, name: &str) {
+        binary::push(&mut self.names, Spv::Name as u32, &[&[id], &binary::string_words(name)]);
     }
 
     /// Gives a new id the name and the decorations of an old one.

@@ -10,7 +10,7 @@ use crate::formats::spirv::module::Module;
 use crate::formats::spirv::opcodes::{Opcode, op_of};
 use crate::formats::spirv::types::Cell;
 use crate::hash::{Map, Set};
-use crate::ir::graph::{Def, NodeId, ScopeId};
+use crate::ir::graph::{Def, NodeId, NodeIds, ScopeId};
 use crate::ir::{Op, Scalar};
 
 /// Where the value of a cell comes from.
@@ -24,12 +24,24 @@ pub(super) enum Ref {
     Node(NodeId),
     /// Any load of this leaf.
     ReadOnly(NodeId),
+    /// A load of this node's value from the precomputed block.
+    Precomputed(NodeId),
+}
+
+impl Ref {
+    pub(super) fn constant(self) -> Option<Scalar> {
+        match self {
+            Ref::Const(value) | Ref::Part(Part::Const(_, value)) => Some(value),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Live {
     pub(super) sources: Set<SourceId>,
     pub(super) read_only_leaves: Set<NodeId>,
+    pub(super) precomputed: Set<NodeId>,
     /// The nodes that become scalar instructions, in order, by the source that they follow.
     pub(super) nodes: Map<SourceId, Vec<NodeId>>,
 }
@@ -43,6 +55,8 @@ impl Rewrite<'_, '_> {
             part.source().is_some_and(|source| self.flat.sources[source].role == Role::ReadOnly)
         };
         match (&node.def, node.info.origin) {
+            _ if self.precomputed.contains_key(&id) => Ref::Precomputed(id),
+            _ if self.scalarized.contains(&id) => Ref::Node(id),
             (&Def::Const { value, .. }, _) => Ref::Const(value),
             (Def::Opaque(_), Some(part)) if is_load(part) => Ref::ReadOnly(id),
             (_, Some(part)) => Ref::Part(part),
@@ -50,24 +64,49 @@ impl Rewrite<'_, '_> {
         }
     }
 
+    /// The node that a reference stands for, if there is one.
+    pub(super) fn node_of(&self, cell: Ref) -> Option<NodeId> {
+        match cell {
+            Ref::Part(part) => self.flat.node(part),
+            Ref::Const(_) => None,
+            Ref::Node(node) | Ref::ReadOnly(node) | Ref::Precomputed(node) => Some(node),
+        }
+    }
+
     /// The rewritten value of a node, for a user in the region `within`. Users in the node's own
     /// region keep the old value: they were either not rewritten, or rewritten in terms of it.
-    fn replacement(&self, mut node: NodeId, mut within: Option<ScopeId>) -> Option<Ref> {
-        let mut found = None;
+    fn current(&self, mut node: NodeId, mut within: Option<ScopeId>) -> NodeId {
         // The replacement may be an input of the region, which an outer region has replaced too.
         while let Some(&new) =
             self.replacements.get(&node).filter(|_| within != Some(self.graph.home(node)))
         {
-            (within, node, found) = (Some(self.graph.home(node)), new, Some(self.node_ref(new)));
+            (within, node) = (Some(self.graph.home(node)), new);
         }
-        found
+        node
     }
 
     pub(super) fn part_ref(&self, part: Part, within: Option<ScopeId>) -> Ref {
-        self.flat
-            .node(part)
-            .and_then(|node| self.replacement(node, within))
-            .unwrap_or(Ref::Part(part))
+        let Some(old) = self.flat.node(part) else { return Ref::Part(part) };
+        let new = self.current(old, within);
+        let is_written_anew = self.precomputed.contains_key(&new) || self.scalarized.contains(&new);
+        if new != old || is_written_anew { self.node_ref(new) } else { Ref::Part(part) }
+    }
+
+    /// The region whose old values a node uses.
+    fn region_of_node(&self, id: NodeId) -> Option<ScopeId> {
+        let is_loose_operation = self.graph[id].is_operation() && !self.frozen.contains(&id);
+        is_loose_operation.then(|| self.graph.home(id))
+    }
+
+    /// What a node uses once the changes are made.
+    pub(super) fn operand_nodes(&self, id: NodeId) -> NodeIds {
+        let within = self.region_of_node(id);
+        self.graph[id].uses().iter().map(|&used| self.current(used, within)).collect()
+    }
+
+    /// Likewise, what the effects and the branches use.
+    pub(super) fn root_nodes(&self) -> impl DoubleEndedIterator<Item = NodeId> {
+        self.graph.roots.iter().map(|&root| self.current(root, None))
     }
 
     /// The region that an arithmetic source belongs to. A frozen source belongs to none, so it uses
@@ -86,10 +125,9 @@ impl Rewrite<'_, '_> {
         let Def::Op(op, args) = &node.def else {
             unreachable!("only operations are written as scalars")
         };
-        let within = Some(home).filter(|_| !self.frozen.contains(&id));
-        let refer =
-            |arg: NodeId| self.replacement(arg, within).unwrap_or_else(|| self.node_ref(arg));
+        let refer = |arg: NodeId| self.node_ref(self.current(arg, self.region_of_node(id)));
         let inverse = |arg: NodeId, wanted: Op| match &self.graph.nodes[arg].def {
+            _ if self.precomputed.contains_key(&arg) => None,
             Def::Op(found, inner) if *found == wanted && self.graph.home(arg) == home => {
                 Some(refer(inner[0]))
             }
@@ -165,6 +203,7 @@ impl Rewrite<'_, '_> {
                     pending.extend(self.opcode_and_operands(node).1);
                 }
                 Ref::ReadOnly(leaf) => drop(live.read_only_leaves.insert(leaf)),
+                Ref::Precomputed(node) => drop(live.precomputed.insert(node)),
                 Ref::Node(_) | Ref::Const(_) => {}
             }
         }

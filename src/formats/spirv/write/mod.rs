@@ -1,10 +1,12 @@
 //! Writes rewritten entry points, and puts them into a copy of the module.
 
+mod block;
 mod control;
 mod declarations;
 mod expand;
 mod live;
 mod precision;
+mod precompute;
 mod rewrite;
 mod rotations;
 mod scalars;
@@ -19,19 +21,34 @@ use self::declarations::Declarations;
 pub(crate) use self::expand::can_express;
 pub(super) use self::rewrite::{Rewrite, fits};
 pub(crate) use self::style::{Fusion, Hoist, Order, Pull, Style};
-use super::binary::{BOUND_WORD, Id, Inst};
+use super::binary::{self, BOUND_WORD, Id, Inst, VERSION_WORD};
 use super::module::{Module, is_note};
 use super::{MAX_ID_BOUND, Obstacle};
+use crate::formats::host::{Precompute, PrecomputedBlock};
 use crate::hash::{Map, Set};
+
+/// From this version on, an entry point lists every global variable that it uses.
+const VERSION_1_4: u32 = 0x0001_0400;
+
+/// A module that has been written.
+pub(crate) struct NewModule {
+    pub words: Vec<u32>,
+    pub precomputed: Option<PrecomputedBlock>,
+}
 
 pub(super) fn module(
     module: &Module,
-    rewrites: &[Rewrite],
+    rewrites: &mut [Rewrite],
     style: &Style,
-) -> Result<Vec<u32>, Obstacle> {
+    place: Option<Precompute>,
+) -> Result<NewModule, Obstacle> {
     let mut declarations = Declarations::new(module);
+    let room = style.most_precomputed.unwrap_or(usize::MAX);
+    let precomputed = place.map(|place| precompute::precompute(module, rewrites, place, room));
+    let block = precomputed.as_ref().filter(|block| block.bytes() > 0);
+    declarations.precomputed = block.map(|block| block::declare(&mut declarations, block));
     let mut written = Map::default();
-    for rewrite in rewrites {
+    for rewrite in &*rewrites {
         let function = control::function(rewrite, &mut declarations, style)?;
         declarations.relax_moves(&function.words);
         written.insert(rewrite.flat.function, function);
@@ -51,7 +68,11 @@ pub(super) fn module(
     words[BOUND_WORD] = declarations.bound;
     for &inst in &module.insts[..module.preamble] {
         declarations.flush_before(Some(inst), &mut words);
-        if !(is_note(inst) && removed.contains(&inst.operands()[0])) {
+        let lists_globals = inst.is(Spv::EntryPoint) && module.header[VERSION_WORD] >= VERSION_1_4;
+        if lists_globals && written.contains_key(&inst.operands()[1]) {
+            let added = declarations.precomputed;
+            binary::push(&mut words, inst.opcode(), &[inst.operands(), added.as_slice()]);
+        } else if !(is_note(inst) && removed.contains(&inst.operands()[0])) {
             words.extend(inst.words);
         }
     }
@@ -75,7 +96,7 @@ pub(super) fn module(
     if !written.values().flat_map(|function| &function.pinned).all(|id| removed.remove(id)) {
         return Err(Obstacle::UnknownInstructionCopied);
     }
-    Ok(words)
+    Ok(NewModule { words, precomputed })
 }
 
 fn defined_id(inst: Inst) -> Option<Id> {

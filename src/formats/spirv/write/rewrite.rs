@@ -23,6 +23,14 @@ pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
     pub(super) replacements: Map<NodeId, NodeId>,
     /// The nodes that keep their instructions even where an operand has changed.
     pub(super) frozen: Set<NodeId>,
+    /// The operations, old and new, whose rounding may change.
+    pub(super) loose: Set<NodeId>,
+    /// The operations of a position that was optimized apart.
+    pub(super) position: Set<NodeId>,
+    /// The nodes that are loaded from the precomputed block, each with the number of its member.
+    pub(super) precomputed: Map<NodeId, usize>,
+    /// The old nodes that are written as scalar instructions, in order to use precomputed values.
+    pub(super) scalarized: Set<NodeId>,
 }
 
 /// For each value of a patch, the time of the first output that needs it.
@@ -94,6 +102,10 @@ impl<'f, 'a> Rewrite<'f, 'a> {
             graph: flat.graph.clone(),
             replacements: Map::default(),
             frozen: Set::default(),
+            loose: Set::default(),
+            position: Set::default(),
+            precomputed: Map::default(),
+            scalarized: Set::default(),
         }
     }
 
@@ -114,17 +126,30 @@ impl<'f, 'a> Rewrite<'f, 'a> {
             if let Node::Op(operation) = node {
                 let args: NodeIds = operation.args().iter().map(|arg| nodes[arg.index()]).collect();
                 old.insert((key(operation.op, &args), operation.mediump), nodes[value.index()]);
+                let node = nodes[value.index()];
+                self.loose.extend((!self.frozen.contains(&node)).then_some(node));
             }
         }
         let mut replaced: Map<Value, NodeId> = Map::default();
-        for patch in &changes.patches {
-            let new = self.add(region, patch, &old);
+        // A position shares no old operation, whose fate depends on the rest of the shader.
+        let nothing = Map::default();
+        let patches = changes.patch.iter().map(|patch| (patch, false));
+        for (patch, is_position) in patches.chain(changes.position.iter().map(|own| (own, true))) {
+            let first = self.graph.nodes.next_idx();
+            let new = self.add(region, patch, if is_position { &nothing } else { &old });
+            let added = first.index()..self.graph.nodes.len();
+            self.position.extend(added.filter(|_| is_position).map(NodeId::new));
             let pairs = patch
                 .outputs
                 .iter()
                 .zip(&patch.program.outputs)
                 .map(|(&was, is)| (was, new[is.value.index()]));
             replaced.extend(pairs.filter(|&(was, is)| nodes[was.index()] != is));
+        }
+        for (was, &is) in &replaced {
+            let name = self.graph[nodes[was.index()]].info.variable.clone();
+            let own = &mut self.graph[is].info.variable;
+            *own = own.take().into_iter().chain(name).min();
         }
         self.replacements.extend(replaced.iter().map(|(was, &is)| (nodes[was.index()], is)));
         let outputs = region.outputs.iter().zip(&before.outputs);
@@ -169,7 +194,12 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                     let existing = old.get(&(key(operation.op, &args), mediump));
                     existing.copied().filter(usable).unwrap_or_else(|| {
                         let marks = Marks { exact: operation.exact, mediump, ..Marks::default() };
-                        Expander { graph: &mut self.graph, marks }.expand(operation.op, &args)
+                        let first = self.graph.nodes.len();
+                        let node =
+                            Expander { graph: &mut self.graph, marks }.expand(operation.op, &args);
+                        let added = (first..self.graph.nodes.len()).map(NodeId::new);
+                        self.loose.extend(added.filter(|_| !operation.pinned));
+                        node
                     })
                 }
             });

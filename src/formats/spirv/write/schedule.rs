@@ -138,7 +138,7 @@ fn producer(cell: Ref) -> Option<Item> {
     match cell {
         Ref::Part(part) => part.source().map(Item::Source),
         Ref::Node(node) => Some(Item::Node(node)),
-        Ref::Const(_) | Ref::ReadOnly(_) => None,
+        Ref::Const(_) | Ref::ReadOnly(_) | Ref::Precomputed(_) => None,
     }
 }
 

@@ -3,6 +3,8 @@
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Style {
+    /// The most values that are precomputed, if that is fewer than the block may hold.
+    pub most_precomputed: Option<usize>,
     pub order: Order,
     /// Each seed puts a random stretch of some blocks into a random [`Order`].
     pub shuffles: Vec<u64>,

@@ -174,7 +174,7 @@ impl Writer<'_, '_, '_> {
         }
         let members: Vec<Id> =
             types.members(ty).map(|(member, cells)| self.assemble(member, &refs[cells])).collect();
-        match refs.iter().all(|cell| matches!(cell, Ref::Const(_) | Ref::Part(Part::Const(..)))) {
+        match refs.iter().all(|cell| cell.constant().is_some()) {
             true => self.declarations.composite(ty, &members),
             false => self.shared_instruction(Spv::CompositeConstruct, ty, &members),
         }
@@ -192,6 +192,7 @@ impl Writer<'_, '_, '_> {
             }
             (Ref::Node(node), _) => self.require(&Key::Node(node)),
             (Ref::ReadOnly(leaf), _) => self.read_only_leaf(leaf),
+            (Ref::Precomputed(node), _) => self.precomputed(node),
             _ => {
                 let ty = self.declarations.cell_type(wanted);
                 return self.declarations.undefined(ty);
