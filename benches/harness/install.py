@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from .process import Failure, progress, run
 
 HOME = Path(os.environ.get("SHADER_PEERS") or Path.home() / ".cache/shader-peers").resolve()
 BIN = HOME / "bin"
+SOURCES = Path(__file__).resolve().parent.parent / "peers"
+# It is named after its source, so that a change to that builds it anew.
+RENDER_DIFF = BIN / f"render-diff-{zlib.crc32((SOURCES / 'render_diff.c').read_bytes()):08x}"
 
 
 def make(goal: Path, recipe: Callable[[Path], None]) -> None:

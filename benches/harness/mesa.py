@@ -1,13 +1,14 @@
 """Mesa's compilers, spirv-val and lavapipe as judges of SPIR-V modules."""
 
 import csv
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import newest
-from .install import BIN
-from .process import Failure, Word, attempt
+from .install import RENDER_DIFF
+from .process import Failure, Word, attempt, run
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,24 @@ def is_valid(module: Path) -> bool:
     return attempt(*newest.program("spirv-val"), *flags, module).returncode == 0
 
 
+def host_flags(module: Path) -> list[Word]:
+    """Compiles the C that fills a module's precomputed block, if it has one, for render-diff."""
+    header = module.with_suffix(".h")
+    text = header.read_text() if header.exists() else ""
+    if "words[" not in text:
+        return []
+    name = re.findall(r"static inline void (\w+)\(", text)[0]
+    places = re.findall(r"_size, // (?:set (\d+), binding (\d+)|push constants)", text)
+    blocks = [f"block({s}, {b}), 1 << 16, " if s else "block(-1, 0), 256, " for s, b in places]
+    out = f"block({name.upper()}_SET, {name.upper()}_BINDING)"
+    source, library = module.with_suffix(".c"), module.with_suffix(".so")
+    call = f"{name}({''.join(blocks)}{out});"
+    source.write_text(f"{text}void precompute(char *(*block)(int, int)) {{ {call} }}\n")
+    strict = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror")
+    run("cc", *strict, "-shared", "-fPIC", source, "-lm", "-o", library)
+    return ["--host", library]
+
+
 def fault(before: Path, after: Path, render: bool) -> str | None:
     """What is wrong with a rewritten module, if the same is not wrong with the original."""
     if not after.exists():
@@ -61,12 +80,8 @@ def fault(before: Path, after: Path, render: bool) -> str | None:
         return None
     if not is_valid(after) and is_valid(before):
         return "spirv-val rejects it"
-    picture = attempt(BIN / "render-diff", before, after) if render else None
-    if (
-        picture
-        and picture.returncode
-        and not attempt(BIN / "render-diff", before, before).returncode
-    ):
+    picture = attempt(RENDER_DIFF, *host_flags(after), before, after) if render else None
+    if picture and picture.returncode and not attempt(RENDER_DIFF, before, before).returncode:
         return picture.stdout.strip() or "it does not render"
     return None
 

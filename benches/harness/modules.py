@@ -66,10 +66,11 @@ def originals(bench: Bench, gpu: str) -> tuple[dict[str, mesa.Compiled], float]:
 
 
 @cache
-def eggshade(bench: Bench, panel: tuple[str, ...]) -> Run:
+def eggshade(bench: Bench, panel: tuple[str, ...], *options: str) -> Run:
     label = f"eggshade, asking {', '.join(panel)}" if panel else "eggshade"
+    label += f" `{' '.join(options)}`" if options else ""
     before, folder = sample(bench)[0], bench.scratch / label
-    flags = [word for gpu in panel for word in ("--driver", spec(bench, gpu))]
+    flags = [*options, *(word for gpu in panel for word in ("--driver", spec(bench, gpu)))]
     progress(label)
     start = children_cpu_seconds()
     records = run(bench.eggshade, "opt", before, "-o", folder, "--format", "json", *flags)
@@ -194,3 +195,20 @@ def drivers(bench: Bench) -> str:
             rows.append([", ".join(panel), gpu, *figures(some), worse, times])
     header = ["Drivers asked", "GPU", *FIGURES, "Worse", "Time over Mesa's"]
     return f"{markdown(header, rows)}\n\n{caption(bench)}"
+
+
+def precompute(bench: Bench) -> str:
+    """Mesa's counts with `--precompute` and without, and what the host then does."""
+    moved, rows = eggshade(bench, (), "--precompute", "3.0"), []
+    for gpu in (gpu for gpu in PANELS[-1] if gpu in bench.gpus):
+        for done in (eggshade(bench, ()), moved):
+            some = changes(bench, done, gpu).values()
+            rows.append([gpu, done.label, *figures(some), *harm(some), len(faults(bench, done))])
+    blocks = [json.loads(line)["precompute"] for line in moved.records.splitlines()]
+    blocks = [block for block in blocks if block["bytes"]]
+    size, work = ([own[key] for own in blocks] or [0] for key in ("bytes", "operations"))
+    return (
+        f"{markdown(['GPU', 'Rewriter', *FIGURES, *HARM, 'Faults'], rows)}\n\n{caption(bench)} "
+        f"{len(blocks)} gain a block. The median block has {statistics.median(size):.0f} bytes and "
+        f"takes the host {statistics.median(work):.0f} operations; the most is {max(work)}."
+    )

@@ -8,10 +8,8 @@ import tempfile
 from pathlib import Path
 
 from . import newest, production
-from .install import BIN, HOME, apt_install, make, other_suites
+from .install import BIN, HOME, RENDER_DIFF, SOURCES, apt_install, make, other_suites
 from .process import Failure, attempt, progress, run
-
-SOURCES = Path(__file__).resolve().parent.parent / "peers"
 
 PACKAGE_OF_PROGRAM = {
     "cc": "gcc",
@@ -49,7 +47,7 @@ def set_up(stats: Path) -> Path:
     """Returns the folder that holds it all. `stats` is `eggshade-stats`."""
     install_programs()
     set_up_mesa()
-    make(BIN / "render-diff", build_render_diff)
+    make(RENDER_DIFF, build_render_diff)
     make(HOME / "corpus", build_corpus)
     make(HOME / "production", build_production)
     make(HOME / "nir", lambda nir: dump_nir(nir, stats))
@@ -78,7 +76,7 @@ def build_render_diff(program: Path) -> None:
     header = program.with_name("screen.vert.h")
     run("glslangValidator", "-V", "--vn", "SCREEN_VERT", SOURCES / "screen.vert", "-o", header)
     sources = [SOURCES / name for name in ("module.c", "render_diff.c")]
-    run("cc", "-O1", f"-I{header.parent}", *sources, "-lvulkan", "-lm", "-o", program)
+    run("cc", "-O1", f"-I{header.parent}", *sources, "-lvulkan", "-lm", "-ldl", "-o", program)
 
 
 def unpack_npm(package: str, folder: str) -> None:

@@ -197,6 +197,7 @@ ALL: dict[str, Callable[[Bench], str]] = {
         modules.spirv,
         modules.suites,
         modules.drivers,
+        modules.precompute,
         efforts,
         vello,
         plain_egg,

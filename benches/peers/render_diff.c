@@ -3,6 +3,7 @@
 #include "module.h"
 #include "screen.vert.h"
 
+#include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,17 @@ static VkDevice device;
 static VkQueue queue;
 static VkCommandBuffer commands;
 static VkSampler sampler;
+
+/* The buffers of the scene that is being drawn. */
+static char *buffers[MAX_SETS][MAX_RESOURCES];
+/* Fills the second shader's precomputed block. `block` takes a set of -1 for the push constants. */
+static void (*precompute)(char *(*block)(int set, int binding));
+static uint32_t push[PUSH_BYTES / 4];
+
+static char *block_at(int set, int binding)
+{
+    return set < 0 ? (char *)push : buffers[set][binding];
+}
 
 /* Lavapipe's images are plain rows of texels in host memory. */
 struct image {
@@ -145,6 +157,8 @@ static void bind_resource(const struct module *m, const struct resource *r, VkDe
                        NULL, &buffer.buffer);
         vkBindBufferMemory(device, buffer.buffer, allocate(BUFFER_BYTES, (void **)&block.bytes), 0);
         fill(m, block, r->type_id, 0, 0);
+        if (r->binding.binding < MAX_RESOURCES)
+            buffers[r->set][r->binding.binding] = block.bytes;
         break;
     }
     default: give_up("unsupported descriptor");
@@ -197,9 +211,11 @@ static void draw(const struct module *m, VkPipeline pipeline, VkPipelineLayout l
     vkAllocateDescriptorSets(device, INFO(DescriptorSetAllocateInfo, DESCRIPTOR_SET_ALLOCATE_INFO, NULL, pool, MAX_SETS, set_layouts), sets);
     for (uint32_t i = 0; i < m->resource_count; i++)
         bind_resource(m, &m->resources[i], sets[m->resources[i].set], scene);
-    uint32_t push[PUSH_BYTES / 4] = {0};
+    memset(push, 0, sizeof push);
     if (m->push_type_id)
         fill(m, (struct block){(char *)push, PUSH_BYTES, scene}, m->push_type_id, 0, 0);
+    if (precompute)
+        precompute(block_at);
 
     VkRenderingAttachmentInfo attachments[TARGETS];
     for (int i = 0; i < TARGETS; i++) {
@@ -283,11 +299,18 @@ static void write_ppm(const char *path, struct image pictures[2][SCENES][TARGETS
 
 int main(int argc, char **argv)
 {
+    void *host = NULL;
+    if (argc > 2 && !strcmp(argv[1], "--host")) {
+        if (!(host = dlopen(argv[2], RTLD_NOW)) || !(host = dlsym(host, "precompute")))
+            give_up(dlerror());
+        argc -= 2, argv += 2;
+    }
     if (argc != 3 && argc != 4)
-        give_up("usage: render-diff BEFORE.spv AFTER.spv [PICTURE.ppm]");
+        give_up("usage: render-diff [--host LIBRARY.so] BEFORE.spv AFTER.spv [PICTURE.ppm]");
     open_device();
     struct image pictures[2][SCENES][TARGETS];
     render(argv[1], pictures[0]);
+    *(void **)&precompute = host;
     render(argv[2], pictures[1]);
     int worst = 0, detailed = 0;
     for (int scene = 0; scene < SCENES; scene++) {

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use eggshade::lab::{Digest, Explanation};
+use eggshade::lab::{Digest, Explanation, UsefulFacts};
 use eggshade::{Format, Optimizer, Program, RuleSet};
 
+use crate::assumptions::{AssumptionFlags, require_module};
 use crate::console::{self, Layout};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Inputs, is_standard_stream};
@@ -40,17 +41,23 @@ pub struct Args {
     format: Layout,
     #[command(flatten)]
     flags: options::Flags,
+    #[command(flatten)]
+    assumptions: AssumptionFlags,
 }
 
 /// One shader, and the regions that are asked for with their numbers.
 struct Record {
     name: String,
     regions: Vec<(usize, Explanation)>,
+    /// For a whole module, what is worth assuming.
+    facts: Option<Vec<UsefulFacts>>,
 }
 
 pub fn run(args: Args) -> Outcome {
-    let optimizer = args.flags.optimizer()?;
-    let inputs = args.inputs.find(optimizer.options().stage)?;
+    let mut options = args.flags.options()?;
+    let inputs = args.inputs.find(options.stage)?;
+    options.assumptions = args.assumptions.for_inputs(&inputs)?;
+    let optimizer = Optimizer::new(options);
     let is_alone = inputs.len() == 1;
     let rules = &optimizer.options().rules;
     let mut for_page = Vec::new();
@@ -66,6 +73,7 @@ pub fn run(args: Args) -> Outcome {
         ([first, second], false) => {
             let pair = [(first, first.bytes()?), (second, second.bytes()?)];
             if pair.iter().all(|(_, bytes)| Format::of(bytes) == Format::Text) {
+                require_module(first, &pair[0].1, optimizer.options())?;
                 return compare(&optimizer, pair, &args);
             }
             pair.iter().try_for_each(|(input, bytes)| show(work(input, bytes)?))
@@ -105,6 +113,9 @@ fn explain(
     bytes: &[u8],
     only: Option<usize>,
 ) -> Outcome<Vec<Record>> {
+    require_module(input, bytes, optimizer.options())?;
+    let is_whole_module = only.is_none() && Format::of(bytes) == Format::Spirv;
+    let words = eggshade::spirv_words(bytes).ok().filter(|_| is_whole_module);
     let shaders = input.shaders_of(bytes, optimizer.machine())?.into_iter();
     let record = |(name, shader)| {
         let all = optimizer.explain(&shader).map_err(|error| input.refuse(error))?;
@@ -118,7 +129,12 @@ fn explain(
             .into_iter()
             .enumerate()
             .filter(|(number, _)| only.is_none_or(|only| only == *number));
-        Ok(Record { name, regions: regions.collect() })
+        let facts = words.as_ref().map(|words| optimizer.useful_facts(words)).transpose();
+        Ok(Record {
+            name,
+            regions: regions.collect(),
+            facts: facts.map_err(|error| input.refuse(error))?,
+        })
     };
     shaders.map(record).collect()
 }
@@ -128,12 +144,15 @@ fn print(record: &Record, rules: &RuleSet, layout: Layout, is_alone: bool) -> Ou
     struct Line<'a> {
         name: &'a str,
         regions: Vec<&'a Explanation>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        facts: Option<&'a [UsefulFacts]>,
     }
     let name = &record.name;
     match (layout, record.regions.as_slice()) {
         (Layout::Json, regions) => console::write(console::json_line(&Line {
             name,
             regions: regions.iter().map(|(_, own)| own).collect(),
+            facts: record.facts.as_deref(),
         })),
         (Layout::Text, []) => console::print(format_args!("== {name} has no arithmetic")),
         (Layout::Text, [(_, only)]) if is_alone && only.before.instructions <= SHORT => {
@@ -147,5 +166,18 @@ fn print(record: &Record, rules: &RuleSet, layout: Layout, is_alone: bool) -> Ou
                 console::print(format_args!("== {name}, region {number}\n{region}\n"))
             })
         }
+    }?;
+    match record.facts.as_deref() {
+        Some(all @ [_, ..]) if layout == Layout::Text => {
+            console::print(format_args!("== {name}: facts that would pay, if they are true"))?;
+            all.iter().try_for_each(|facts| {
+                let plural = if facts.instructions == 1 { "" } else { "s" };
+                console::print(format_args!(
+                    "  {facts}  # saves {} instruction{plural}",
+                    facts.instructions
+                ))
+            })
+        }
+        _ => Ok(()),
     }
 }

@@ -139,7 +139,8 @@ pub struct Flags {
     /// How hard to search: none, quick, default or max
     #[arg(long, value_name = "LEVEL", default_value_t)]
     effort: Effort,
-    /// What to minimize: cycles, instructions, nodes, latency, registers, or a cost-model file
+    /// What to minimize: cycles, instructions, nodes, latency, registers, per-lane, or a
+    /// cost-model file
     #[arg(long, value_name = "NAME|FILE", default_value = "cycles")]
     cost: String,
     /// How to choose from the e-graph: tree, greedy, local-search or exact

@@ -79,35 +79,48 @@ impl Assumptions {
         self.kept.push(name.trim().to_owned());
     }
 
-    /// Adds the lines of a file, or none if one is malformed. A line is a fact, or one of the flags
-    /// `--assume`, `--specialize` and `--keep` with its value. `#` starts a comment.
+    /// Adds the lines of a file, or none if one is malformed. A line holds a fact, or the flags
+    /// `--assume`, `--specialize` and `--keep` with their values. `#` starts a comment.
     pub fn add_file(&mut self, file_name: &str, text: &str) -> Result<(), Diagnostic> {
         let (whole, mut all) = (Text(text), self.clone());
         for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
             let line = line.split('#').next().unwrap_or_default();
             let line = line.trim().trim_end_matches('\\').trim_end();
-            let (flag, value) = match line.starts_with("--") {
-                true => line.split_at(line.find([' ', '\t', '=']).unwrap_or(line.len())),
-                false if line.is_empty() => continue,
-                false => ("--assume", line),
-            };
-            let value = value.trim_start_matches('=').trim().trim_matches(['\'', '"']);
-            let origin = Some(format!("{file_name}, line {number}"));
-            match flag {
-                "--assume" => all.facts.push(Assumption { origin, ..whole.assumption(value)? }),
-                "--specialize" => {
-                    all.constants.push(Assumption { origin, ..whole.constant(value)? })
-                }
-                "--keep" if value.is_empty() => return Err(whole.fault(flag, "a name must follow")),
-                "--keep" => all.keep(value),
-                _ => {
-                    let flags = ["--assume", "--specialize", "--keep"];
-                    let unknown = UnknownName::new("flag", flag, flags);
-                    return Err(Diagnostic::unknown(text, whole.span(flag), unknown));
-                }
+            let origin = format!("{file_name}, line {number}");
+            let starts = line.match_indices(" --").map(|(at, _)| at + 1);
+            let borders: Vec<usize> = [0].into_iter().chain(starts).chain([line.len()]).collect();
+            for pair in borders.windows(2).filter(|_| !line.is_empty()) {
+                all.add_flag(whole, line[pair[0]..pair[1]].trim_end(), &origin)?;
             }
         }
         *self = all;
+        Ok(())
+    }
+
+    /// Adds a flag with its value, or a bare fact.
+    fn add_flag<'t>(
+        &mut self,
+        file: Text<'t>,
+        text: &'t str,
+        origin: &str,
+    ) -> Result<(), Diagnostic> {
+        let (flag, value) = match text.starts_with("--") {
+            true => text.split_at(text.find([' ', '\t', '=']).unwrap_or(text.len())),
+            false => ("--assume", text),
+        };
+        let value = value.trim_start_matches('=').trim().trim_matches(['\'', '"']);
+        let origin = Some(origin.to_owned());
+        match flag {
+            "--assume" => self.facts.push(Assumption { origin, ..file.assumption(value)? }),
+            "--specialize" => self.constants.push(Assumption { origin, ..file.constant(value)? }),
+            "--keep" if value.is_empty() => return Err(file.fault(flag, "a name must follow")),
+            "--keep" => self.keep(value),
+            _ => {
+                let unknown =
+                    UnknownName::new("flag", flag, ["--assume", "--specialize", "--keep"]);
+                return Err(Diagnostic::unknown(file.0, file.span(flag), unknown));
+            }
+        }
         Ok(())
     }
 
@@ -204,7 +217,7 @@ mod tests {
     #[test]
     fn a_file_holds_facts_and_pasted_flags() {
         let text = "\u{feff}# Lights\r\nu.count = 2 # at most\r\n\r\n--assume 'u.a[0]=0..' \\\n\
-                    --specialize=7=true\n--keep depth\nu.up=0, 1,0\n";
+                    --specialize=7=true --keep depth\n\nu.up=0, 1,0\n";
         let mut all = Assumptions::default();
         all.add_file("f", text).unwrap();
         let read: Vec<_> = all.facts.iter().chain(&all.constants).map(|a| a.to_string()).collect();

@@ -6,6 +6,7 @@ pub mod bench;
 mod compare;
 mod digest;
 mod explain;
+mod facts;
 mod provenance;
 mod saturate;
 mod schedule;
@@ -24,6 +25,7 @@ pub use compare::{
 };
 pub use digest::Digest;
 pub use explain::{Equality, Explanation, MissedRule, Proof, ProofStep};
+pub use facts::UsefulFacts;
 pub use saturate::{ExportedGraph, Growth, GrowthRun, Iteration, RuleUse, SaturateExperiment};
 pub use schedule::Schedule;
 pub use suggest::Suggestions;

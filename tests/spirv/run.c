@@ -4,13 +4,14 @@
  *
  * INPUTS is cut into pieces of 8 KiB, and each module runs once on each piece. Binding 0 is a storage
  * buffer that holds the piece. Binding 1 is one that starts as zeros, and is printed after each run,
- * a word per line in hex. */
+ * a word per line in hex. The piece is also the uniform buffer at binding 2, its second half is the one
+ * at binding 3, and it starts with the push constants. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <vulkan/vulkan.h>
 
-enum { INVOCATIONS = 64, BUFFER_BYTES = 1 << 13, MAX_INPUTS = 16, MODULE_BYTES = 1 << 20 };
+enum { INVOCATIONS = 64, BUFFER_BYTES = 1 << 13, PUSH_BYTES = 128, MAX_INPUTS = 16, MODULE_BYTES = 1 << 20 };
 
 #define NEW(type, tag, ...) (&(Vk##type){.sType = VK_STRUCTURE_TYPE_##tag, __VA_ARGS__})
 #define MUST(call) ((call) == VK_SUCCESS ? (void)0 : fail(#call))
@@ -58,19 +59,20 @@ static void open_device(void)
 }
 
 /* Lavapipe has one kind of memory, which the host can map. */
-static uint32_t *bind_buffer(VkDescriptorSet set, uint32_t binding)
+static uint32_t *bind_buffer(VkDescriptorSet set, VkDescriptorSetLayoutBinding binding)
 {
     VkDescriptorBufferInfo buffer = {.range = BUFFER_BYTES};
     VkDeviceMemory memory;
     void *words;
-    MUST(vkCreateBuffer(device, NEW(BufferCreateInfo, BUFFER_CREATE_INFO, .size = BUFFER_BYTES, .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT),
+    MUST(vkCreateBuffer(device, NEW(BufferCreateInfo, BUFFER_CREATE_INFO, .size = BUFFER_BYTES,
+                                    .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT),
                         NULL, &buffer.buffer));
     MUST(vkAllocateMemory(device, NEW(MemoryAllocateInfo, MEMORY_ALLOCATE_INFO, .allocationSize = BUFFER_BYTES), NULL, &memory));
     MUST(vkBindBufferMemory(device, buffer.buffer, memory, 0));
     MUST(vkMapMemory(device, memory, 0, BUFFER_BYTES, 0, &words));
     vkUpdateDescriptorSets(device, 1,
-                           NEW(WriteDescriptorSet, WRITE_DESCRIPTOR_SET, .dstSet = set, .dstBinding = binding, .descriptorCount = 1,
-                               .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &buffer),
+                           NEW(WriteDescriptorSet, WRITE_DESCRIPTOR_SET, .dstSet = set, .dstBinding = binding.binding, .descriptorCount = 1,
+                               .descriptorType = binding.descriptorType, .pBufferInfo = &buffer),
                            0, NULL);
     return words;
 }
@@ -104,7 +106,7 @@ static VkPipeline create_pipeline(const char *path, int is_vertex, VkPipelineLay
     return pipeline;
 }
 
-static void execute(VkPipeline pipeline, int is_vertex, VkPipelineLayout layout, VkDescriptorSet set)
+static void execute(VkPipeline pipeline, int is_vertex, VkPipelineLayout layout, VkDescriptorSet set, const void *push)
 {
     VkCommandPool pool;
     VkCommandBuffer commands;
@@ -116,6 +118,7 @@ static void execute(VkPipeline pipeline, int is_vertex, VkPipelineLayout layout,
     MUST(vkBeginCommandBuffer(commands, NEW(CommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO)));
     vkCmdBindPipeline(commands, point, pipeline);
     vkCmdBindDescriptorSets(commands, point, layout, 0, 1, &set, 0, NULL);
+    vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_ALL, 0, PUSH_BYTES, push);
     if (is_vertex) {
         vkCmdBeginRendering(commands, NEW(RenderingInfo, RENDERING_INFO, .renderArea.extent = {1, 1}, .layerCount = 1));
         vkCmdDraw(commands, INVOCATIONS, 1, 0, 0);
@@ -135,21 +138,25 @@ int main(int argc, char **argv)
         fail("reading the arguments: comp|vert MODULE.spv...");
     open_device();
     VkDescriptorSetLayoutBinding bindings[] = {{0, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_ALL, NULL},
-                                               {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_ALL, NULL}};
+                                               {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_ALL, NULL},
+                                               {2, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1, VK_SHADER_STAGE_ALL, NULL},
+                                               {3, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1, VK_SHADER_STAGE_ALL, NULL}};
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
     VkDescriptorPool pool;
     VkDescriptorSet set;
-    MUST(vkCreateDescriptorSetLayout(device, NEW(DescriptorSetLayoutCreateInfo, DESCRIPTOR_SET_LAYOUT_CREATE_INFO, .bindingCount = 2, .pBindings = bindings),
+    MUST(vkCreateDescriptorSetLayout(device, NEW(DescriptorSetLayoutCreateInfo, DESCRIPTOR_SET_LAYOUT_CREATE_INFO, .bindingCount = 4, .pBindings = bindings),
                                      NULL, &set_layout));
-    MUST(vkCreatePipelineLayout(device, NEW(PipelineLayoutCreateInfo, PIPELINE_LAYOUT_CREATE_INFO, .setLayoutCount = 1, .pSetLayouts = &set_layout),
+    MUST(vkCreatePipelineLayout(device, NEW(PipelineLayoutCreateInfo, PIPELINE_LAYOUT_CREATE_INFO, .setLayoutCount = 1, .pSetLayouts = &set_layout,
+                                            .pushConstantRangeCount = 1, .pPushConstantRanges = &(VkPushConstantRange){VK_SHADER_STAGE_ALL, 0, PUSH_BYTES}),
                                 NULL, &layout));
-    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 2};
-    MUST(vkCreateDescriptorPool(device, NEW(DescriptorPoolCreateInfo, DESCRIPTOR_POOL_CREATE_INFO, .maxSets = 1, .poolSizeCount = 1, .pPoolSizes = &size),
+    VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 2}, {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 2}};
+    MUST(vkCreateDescriptorPool(device, NEW(DescriptorPoolCreateInfo, DESCRIPTOR_POOL_CREATE_INFO, .maxSets = 1, .poolSizeCount = 2, .pPoolSizes = sizes),
                                 NULL, &pool));
     MUST(vkAllocateDescriptorSets(
         device, NEW(DescriptorSetAllocateInfo, DESCRIPTOR_SET_ALLOCATE_INFO, .descriptorPool = pool, .descriptorSetCount = 1, .pSetLayouts = &set_layout), &set));
-    uint32_t *input = bind_buffer(set, 0), *output = bind_buffer(set, 1);
+    uint32_t *input = bind_buffer(set, bindings[0]), *output = bind_buffer(set, bindings[1]);
+    uint32_t *uniforms = bind_buffer(set, bindings[2]), *second_half = bind_buffer(set, bindings[3]);
     static char inputs[MAX_INPUTS * BUFFER_BYTES];
     size_t size_of_inputs = fread(inputs, 1, sizeof inputs, stdin);
     if (!size_of_inputs || getchar() != EOF)
@@ -159,8 +166,10 @@ int main(int argc, char **argv)
         VkPipeline pipeline = create_pipeline(argv[module], is_vertex, layout);
         for (size_t start = 0; start < size_of_inputs; start += BUFFER_BYTES) {
             memcpy(input, inputs + start, BUFFER_BYTES);
+            memcpy(uniforms, input, BUFFER_BYTES);
+            memcpy(second_half, inputs + start + BUFFER_BYTES / 2, BUFFER_BYTES / 2);
             memset(output, 0, BUFFER_BYTES);
-            execute(pipeline, is_vertex, layout, set);
+            execute(pipeline, is_vertex, layout, set, input);
             for (int i = 0; i < BUFFER_BYTES / 4; i++)
                 printf("%08x\n", output[i]);
         }

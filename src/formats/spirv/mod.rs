@@ -8,6 +8,7 @@
 //! Only an entry point with a rewritten region is written anew, as one function. Everything else
 //! in the module, known or not, is copied word for word.
 
+mod assumable;
 mod binary;
 mod connect;
 mod flat;
