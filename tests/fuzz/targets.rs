@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock};
 use eggshade::lab::{CompareExperiment, Schedule, SerializedGraph};
 use eggshade::report::{Report, ReportOptions, Results};
 use eggshade::{
-    Assembly, Diagnostic, Effort, Error, Executable, IntoProgram, Machine, Op, Optimizer, Options,
-    Program, Rule, RuleSet, Scalar, Simd, Target, WeightedModel, decode_text, read_shaders,
-    spirv_words,
+    Assembly, Assumptions, Diagnostic, Effort, Error, Executable, IntoProgram, Machine, Op,
+    Optimizer, Options, Program, Rule, RuleSet, Scalar, Simd, Target, WeightedModel, decode_text,
+    read_shaders, spirv_words,
 };
 
 use crate::promises;
@@ -29,6 +29,7 @@ pub const ALL: &[(&str, Fuzz)] = &[
     ("assembly", assembly),
     ("results", results),
     ("driver-table", driver_table),
+    ("assumptions", assumptions),
     ("pipeline", pipeline),
 ];
 
@@ -60,6 +61,18 @@ fn text(bytes: &[u8]) {
         Ok(program) => check_round_trip(&program),
         Err(fault) => check_refusal(&fault, &text),
     }
+}
+
+fn assumptions(bytes: &[u8]) {
+    static MODULE: LazyLock<Vec<u32>> =
+        LazyLock::new(|| eggshade::compile_wgsl(include_str!("../spirv/lit.wgsl")).unwrap());
+    let (text, mut options) = (decode_text(bytes), Options::default());
+    if let Err(fault) = options.assumptions.add_file("facts", &text) {
+        return check_refusal(&fault, &text);
+    }
+    options.effort = Effort::None;
+    let is_accepted = Assumptions::check(&options.assumptions, [&MODULE[..]]).is_ok();
+    assert!(Optimizer::new(options).optimize_spirv(&MODULE).is_ok() || !is_accepted);
 }
 
 fn infix(bytes: &[u8]) {

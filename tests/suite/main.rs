@@ -3,6 +3,7 @@
 //! Tests that need an outside program are ignored by default; `cargo test -- --ignored` runs them.
 
 mod accuracy;
+mod assumptions;
 mod backend;
 #[cfg(unix)]
 mod builds;
@@ -28,6 +29,7 @@ mod opt;
 #[cfg(unix)]
 mod output;
 mod pipeline;
+mod precompute;
 mod promises;
 mod properties;
 mod report;
@@ -40,3 +42,4 @@ mod stored;
 mod suggest;
 mod support;
 mod text;
+mod uniforms;

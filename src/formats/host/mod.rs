@@ -3,6 +3,8 @@
 
 mod code;
 mod operations;
+#[cfg(test)]
+mod tests;
 
 use smallvec::SmallVec;
 
