@@ -20,8 +20,8 @@ pub fn compile_wgsl(source: &str) -> Result<Vec<u32>, WgslError> {
     let (module, info) =
         naga::back::pipeline_constants::process_overrides(&module, &info, None, &defaults)
             .map_err(|error| refuse(error.to_string()))?;
-    // naga's own default depends on whether it was built with debug assertions.
+    // Assumptions need the names. By default naga keeps them only if it has debug assertions.
     let mut options = spv::Options::default();
-    options.flags.remove(spv::WriterFlags::DEBUG);
+    options.flags.insert(spv::WriterFlags::DEBUG);
     spv::write_vec(&module, &info, &options, None).map_err(|error| refuse(error.to_string()))
 }

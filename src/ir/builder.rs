@@ -1,8 +1,10 @@
 //! The one way to make a [`Program`].
 
+use smallvec::SmallVec;
+
 use super::{
-    Denormals, Dialect, Hazards, Input, Kind, Node, Op, Operation, Output, Program, Scalar, Size,
-    Stage, Type, Value,
+    Denormals, Dialect, Hazards, Input, Kind, MAX_OPERANDS, Node, Op, Operation, Output, Program,
+    Scalar, Size, Stage, Type, Value,
 };
 use crate::hash::{Map, Set};
 
@@ -109,6 +111,7 @@ impl Builder {
     /// A builder with the modes and inputs of `program`. Input number `i` is `Value::new(i)`.
     pub(crate) fn like(program: &Program) -> Builder {
         let mut builder = Builder::with_modes_of(program);
+        builder.known.reserve(program.len());
         for input in &program.inputs {
             builder.declare(input.clone());
         }
@@ -212,7 +215,9 @@ impl Builder {
     /// [`Builder::push`], or the constant that the operation gives if its operands are constants.
     pub(crate) fn push_folded(&mut self, operation: Operation) -> Value {
         let bits = operation.args().iter().map(|&arg| Some(self.draft.constant(arg)?.bits()));
-        let Some(bits) = bits.collect::<Option<Vec<u64>>>() else { return self.push(operation) };
+        let Some(bits) = bits.collect::<Option<SmallVec<[u64; MAX_OPERANDS]>>>() else {
+            return self.push(operation);
+        };
         let (op, n) = (operation.op, self.draft.shared_size(&operation));
         self.constant(Scalar::new(op.result().size_at(n), op.eval(n, &bits)))
     }

@@ -500,12 +500,12 @@ impl Program {
     }
 
     /// The same, if the results of some operations count as differing.
-    pub(crate) fn uniform_values_except(&self, differs: impl Fn(&Operation) -> bool) -> Vec<bool> {
+    pub(crate) fn uniform_values_except(&self, differs: impl Fn(Value) -> bool) -> Vec<bool> {
         let mut uniform: Vec<bool> = Vec::with_capacity(self.len());
-        for node in &self.nodes {
+        for (value, node) in self.nodes() {
             uniform.push(match node {
                 Node::Input(index) => self.inputs[*index].uniform,
-                Node::Op(operation) if differs(operation) => false,
+                Node::Op(_) if differs(value) => false,
                 _ => node.args().iter().all(|arg| uniform[arg.index()]),
             });
         }

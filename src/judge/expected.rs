@@ -11,6 +11,9 @@ const CYCLES_PER_INSTRUCTION: u64 = 2;
 /// So many live values fit into the registers at any SIMD width.
 const HARMLESS_PRESSURE: u64 = 28;
 
+/// The share of its instructions for which a shader's schedule may be put at risk.
+const GAIN_WORTH_A_RISK: f64 = 0.03;
+
 /// An estimate of what Mesa's Intel compiler makes of a SPIR-V module, after its own optimizations.
 /// A loop counts once, even if Mesa will unroll it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +73,14 @@ impl ModuleEstimate {
     /// Lower is better.
     pub(crate) fn rank(&self, input: &ModuleEstimate) -> (u64, u64, u64) {
         (self.excess_pressure(input), self.figures.instructions, self.figures.cycles)
+    }
+
+    /// Whether it should replace the input, from which it was made by removing work alone. That
+    /// raises no pressure, but any change can upset the schedule of a shader that is short of
+    /// registers, so there a trifle is not worth it.
+    pub(crate) fn gains_by_folding(&self, input: &ModuleEstimate) -> bool {
+        let gain = gain(input.figures.instructions as f64, self.figures.instructions as f64);
+        self.refusal(input).is_none() || gain >= GAIN_WORTH_A_RISK
     }
 
     /// Why it should not replace the input.

@@ -31,9 +31,9 @@ pub(super) fn choose(
     before: &ModuleEstimate,
     trials: Trials,
 ) -> Result<(Winner, Refusal), Error> {
-    // Removing work is no loss whatever the pressure, so candidates compete with the folded module.
+    // If the folded module is taken, it is what the candidates have to beat.
     let folded = candidates.folded().and_then(|words| candidates.estimate.module(&words).ok());
-    let folded = folded.filter(|own| own.figures.instructions < before.figures.instructions);
+    let folded = folded.filter(|own| own.gains_by_folding(before));
     candidates.takes_folding = folded.is_some();
     let (before, recipe) = (folded.as_ref().unwrap_or(before), candidates.plain());
     let mut choice = Choice { candidates, before, trials, recipe, written: None };

@@ -154,8 +154,8 @@ impl Proposal {
         let mut part = Cutter::new(whole, lasting_facts(whole))
             .cut(0..whole.len(), |operation| !operation.pinned);
         if module.is_some() && own.options.precompute.is_some() {
-            // A pinned value stays in the shader, and so does all that is made from it.
-            let known = whole.uniform_values_except(|own| own.pinned && own.op.is_float());
+            // What is made from a value that stays in the shader stays there too.
+            let known = whole.uniform_values_except(|value| !self.region.protected.can_move(value));
             let inputs = part.program.inputs.iter_mut().zip(&part.inputs);
             inputs.for_each(|(input, value)| input.uniform = known[value.index()]);
         }
@@ -190,12 +190,16 @@ impl Proposal {
     }
 
     pub(super) fn changes(&self, with_candidate: bool) -> Changes {
-        let pinned = self.input.program.operations().filter(|(_, operation)| operation.pinned);
+        let (protected, values) = (&self.region.protected, || self.input.program.operations());
         Changes {
             place: self.region.place,
             patch: self.patch.clone().filter(|_| with_candidate),
             position: self.position.clone(),
-            frozen: pinned.map(|(value, _)| value).collect(),
+            frozen: values().filter(|(_, own)| own.pinned).map(|(value, _)| value).collect(),
+            movable: values()
+                .map(|(value, _)| value)
+                .filter(|&own| protected.can_move(own))
+                .collect(),
         }
     }
 

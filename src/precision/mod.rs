@@ -61,6 +61,13 @@ pub(crate) struct Protected {
 }
 
 impl Protected {
+    /// Whether the host may compute a value, with its operations as they are written. It cannot
+    /// match the bits of a GPU, but it does keep the order of a sum.
+    pub fn can_move(&self, value: Value) -> bool {
+        self.program.node(value).operation().is_none_or(|own| !own.pinned || !own.op.is_float())
+            || matches!(self.reasons[value.index()], Some(Reason::Compensation | Reason::BothArms))
+    }
+
     /// The reasons of its operations, and of `blamed` more that the guard pinned during the search.
     pub fn kept(&self, blamed: usize) -> Kept {
         let reasons =

@@ -58,22 +58,27 @@ impl OrderedRules {
 
     /// The operations of `program` that some rule matches. `uses` are its use counts.
     pub fn sites(&self, program: &Program, uses: &[u32]) -> Vec<Value> {
+        self.each_site(program, uses).collect()
+    }
+
+    fn each_site(&self, program: &Program, uses: &[u32]) -> impl Iterator<Item = Value> {
         let mut facts = Vec::new();
         self.analyse(program, &mut facts);
-        let matches = |&(value, root): &(Value, &Operation)| {
-            self.first_match(
-                &Site { program, uses, facts: &facts, original: (program, root) },
-                value,
-            )
-            .is_some()
+        let matches = move |&(value, root): &(Value, &Operation)| {
+            let site = Site { program, uses, facts: &facts, original: (program, root) };
+            self.first_match(&site, value).is_some()
         };
-        program.operations().filter(matches).map(|(value, _)| value).collect()
+        program.operations().filter(matches).map(|(value, _)| value)
     }
 
     /// Repeats [`OrderedRules::pass`] until nothing changes.
     pub fn run(&self, mut program: Program) -> Program {
         for _ in 0..MAX_PASSES {
-            let Some(next) = self.pass(&program) else { break };
+            // Looking is much quicker than a pass, which copies the program.
+            let is_constant = |arg: &Value| program.constant(*arg).is_some();
+            let has_work = program.operations().any(|(_, own)| own.args().iter().all(is_constant))
+                || self.each_site(&program, &program.use_counts()).next().is_some();
+            let Some(next) = has_work.then(|| self.pass(&program)).flatten() else { break };
             program = next;
         }
         program
@@ -122,7 +127,8 @@ impl OrderedRules {
     fn first_match(&self, site: &Site, root: Value) -> Option<(&Instance, SmallVec<[Value; 8]>)> {
         let operation = site.program.node(root).operation()?;
         let instances = self.rules.instances(operation.op, site.program.shared_size(operation));
-        instances.iter().find_map(|instance| {
+        let has_shape = |own: &&Instance| has_shape(&own.left, own.left.root(), site.program, root);
+        instances.iter().filter(has_shape).find_map(|instance| {
             let mut attempt = Attempt {
                 site,
                 instance,
@@ -132,6 +138,37 @@ impl OrderedRules {
             };
             attempt.complete().then(|| (instance, attempt.variables()))
         })
+    }
+}
+
+/// Whether a value has the opcodes and constants of a node of a pattern. Nearly all rules fail this
+/// test, which is far cheaper than an [`Attempt`].
+#[inline]
+fn has_shape(pattern: &Pattern, node: usize, program: &Program, value: Value) -> bool {
+    match (&pattern.nodes[node].part, program.node(value)) {
+        (Part::Variable(_), _) => true,
+        (Part::Constant(wanted), Node::Const(bits)) => wanted == bits,
+        (Part::Operation { op, operands, .. }, Node::Op(own)) if *op == own.op => {
+            operands_have_shape(pattern, operands, program, own)
+        }
+        _ => false,
+    }
+}
+
+fn operands_have_shape(
+    pattern: &Pattern,
+    nodes: &[usize],
+    program: &Program,
+    own: &Operation,
+) -> bool {
+    let args = own.args();
+    let fits = |slot: usize, arg: usize| has_shape(pattern, nodes[slot], program, args[arg]);
+    match nodes.len() {
+        1 => fits(0, 0),
+        arity => {
+            (fits(0, 0) && fits(1, 1) || own.op.commutes() && fits(0, 1) && fits(1, 0))
+                && (2..arity).all(|slot| fits(slot, slot))
+        }
     }
 }
 

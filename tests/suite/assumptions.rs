@@ -15,7 +15,7 @@ fn shader(body: &str) -> Vec<u32> {
          @group(0) @binding(2) var<uniform> u: U;
          @group(0) @binding(3) var image: texture_2d<f32>;
          @fragment fn main(@location(1) v: vec4f) -> @location(0) vec4f {{
-             let t = textureLoad(image, vec2u(v.xy), 0);
+             let t = textureLoad(image, vec2u(u.n), 0);
              {body}
          }}"
     );
@@ -41,18 +41,18 @@ fn has(module: &OptimizedModule, op: eggshade::Op) -> bool {
 
 #[test]
 fn a_fact_opens_the_nan_gate() {
-    // An infinity or a NaN times 0 is NaN.
-    let words = shader("return vec4(v.x + sqrt(v.y) * (u.a - u.a), v.yzw);");
-    assert!(has(&optimize(&words, ""), eggshade::Op::Fsqrt));
-    assert!(has(&optimize(&words, "u.a=finite"), eggshade::Op::Fsqrt));
-    let informed = optimize(&words, "u.a=finite; v.y=0..100");
-    assert!(!has(&informed, eggshade::Op::Fsqrt));
-    assert_eq!(count(&informed.words, Op::ExtInst), 0);
+    // This is a minimum unless `v.y` is NaN.
+    let words = shader("return vec4(select(v.y, v.x, v.x < v.y));");
+    assert_eq!(optimize(&words, "").words, words);
+    assert_eq!(optimize(&words, "v.z=finite").words, words);
+    let informed = optimize(&words, "v=finite");
+    assert!(has(&informed, eggshade::Op::Fmin));
+    assert_eq!(count(&informed.words, Op::Select), 0);
 }
 
 #[test]
 fn a_fact_opens_the_accuracy_gate() {
-    // `v * u.b - u.a * u.b` is one instruction for each lane, but cancels where `v` is near `u.a`.
+    // `v * 3 - u.a * 3` is one instruction for each lane, but cancels where `v` is near `u.a`.
     let words = shader("return (v - u.a) * 3.0;");
     assert_eq!(optimize(&words, "v=finite; u.a=finite").words, words);
     let apart = optimize(&words, "v=10..20; u.a=0..1");
@@ -98,15 +98,16 @@ fn a_known_value_removes_its_dead_branch_and_leaves_the_interface() {
 #[test]
 fn a_kept_variable_keeps_its_instructions() {
     let words = shader(
-        "var near = v.x * u.a + v.x * u.b + v.x * v.y + v.x * v.z * v.w; return vec4(near);",
+        "var near = sqrt(v.x) * sqrt(v.x) * v.y; var far = exp2(v.z) * exp2(v.w);
+         return vec4(near, far, 0.0, 0.0);",
     );
-    let rewritten = shader(
-        "var near = v.x * 2.0 * 3.0 * v.y * 5.0; var far = v.z * 2.0 * 3.0 * v.w * 5.0; return vec4(near, far, 0.0, 0.0);",
-    );
-    let products = |facts| count(&optimize(&rewritten, facts).words, Op::FMul);
-    assert_eq!(optimize(&words, "--keep near").words, words);
-    assert!(products("") < products("--keep near"));
-    assert_eq!(products("--keep location.0"), 8);
+    let powers = |flags| {
+        let regions = optimize(&words, flags).shader.regions;
+        regions[0].program.opcodes().filter(|&op| op == eggshade::Op::Fexp2).count()
+    };
+    let flags =
+        ["v=0..1", "v=0..1; --keep near", "v=0..1; --keep far", "v=0..1; --keep location.0"];
+    assert_eq!(flags.map(powers), [1, 1, 2, 2]);
 }
 
 #[test]
@@ -135,7 +136,8 @@ fn wrong_assumptions_say_what_is_wrong() {
 #[test]
 fn in_a_batch_a_name_must_be_in_some_module() {
     let other = bytes_of(&shader("return v;"));
-    let scratch = Scratch::with([("in/lit.wgsl", LIT.as_bytes()), ("in/other.spv", &other)]);
+    let lit = bytes_of(&eggshade::compile_wgsl(LIT).unwrap());
+    let scratch = Scratch::with([("in/lit.spv", lit), ("in/other.spv", other)]);
     let error = scratch.run(["opt", "in", "-o", "out", "--assume", "scene.mod=0"]).fails(2);
     assert!(
         error.contains("did you mean `scene.mode`?") && !scratch.path("out").exists(),

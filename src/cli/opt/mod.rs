@@ -129,7 +129,11 @@ pub fn run(args: Args) -> Outcome {
             stages.for_each(console::note);
             product.warnings.iter().for_each(console::warning);
             for failure in &product.failures {
-                if !matches!(failure.error, DriverError::Unavailable(_)) {
+                let is_local = !matches!(failure.error, DriverError::Unavailable(_));
+                if is_local && product.shaders.iter().any(|shader| !shader.drivers.is_empty()) {
+                    // The input has its figures, so it was a candidate that failed.
+                    console::warning(format_args!("{}: a candidate was dropped: {failure}", input.name()));
+                } else if is_local {
                     console::warning(format_args!("{}: {failure}", input.name()));
                 } else if unavailable.insert(failure.driver.clone()) {
                     console::error(format_args!("{failure}. Each input is passed on unchanged"));

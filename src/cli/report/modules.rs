@@ -49,7 +49,7 @@ pub fn compare(
         false => new.first(),
     };
 
-    let (optimizer, mut all_passed) = (Optimizer::default(), true);
+    let (optimizer, mut all_passed, mut is_any_compiled) = (Optimizer::default(), true, false);
     let [mut old_side, mut new_side] = [Results::default(), Results::default()];
     let outcome = batch::run(
         &old,
@@ -58,6 +58,7 @@ pub fn compare(
             let (name, mut faults) = (input.relative().display().to_string(), Vec::new());
             match judged {
                 Judged::Compiled(comparisons) => {
+                    is_any_compiled |= !comparisons.is_empty();
                     let worse = comparisons.iter().filter(|own| own.is_worse);
                     faults.extend(worse.map(|own| format!("it is worse for `{}`", own.name)));
                     Results::add_compiled([&mut old_side, &mut new_side], &name, &comparisons);
@@ -78,6 +79,10 @@ pub fn compare(
             Ok(())
         },
     );
+    if check && !drivers.is_empty() && !is_any_compiled && outcome.is_ok() {
+        console::error("the drivers compiled no module, so nothing was checked");
+        all_passed = false;
+    }
     if outcome.is_err() && old_side.is_empty() {
         return Err(Failure::Reported);
     }

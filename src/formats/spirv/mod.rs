@@ -148,6 +148,8 @@ pub(crate) struct Changes {
     pub(crate) position: Option<Patch>,
     /// The values that keep their instructions even where a patch replaces an operand.
     pub(crate) frozen: Vec<Value>,
+    /// The operations that the host may do, if it has their operands.
+    pub(crate) movable: Vec<Value>,
 }
 
 /// An entry point that was read.

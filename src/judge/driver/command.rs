@@ -177,8 +177,17 @@ fn interpret(
         Executable::read_table(table).map_err(DriverError::Nonsense)?;
         return Err(DriverError::Crashed(ending(&"it would not stop printing")));
     };
+    let cause_for = |path: &PathBuf| {
+        let label = format!("{}: ", path.display());
+        errors.lines().find_map(|line| Some(quoted(line.split_once(&label)?.1)))
+    };
     match status.code() {
         Some(0) => {}
+        // It has read a module, so it did start, but it stopped at the first that it refused.
+        Some(1) if table.is_empty() && paths.iter().any(|path| cause_for(path).is_some()) => {
+            let refused = |path| Err(DriverError::Refused(cause_for(path).unwrap_or_default()));
+            return Ok(paths.iter().map(refused).collect());
+        }
         // A shell reports the signal that ended a program as a status above 128.
         Some(1..=128) if table.is_empty() => return Err(DriverError::Unavailable(ending(&status))),
         Some(1) => {}
@@ -191,9 +200,7 @@ fn interpret(
         if !code.is_empty() {
             return Ok(code);
         }
-        let label = format!("{}: ", path.display());
-        let cause = errors.lines().find_map(|line| Some(quoted(line.split_once(&label)?.1)));
-        Err(DriverError::Refused(cause.or(last_words.clone()).unwrap_or_default()))
+        Err(DriverError::Refused(cause_for(path).or(last_words.clone()).unwrap_or_default()))
     };
     Ok(paths.iter().map(result).collect())
 }

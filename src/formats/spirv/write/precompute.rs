@@ -18,7 +18,7 @@ use crate::ir::graph::{Def, NodeId};
 use crate::ir::{Kind, MAX_OPERANDS, Op, Type};
 
 /// A block has to save more instructions than this, since it is not free to bind and to load.
-const PRICE_OF_A_BLOCK: f64 = 3.0;
+const PRICE_OF_A_BLOCK: f64 = 1.0;
 
 /// The known values of all entry points. Equal ones are one step.
 #[derive(Default)]
@@ -119,9 +119,8 @@ impl Steps {
         known: &Map<NodeId, usize>,
     ) -> Option<Work> {
         let (op, operands) = match rewrite.graph[id].def {
-            Def::Op(op, _) => {
-                // Work that does not round gives the same bits anywhere.
-                let may_move = rewrite.loose.contains(&id) || !op.is_float() || op == Op::Bcsel;
+            Def::Op(..) => {
+                let may_move = rewrite.movable.contains(&id);
                 let is_known = |node: &NodeId| {
                     known.contains_key(node) || rewrite.graph.as_constant(*node).is_some()
                 };
@@ -153,7 +152,7 @@ impl Steps {
         let mut savings: Vec<f64> = Vec::with_capacity(self.all.len());
         for step in &self.all {
             let own = match step.work {
-                Work::Op(op, _) if op.is_sign_modifier() => 0.0,
+                Work::Op(op, _) if op.is_sign_modifier() || op == Op::Inot => 0.0,
                 Work::Op(op, _) if op.is_slow() => 4.0,
                 Work::Op(..) => 1.0,
                 _ => 0.0,
@@ -233,7 +232,9 @@ impl Rewrite<'_, '_> {
     fn load(&mut self, precomputed: Map<NodeId, usize>) {
         self.precomputed = precomputed;
         let old = self.flat.graph.nodes.iter_enumerated();
-        for (id, node) in old.filter(|(id, _)| self.loose.contains(id)) {
+        for (id, node) in
+            old.filter(|(id, _)| self.movable.contains(id) && !self.frozen.contains(id))
+        {
             let Some(source) = node.info.origin.and_then(|part| part.source()) else { continue };
             let parts = self.flat.sources[source].parts().into_iter();
             let mut seen: Set<NodeId> = parts.filter_map(|part| self.flat.node(part)).collect();

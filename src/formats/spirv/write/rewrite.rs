@@ -23,8 +23,8 @@ pub(in crate::formats::spirv) struct Rewrite<'f, 'a> {
     pub(super) replacements: Map<NodeId, NodeId>,
     /// The nodes that keep their instructions even where an operand has changed.
     pub(super) frozen: Set<NodeId>,
-    /// The operations, old and new, whose rounding may change.
-    pub(super) loose: Set<NodeId>,
+    /// The operations, old and new, that the host may do.
+    pub(super) movable: Set<NodeId>,
     /// The operations of a position that was optimized apart.
     pub(super) position: Set<NodeId>,
     /// The nodes that are loaded from the precomputed block, each with the number of its member.
@@ -102,7 +102,7 @@ impl<'f, 'a> Rewrite<'f, 'a> {
             graph: flat.graph.clone(),
             replacements: Map::default(),
             frozen: Set::default(),
-            loose: Set::default(),
+            movable: Set::default(),
             position: Set::default(),
             precomputed: Map::default(),
             scalarized: Set::default(),
@@ -116,6 +116,7 @@ impl<'f, 'a> Rewrite<'f, 'a> {
         changes: &Changes,
     ) {
         self.frozen.extend(changes.frozen.iter().map(|value| region.nodes[value.index()]));
+        self.movable.extend(changes.movable.iter().map(|value| region.nodes[value.index()]));
         let mut nodes = Vec::with_capacity(before.len());
         let mut old = Map::default();
         for (value, node) in before.nodes() {
@@ -126,8 +127,6 @@ impl<'f, 'a> Rewrite<'f, 'a> {
             if let Node::Op(operation) = node {
                 let args: NodeIds = operation.args().iter().map(|arg| nodes[arg.index()]).collect();
                 old.insert((key(operation.op, &args), operation.mediump), nodes[value.index()]);
-                let node = nodes[value.index()];
-                self.loose.extend((!self.frozen.contains(&node)).then_some(node));
             }
         }
         let mut replaced: Map<Value, NodeId> = Map::default();
@@ -198,7 +197,7 @@ impl<'f, 'a> Rewrite<'f, 'a> {
                         let node =
                             Expander { graph: &mut self.graph, marks }.expand(operation.op, &args);
                         let added = (first..self.graph.nodes.len()).map(NodeId::new);
-                        self.loose.extend(added.filter(|_| !operation.pinned));
+                        self.movable.extend(added.filter(|_| !operation.pinned));
                         node
                     })
                 }
