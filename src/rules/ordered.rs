@@ -42,7 +42,8 @@ impl OrderedRules {
 
     /// Adds the facts of the values that have none yet.
     fn analyse(&self, program: &Program, facts: &mut Vec<Facts>) {
-        for value in (facts.len()..program.len()).filter(|_| self.analyses).map(Value::new) {
+        let end = if self.analyses { program.len() } else { 0 };
+        for value in (facts.len()..end).map(Value::new) {
             facts.push(match program.node(value) {
                 Node::Input(index) => program.inputs[*index].facts,
                 Node::Const(bits) => Facts::constant(Scalar::new(program.size(value), *bits)),
