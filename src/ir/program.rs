@@ -494,6 +494,15 @@ impl Program {
         floats
     }
 
+    /// The program with the names of another's inputs and outputs, if it has as many.
+    pub(crate) fn named_like(mut self, other: &Program) -> Option<Program> {
+        let counts = |own: &Program| (own.inputs.len(), own.outputs.len());
+        (counts(&self) == counts(other)).then_some(())?;
+        self.inputs.iter_mut().zip(&other.inputs).for_each(|(a, b)| a.name.clone_from(&b.name));
+        self.outputs.iter_mut().zip(&other.outputs).for_each(|(a, b)| a.name.clone_from(&b.name));
+        Some(self)
+    }
+
     /// For each value, whether it is the same in all lanes.
     pub(crate) fn uniform_values(&self) -> Vec<bool> {
         self.uniform_values_except(|_| false)

@@ -12,7 +12,7 @@ const CYCLES_PER_INSTRUCTION: u64 = 2;
 const HARMLESS_PRESSURE: u64 = 28;
 
 /// The share of its instructions for which a shader's schedule may be put at risk.
-const GAIN_WORTH_A_RISK: f64 = 0.03;
+const GAIN_WORTH_A_RISK: f64 = 0.02;
 
 /// An estimate of what Mesa's Intel compiler makes of a SPIR-V module, after its own optimizations.
 /// A loop counts once, even if Mesa will unroll it.
@@ -76,11 +76,20 @@ impl ModuleEstimate {
     }
 
     /// Whether it should replace the input, from which it was made by removing work alone. That
-    /// raises no pressure, but any change can upset the schedule of a shader that is short of
-    /// registers, so there a trifle is not worth it.
+    /// raises no pressure, so the pressure need not fall.
     pub(crate) fn gains_by_folding(&self, input: &ModuleEstimate) -> bool {
-        let gain = gain(input.figures.instructions as f64, self.figures.instructions as f64);
-        self.refusal(input).is_none() || gain >= GAIN_WORTH_A_RISK
+        self.refusal(input).is_none() || self.is_worth_a_risk(input)
+    }
+
+    /// Whether it saves enough to be taken even by a shader that is short of registers, where any
+    /// change can upset the schedule.
+    pub(crate) fn is_worth_a_risk(&self, input: &ModuleEstimate) -> bool {
+        gain(input.figures.instructions as f64, self.figures.instructions as f64)
+            >= GAIN_WORTH_A_RISK
+    }
+
+    pub(crate) fn is_short_of_registers(&self) -> bool {
+        self.figures.registers > HARMLESS_PRESSURE
     }
 
     /// Why it should not replace the input.
@@ -89,7 +98,9 @@ impl ModuleEstimate {
         let gain = gain(old.instructions as f64, new.instructions as f64);
         if gain <= 0.0 || new.cycles > old.cycles {
             Some(Refusal::NoGainInModule)
-        } else if self.excess_pressure(input) > 0 {
+        } else if self.excess_pressure(input) > 0
+            || input.is_short_of_registers() && !self.is_worth_a_risk(input)
+        {
             Some(Refusal::Pressure)
         } else {
             (gain <= price_of_growth([input.words, self.words])).then_some(Refusal::Growth)
@@ -122,6 +133,7 @@ mod tests {
             (&light, module(950, 150, &[10]), None),
             (&light, module(950, 100, &[40]), Some(Refusal::Pressure)),
             (&heavy, module(950, 100, &[44, 30, 25]), None),
+            (&heavy, module(990, 100, &[44, 30, 25]), Some(Refusal::Pressure)),
             (&heavy, module(950, 100, &[44, 38, 5]), Some(Refusal::Pressure)),
             (&heavy, module(950, 100, &[45, 31, 5]), Some(Refusal::Pressure)),
         ] {

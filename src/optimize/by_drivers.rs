@@ -237,7 +237,7 @@ impl Climb<'_, '_> {
         match planned.or_else(|| (may_search && self.rng.bool()).then_some(Change::NewSearch)) {
             Some(Change::NewSearch) if may_search => {
                 let emphasis = self.lead.as_ref().map_or(Emphasis::None, Verdict::remedy);
-                self.candidates.search_again(emphasis, &|_, _| true)?;
+                self.candidates.search_again(emphasis)?;
                 Ok(Change::Search(self.candidates.searches.len() - 1))
             }
             Some(change) => Ok(change),

@@ -39,18 +39,18 @@ pub(super) fn choose(
     let mut choice = Choice { candidates, before, trials, recipe, written: None };
     let forms = choice.candidates.forms(0, Proposal::is_accepted);
     let raises_pressure = choice.start_from(Recipe { forms, style: Style::default() });
-    choice.try_regions(0);
-    // One search may make up for what pressure has ruled out. A small module can afford more.
+    // Dropping candidates seldom adds to the gain, so a module that starts below what it needs
+    // is given up.
+    let is_promising = |(_, after): &(_, ModuleEstimate)| after.is_worth_a_risk(before);
+    if !before.is_short_of_registers() || choice.written.as_ref().is_some_and(is_promising) {
+        choice.try_regions(0);
+    }
+    // A small module can afford more searches.
     let searches = trials.searches_for(SHARE_OF_TRIALS * before.figures.instructions);
-    let is_small = searches > 2;
-    for search in 1..searches.min(MOST_SEARCHES) {
-        let (forms, is_remedy) = (&choice.recipe.forms, raises_pressure && search == 1);
-        let is_wanted = |region: usize, first: &Proposal| {
-            let is_dropped = first.is_accepted() && forms[region].is_none();
-            is_remedy && is_dropped || is_small
-        };
-        let emphasis = if is_remedy { Emphasis::Registers } else { Emphasis::None };
-        choice.candidates.search_again(emphasis, &is_wanted)?;
+    for search in (1..searches.min(MOST_SEARCHES)).filter(|_| searches > 2) {
+        let emphasis =
+            if raises_pressure && search == 1 { Emphasis::Registers } else { Emphasis::None };
+        choice.candidates.search_again(emphasis)?;
         choice.try_regions(search);
     }
     let Choice { recipe, written, .. } = choice;

@@ -37,23 +37,16 @@ impl Candidates<'_> {
         self.searches[search].iter().map(|proposal| wanted(proposal).then_some(search)).collect()
     }
 
-    /// Adds a search of the regions that are `wanted`, with another seed.
-    pub fn search_again(
-        &mut self,
-        emphasis: Emphasis,
-        wanted: &dyn Fn(usize, &Proposal) -> bool,
-    ) -> Result<(), Error> {
+    /// Adds a search with another seed.
+    pub fn search_again(&mut self, emphasis: Emphasis) -> Result<(), Error> {
         let (search, first) = (self.search, &self.searches[0]);
         let seed = search.options.seed.wrapping_add(self.searches.len() as u64);
         let options = &Options { seed, ..search.options.clone() };
         let mut proposals: Vec<Proposal> = first.iter().map(Proposal::without_candidate).collect();
-        let chosen = proposals.iter_mut().enumerate().filter(|(at, _)| wanted(*at, &first[*at]));
-        let chosen: Vec<(usize, &mut Proposal)> = chosen.collect();
-        if !chosen.is_empty() {
-            let estimate = self.estimate.with_emphasis(emphasis);
-            propose(Search { options, ..search }, Some((self.reading, &estimate)), chosen)?;
-            judge_regions(&mut proposals, Some(&estimate));
-        }
+        let (estimate, all) =
+            (self.estimate.with_emphasis(emphasis), proposals.iter_mut().enumerate());
+        propose(Search { options, ..search }, Some((self.reading, &estimate)), all.collect())?;
+        judge_regions(&mut proposals, Some(&estimate));
         self.searches.push(proposals);
         Ok(())
     }

@@ -8,6 +8,7 @@ use super::{Optimized, Search, Statistics, Stop, isolate};
 use crate::analysis::lasting_facts;
 use crate::error::Error;
 use crate::formats::spirv::{Changes, Entry, Reading};
+use crate::hash::{Map, hash64};
 use crate::ir::{Cutter, Patch, Program, Shader, splice};
 use crate::judge::{self, MesaEstimate, Refusal, Scored};
 use crate::precision::Protected;
@@ -51,7 +52,9 @@ pub(super) fn propose(
     module: Option<Module>,
     proposals: Vec<(usize, &mut Proposal)>,
 ) -> Result<(), Error> {
-    in_parallel(proposals, |region, proposal| {
+    let (mut firsts, repeats) = without_repeats(search, proposals);
+    let tasks = firsts.iter_mut().map(|(region, proposal)| (*region, &mut **proposal));
+    in_parallel(tasks.collect(), |region, proposal| {
         let search = Search { region, ..search };
         if module.is_some() || isolate::is_wanted(search.options) {
             return proposal.search_unpinned_part(search, module);
@@ -60,7 +63,30 @@ pub(super) fn propose(
         proposal.candidate = Some(outcome.best).filter(|best| best.rank() < proposal.input.rank());
         (proposal.statistics, proposal.stop) = (outcome.statistics, outcome.stop);
         Ok(())
-    })
+    })?;
+    repeats
+        .into_iter()
+        .try_for_each(|(first, repeat)| repeat.adopt(firsts[first].1, search, module))
+}
+
+type Numbered<'p> = Vec<(usize, &'p mut Proposal)>;
+
+/// The regions to search, and those that differ from one of them only in names, each with the index
+/// of that one. A function that is inlined under several branches gives such repeats.
+fn without_repeats<'p>(search: Search, all: Numbered<'p>) -> (Numbered<'p>, Numbered<'p>) {
+    let (mut firsts, mut repeats): (Numbered, Numbered) = Default::default();
+    let mut by_hash: Map<u64, usize> = Map::default();
+    for (region, proposal) in all {
+        let first = *by_hash
+            .entry(hash64(&proposal.input.program.nodes().collect::<Vec<_>>()))
+            .or_insert(firsts.len());
+        // An observer has to see each region's own rounds.
+        match firsts.get(first).filter(|_| search.observer.is_none()) {
+            Some((_, first_one)) if proposal.repeats(first_one) => repeats.push((first, proposal)),
+            _ => firsts.push((region, proposal)),
+        }
+    }
+    (firsts, repeats)
 }
 
 pub(super) fn isolate_positions(
@@ -173,6 +199,32 @@ impl Proposal {
             self.refusal = (!self.fits(&patch, module)).then_some(Refusal::Unwritable);
             self.patch = Some(patch);
         }
+        Ok(())
+    }
+
+    fn repeats(&self, other: &Proposal) -> bool {
+        let (own, theirs) = (&self.region.protected, &other.region.protected);
+        own.program.clone().named_like(&theirs.program).is_some_and(|same| same == theirs.program)
+            && own
+                .program
+                .operations()
+                .all(|(value, _)| own.can_move(value) == theirs.can_move(value))
+    }
+
+    /// Takes what the search has found for a region that it [repeats](Proposal::repeats).
+    fn adopt(
+        &mut self,
+        first: &Proposal,
+        search: Search,
+        module: Option<Module>,
+    ) -> Result<(), Error> {
+        (self.statistics, self.stop) = (first.statistics.clone(), first.stop);
+        let found =
+            first.candidate.clone().and_then(|own| own.program.named_like(&self.input.program));
+        self.candidate = found.map(|program| search.score(program)).transpose()?;
+        self.patch.clone_from(&first.patch);
+        let fits = self.patch.as_ref().is_none_or(|patch| self.fits(patch, module));
+        self.refusal = (!fits).then_some(Refusal::Unwritable);
         Ok(())
     }
 

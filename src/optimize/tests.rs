@@ -319,3 +319,27 @@ fn a_clamp_behind_a_result_that_spirv_leaves_undefined_stays() {
         }
     }
 }
+
+#[test]
+fn a_large_region_is_given_up_when_its_first_window_gains_nothing() {
+    let products = |count: usize| {
+        let step = |at| format!("(let s{} (ffma a{at} b{at} s{at}))", at + 1);
+        let text = (0..count).map(step).collect::<String>() + &format!("(output y s{count})");
+        let options = Options { effort: Effort::Quick, ..Options::default() };
+        optimize_expr(text.as_str(), &options).unwrap().statistics.rounds
+    };
+    assert_eq!(products(4000), products(2000));
+}
+
+#[test]
+fn a_repeated_region_gets_the_result_of_the_first_under_its_own_names() {
+    let regions = ["(fadd (fmul a b) (fmul a c))", "(fadd (fmul x y) (fmul x z))"];
+    let regions: Vec<Program> = regions.iter().map(|text| text.parse().unwrap()).collect();
+    let shader =
+        Shader { regions: regions.clone(), frequencies: vec![1.0; 2], ..Shader::default() };
+    let together = Optimizer::default().optimize_shader(&shader).unwrap().regions;
+    for (region, result) in regions.into_iter().zip(together) {
+        assert_eq!(result.program, optimize_expr(region, &Options::default()).unwrap().program);
+        assert!(result.after.cycles < result.before.cycles);
+    }
+}

@@ -4,13 +4,16 @@
 //! A window is a run of the program's values. Those are in depth-first order, so a run is mostly
 //! one piece of the DAG, and nothing leaves a window and comes back.
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
 use super::rounds::{Outcome, Search};
 use super::{Effort, Statistics, Stop};
 use crate::analysis::lasting_facts;
 use crate::error::Error;
-use crate::ir::{Cutter, Patch, Program, splice};
+use crate::hash::Set;
+use crate::ir::{Cutter, Op, Patch, Program, splice};
 use crate::judge::Scored;
 use crate::precision::Guard;
 
@@ -35,6 +38,15 @@ pub(super) fn is_needed(program: &Program) -> bool {
     program.len() > WINDOW
 }
 
+/// The numbers of the windows that are searched first, and of the others. An unrolled kernel has
+/// many windows with the same opcodes. If one window of each kind gains nothing, the region is given up.
+fn scouts(windows: &[Patch]) -> (Vec<usize>, Vec<usize>) {
+    let mut seen = Set::default();
+    (0..windows.len()).partition(|&number| {
+        seen.insert(windows[number].program.opcodes().collect::<BTreeSet<Op>>())
+    })
+}
+
 fn search(search: &Search, input: &Scored) -> Result<Outcome, Error> {
     let whole = &input.program;
     let width = whole.len().div_ceil(whole.len().div_ceil(WINDOW));
@@ -43,19 +55,30 @@ fn search(search: &Search, input: &Scored) -> Result<Outcome, Error> {
     let windows: Vec<Patch> = (0..whole.len()).step_by(width).map(cut).collect();
     let search_window = |window: &Patch| {
         let search = Search { parts: &[search.parts, &[window]].concat(), ..*search };
-        Ok(search.rounds(&search.score(window.program.clone())?))
+        let input = search.score(window.program.clone())?;
+        let outcome = search.rounds(&input);
+        let gains = outcome.best.score < input.score;
+        Ok((outcome, gains))
     };
-    // An observer must see the windows in order.
-    let per_task = if search.observer.is_some() { windows.len() } else { 1 };
-    let tasks = windows.par_iter().with_min_len(per_task).with_max_len(per_task);
-    let outcomes: Vec<Outcome> = tasks.map(search_window).collect::<Result<_, Error>>()?;
-
     let (mut statistics, mut stop) = (Statistics::default(), Stop::Saturated);
     let mut patches = windows.clone();
-    for (outcome, patch) in outcomes.into_iter().zip(&mut patches) {
-        statistics.absorb(outcome.statistics);
-        stop = stop.max(outcome.stop);
-        patch.program = outcome.best.program;
+    let mut search_all = |numbers: Vec<usize>| {
+        // An observer must see the windows one by one.
+        let per_task = if search.observer.is_some() { windows.len() } else { 1 };
+        let tasks = numbers.par_iter().with_min_len(per_task).with_max_len(per_task);
+        let outcomes: Result<Vec<_>, Error> =
+            tasks.map(|&own| search_window(&windows[own])).collect();
+        let mut has_gained = false;
+        for (number, (outcome, gains)) in numbers.into_iter().zip(outcomes?) {
+            statistics.absorb(outcome.statistics);
+            (stop, has_gained) = (stop.max(outcome.stop), has_gained || gains);
+            patches[number].program = outcome.best.program;
+        }
+        Ok::<_, Error>(has_gained)
+    };
+    let (scouts, others) = scouts(&windows);
+    if search_all(scouts)? || search.options.effort == Effort::Max {
+        search_all(others)?;
     }
     let guard = Guard::new(whole, search.options.float);
     for _ in 0..REPAIRS {

@@ -65,7 +65,10 @@ impl Protected {
     /// match the bits of a GPU, but it does keep the order of a sum.
     pub fn can_move(&self, value: Value) -> bool {
         self.program.node(value).operation().is_none_or(|own| !own.pinned || !own.op.is_float())
-            || matches!(self.reasons[value.index()], Some(Reason::Compensation | Reason::BothArms))
+            || matches!(
+                self.reasons[value.index()],
+                Some(Reason::Compensation | Reason::Radicand | Reason::BothArms)
+            )
     }
 
     /// The reasons of its operations, and of `blamed` more that the guard pinned during the search.

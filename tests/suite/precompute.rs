@@ -116,3 +116,11 @@ fn a_cost_model_can_make_uniform_work_free() {
         crate::support::eggshade(["compare", "-e", program, "--cost", "cycles,per-lane"]).ok();
     assert!(table.contains("per-lane"), "{table}");
 }
+
+#[test]
+fn a_uniform_branch_moves_with_its_arms() {
+    let source = fragment("v * scale()")
+        + "fn scale() -> f32 { var s = 0.0; if u.a.x > 1.0 { s = sqrt(u.a.y); } else { s = 1.0 / u.a.z; } return s; }";
+    let block = block(&source, |_| {});
+    assert_eq!([[2., 9., 4.], [0., 9., 4.]].map(|floats| filled(&block, &floats)[0]), [3.0, 0.25]);
+}

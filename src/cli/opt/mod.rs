@@ -132,7 +132,10 @@ pub fn run(args: Args) -> Outcome {
                 let is_local = !matches!(failure.error, DriverError::Unavailable(_));
                 if is_local && product.shaders.iter().any(|shader| !shader.drivers.is_empty()) {
                     // The input has its figures, so it was a candidate that failed.
-                    console::warning(format_args!("{}: a candidate was dropped: {failure}", input.name()));
+                    console::warning(format_args!(
+                        "{}: a candidate was dropped: {failure}",
+                        input.name()
+                    ));
                 } else if is_local {
                     console::warning(format_args!("{}: {failure}", input.name()));
                 } else if unavailable.insert(failure.driver.clone()) {

@@ -5,12 +5,14 @@ use smallvec::SmallVec;
 use spirv::{Decoration, StorageClass};
 
 use super::binary::Id;
-use super::flat::{Action, Flat, Operand, Part, Role};
+use super::flat::{Action, End, Flat, Operand, Part, Role, Step};
 use super::interface::{self, Variable};
 use super::layout;
 use super::module::Module;
 use super::opcodes::{Opcode, op_of};
+use super::types::Cell;
 use crate::formats::host::{SourceBlock, Work, can_compute};
+use crate::hash::Map;
 use crate::ir::graph::{Def, NodeId};
 use crate::ir::{MAX_OPERANDS, Op, Size};
 
@@ -55,6 +57,7 @@ impl Uniforms {
     /// Makes "uniform" mean "known to the host" for the search, to which such values are free.
     /// Returns whether the entry point reads any uniform.
     pub fn mark(&self, module: &Module, flat: &mut Flat) -> bool {
+        let hidden = hidden_operations(flat);
         for id in flat.graph.nodes.indices() {
             let graph = &flat.graph;
             let is_known = match &graph[id].def {
@@ -63,7 +66,7 @@ impl Uniforms {
                     can_compute(*op, op.shared_size(|index| graph.size(args[index])))
                         && args.iter().all(|&arg| graph[arg].uniform)
                 }
-                _ => match division(flat, id) {
+                _ => match hidden.get(&id) {
                     Some((_, parts)) => parts.iter().all(|&part| match flat.node(part) {
                         Some(operand) => graph[operand].uniform,
                         None => matches!(part, Part::Const(..)),
@@ -80,9 +83,32 @@ impl Uniforms {
     }
 }
 
-/// The operation and the operands of a leaf that is an integer division. The graph does not model
-/// a division by a variable, since that is undefined for zero, but the host can do it safely.
-pub(super) fn division(flat: &Flat, leaf: NodeId) -> Option<(Op, SmallVec<[Part; MAX_OPERANDS]>)> {
+/// An opcode and its operands.
+pub(super) type Hidden = (Op, SmallVec<[Part; MAX_OPERANDS]>);
+
+/// The leaves that are operations to the host. The graph has no division by a variable, since that
+/// may be undefined, and it has a phi where the host can do both arms and select.
+pub(super) fn hidden_operations(flat: &Flat) -> Map<NodeId, Hidden> {
+    let divisions = flat.graph.nodes.indices().filter_map(|id| Some((id, division(flat, id)?)));
+    let mut all: Map<NodeId, Hidden> = divisions.collect();
+    for step in flat.body.with_inner().flat_map(|body| &body.steps) {
+        let Step::If { condition, arms, merge, .. } = step else { continue };
+        let [End::Jump(then), End::Jump(otherwise)] = [arms[0].end, arms[1].end] else { continue };
+        for phi in flat.joins[*merge].iter().map(|&phi| &flat.sources[phi]) {
+            let (parts, node) = (phi.parts(), phi.results[0]);
+            if [then.join, otherwise.join] == [*merge; 2]
+                && parts.len() == 2
+                && matches!(phi.action, Action::Phi(Cell::Scalar(ty), _) if can_compute(Op::Bcsel, ty.size))
+            {
+                let operands = [*condition, parts[then.index], parts[otherwise.index]];
+                all.insert(node, (Op::Bcsel, operands[..].into()));
+            }
+        }
+    }
+    all
+}
+
+fn division(flat: &Flat, leaf: NodeId) -> Option<Hidden> {
     let node = flat.graph.nodes.get(leaf).filter(|node| node.ty.size == Size::B32)?;
     let Some(Part::Of(source, cell)) = node.info.origin else { return None };
     let source = &flat.sources[source as usize];

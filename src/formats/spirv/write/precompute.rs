@@ -12,7 +12,7 @@ use super::Rewrite;
 use super::live::Ref;
 use crate::formats::host::{Precompute, PrecomputedBlock, Step, Work, can_compute};
 use crate::formats::spirv::module::Module;
-use crate::formats::spirv::uniforms::{Uniforms, division};
+use crate::formats::spirv::uniforms::{Hidden, Uniforms, hidden_operations};
 use crate::hash::{Map, Set};
 use crate::ir::graph::{Def, NodeId};
 use crate::ir::{Kind, MAX_OPERANDS, Op, Type};
@@ -44,10 +44,11 @@ pub(super) fn precompute(
     let (uniforms, mut steps) = (Uniforms::of(module), Steps::default());
     let (mut frontier, mut known) = (BTreeMap::new(), Vec::new());
     for rewrite in rewrites.iter() {
-        let (order, mut own) = (rewrite.operands_first(), Map::default());
+        let hidden = hidden_operations(rewrite.flat);
+        let (order, mut own) = (rewrite.operands_first(&hidden), Map::default());
         for &id in &order {
             let work = uniforms.read(module, rewrite.flat, id);
-            let work = work.or_else(|| steps.operation(rewrite, id, &own));
+            let work = work.or_else(|| steps.operation(rewrite, id, hidden.get(&id), &own));
             own.extend(
                 work.map(|work| (id, steps.add(work, rewrite.graph[id].ty, rewrite.name(id)))),
             );
@@ -116,6 +117,7 @@ impl Steps {
         &mut self,
         rewrite: &Rewrite,
         id: NodeId,
+        hidden: Option<&Hidden>,
         known: &Map<NodeId, usize>,
     ) -> Option<Work> {
         let (op, operands) = match rewrite.graph[id].def {
@@ -128,8 +130,8 @@ impl Steps {
                 rewrite.opcode_and_operands(id)
             }
             _ => {
-                let (op, parts) = division(rewrite.flat, id)?;
-                (op, parts.into_iter().map(|part| rewrite.part_ref(part, None)).collect())
+                let (op, parts) = hidden?;
+                (*op, parts.iter().map(|&part| rewrite.part_ref(part, None)).collect())
             }
         };
         let step = |operand: Ref| match operand.constant() {
@@ -207,7 +209,7 @@ impl Steps {
 
 impl Rewrite<'_, '_> {
     /// The live nodes. Outside the cycles of loops, operands come before their users.
-    fn operands_first(&self) -> Vec<NodeId> {
+    fn operands_first(&self, hidden: &Map<NodeId, Hidden>) -> Vec<NodeId> {
         let mut pending: Vec<(NodeId, bool)> =
             self.root_nodes().rev().map(|root| (root, false)).collect();
         let (mut seen, mut order) = (Set::default(), Vec::new());
@@ -216,6 +218,11 @@ impl Rewrite<'_, '_> {
                 order.push(node);
             } else if seen.insert(node) {
                 pending.push((node, true));
+                // The condition of a phi is not among its uses.
+                let first = hidden
+                    .get(&node)
+                    .and_then(|(_, parts)| self.node_of(self.part_ref(parts[0], None)));
+                pending.extend(first.map(|own| (own, false)));
                 pending.extend(self.operand_nodes(node).into_iter().rev().map(|own| (own, false)));
             }
         }
