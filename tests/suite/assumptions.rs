@@ -64,7 +64,7 @@ fn a_fact_opens_the_accuracy_gate() {
 fn facts_reach_texels_inputs_and_array_elements_by_any_of_their_names() {
     for (value, enough, too_little) in [
         ("t", "image=0..1", "image.rgb=0..1"),
-        ("t", "0.3=0..1", "image=0..2"),
+        ("t", "0.3=0..1", "image=-2..2"),
         ("v", "location.1=0..1", "v.x=0..1"),
         ("u.list[u.n]", "u.list=0..1", "u.list[0]=0..1"),
         ("u.list[2]", "u.list[2]=0,0.5,1,1", "u.list[1]=0..1"),
@@ -98,16 +98,17 @@ fn a_known_value_removes_its_dead_branch_and_leaves_the_interface() {
 #[test]
 fn a_kept_variable_keeps_its_instructions() {
     let words = shader(
-        "var near = sqrt(v.x) * sqrt(v.x) * v.y; var far = exp2(v.z) * exp2(v.w);
+        "var near = select(v.y, v.x, v.x < v.y); var far = select(v.w, v.z, v.z > v.w);
          return vec4(near, far, 0.0, 0.0);",
     );
-    let powers = |flags| {
-        let regions = optimize(&words, flags).shader.regions;
-        regions[0].program.opcodes().filter(|&op| op == eggshade::Op::Fexp2).count()
+    let rewritten = |flags| {
+        let module = optimize(&words, &format!("v=finite; {flags}"));
+        [eggshade::Op::Fmin, eggshade::Op::Fmax].map(|op| has(&module, op))
     };
-    let flags =
-        ["v=0..1", "v=0..1; --keep near", "v=0..1; --keep far", "v=0..1; --keep location.0"];
-    assert_eq!(flags.map(powers), [1, 1, 2, 2]);
+    assert_eq!(rewritten(""), [true, true]);
+    assert_eq!(rewritten("--keep near"), [false, true]);
+    assert_eq!(rewritten("--keep far"), [true, false]);
+    assert_eq!(rewritten("--keep location.0"), [false, false]);
 }
 
 #[test]
