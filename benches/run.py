@@ -25,6 +25,7 @@ def arguments() -> argparse.Namespace:
         "setup": "Only installs the peers, and prints their folder.",
         "mesa": "Only installs Mesa, and unpacks the newest.",
         "spec": "Only prints what `--driver` takes for the newest Mesa, on the first `--gpu`.",
+        "iga64": "Only prints the command that runs the newest iga64, a word a line.",
     }
     steps |= {name: table.__doc__ or "" for name, table in tables.ALL.items()}
     parser = argparse.ArgumentParser(
@@ -70,6 +71,8 @@ def main() -> int:
                     peers.set_up_mesa()
                 elif name == "spec":
                     print(modules.spec(bench, bench.gpus[0]))
+                elif name == "iga64":
+                    print(*newest.program("iga64"), sep="\n")
                 else:
                     table = tables.ALL[name](bench)
                     print(f"### {name}\n\n{table}\n", flush=True)

@@ -54,7 +54,7 @@ pub use ir::{
 pub use judge::{
     CommandDriver, Comparison, Driver, DriverError, DriverFailure, Executable, Expected, Figures,
 };
-pub use machine::{Assembly, Machine, Simd, Target, Unsupported};
+pub use machine::{Assembly, Machine, MissingWidth, Simd, Target, Unsupported};
 pub use names::UnknownName;
 pub use optimize::{
     Effort, IntoProgram, Invariance, Optimized, OptimizedModule, OptimizedShader, Optimizer,

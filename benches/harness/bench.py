@@ -11,7 +11,7 @@ from .process import Failure, children_cpu_seconds, progress, run
 
 ROOT = Path(__file__).resolve().parents[2]
 EFFORTS = ("quick", "default", "max")
-TARGETS = ("skl", "icl", "tgl", "dg2")
+TARGETS = ("skl", "icl", "tgl", "dg2", "lnl")
 NIR_TARGET = "tgl"
 # The suites of the corpus whose NIR is measured.
 GROUPS = {"float": ("paper", "three", "transitions"), "vello": ("vello",)}

@@ -8,16 +8,22 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import glsl
+from . import glsl, newest
 from .bench import GROUPS, Bench, release_build
 from .mesa import Counts
-from .process import Failure, attempt, progress, run
+from .process import Failure, Word, attempt, progress, run
 
 Row = list[object]
 FEWEST_OPERATIONS = 20
-PLATFORMS = {"skl": "9", "icl": "11", "tgl": "12p1", "dg2": "12p71"}
+PLATFORMS = {"skl": "9", "icl": "11", "tgl": "12p1", "dg2": "12p71", "lnl": "2"}
+# This target is measured against the newest Mesa, and only the newest iga64 reads its code.
+XE2 = "lnl"
 # An instruction as Mesa prints it: the opcode, the lanes and the operands.
 INSTRUCTION = re.compile(r"^(?:\(\S+\) )?([a-z][\w.]*(?: \w+)?)\((\d+)\) +(.*?) *\{", re.MULTILINE)
+# The same as the newest Mesa prints it, with the mask or predicate in place of the lanes.
+XE2_INSTRUCTION = re.compile(r"^(\(\S+\))? +([a-z]\S*) \(\d+\) +([^{/\n]*)", re.MULTILINE)
+# Mesa pads its code with a compacted `nop`, which iga64 cannot decode for Xe2.
+XE2_PADDING = bytes.fromhex("6000002000000000")
 CONTROL_FLOW = re.compile(r"\b(if|while|halt|jmpi) +\(")
 
 
@@ -64,12 +70,42 @@ def arithmetic(assembly: str, target: str) -> Counts:
     return Counts(len(cycles), sum(cycles))
 
 
+def xe2_arithmetic(assembly: str) -> Counts:
+    """As `arithmetic`, for SIMD16 code from the newest Mesa, which leaves out the type `ud`."""
+    cycles = []
+    for mask, opcode, operands in XE2_INSTRUCTION.findall(assembly):
+        types = {word.partition(":")[2].lstrip("u") or "d" for word in operands.split()}
+        plain = not re.search(r"-r|\(abs\)|<[248]>", operands) and len(types) == 1
+        loads_constant = mask == "(W)" and not re.search(r" r\d", operands)
+        copy = opcode == "mov" and plain and not loads_constant
+        if not (copy or opcode.startswith(("send", "sync", "nop"))):
+            cycles.append(8 if opcode.startswith("math") else 4)
+    return Counts(len(cycles), sum(cycles))
+
+
+def compiler(bench: Bench, target: str) -> list[Word]:
+    if target == XE2:
+        return [*newest.compiler(bench.stats, target)]
+    return [bench.stats, f"mesa:{target}"]
+
+
+def mesa_counts(bench: Bench, modules: list[Path], target: str, dumps: Path) -> list[Counts]:
+    """Also leaves the NIR of each module in `dumps`."""
+    command = [*compiler(bench, target), "--dump", dumps, *modules]
+    if target == XE2:
+        # The newest Mesa gives its assembly only in the debug log.
+        log = attempt("env", "INTEL_DEBUG=vs", *command).stderr
+        listings = re.findall(r"^Native code for .*?\bEOT\b", log, re.MULTILINE | re.DOTALL)
+        return [xe2_arithmetic(code) for code in listings]
+    run(*command)
+    return [arithmetic(code.read_text(), target) for code in dumps.glob("*.simd8.asm")]
+
+
 def codegen_row(bench: Bench, modules: list[Path], target: str) -> Row:
     progress(f"Mesa and eggshade: {len(modules)} regions for {target}")
     dumps = modules[0].parent / target
     dumps.mkdir()
-    run(bench.stats, f"mesa:{target}", "--dump", dumps, *modules)
-    theirs = [arithmetic(code.read_text(), target) for code in dumps.glob("*.simd8.asm")]
+    theirs = mesa_counts(bench, modules, target, dumps)
     output = run(bench.eggshade, "opt", dumps, "--target", target, "--format", "json")
     ours = [json.loads(line) for line in output.splitlines()]
     if not len(theirs) == len(ours) == len(modules):
@@ -102,13 +138,16 @@ def timed_alike(disassembly: str) -> str:
 def straight_code(
     bench: Bench, module: Path, target: str, folder: Path
 ) -> Iterator[tuple[str, int]]:
-    """Mesa's code at SIMD8 and SIMD16 with its cycle count, where that has no control flow."""
+    """Mesa's code at each width, with its cycle count, where that has no control flow."""
     folder.mkdir(parents=True)
     dumping = {**os.environ, "INTEL_SHADER_BIN_DUMP_PATH": str(folder)}
-    table = run(bench.stats, f"mesa:{target}", module, env=dumping).splitlines()
+    table = run(*compiler(bench, target), module, env=dumping).splitlines()
     cycles = {row["simd"]: int(row["cycles"]) for row in csv.DictReader(table, delimiter="\t")}
+    iga64 = newest.program("iga64") if target == XE2 else ["iga64"]
     for binary in sorted(folder.iterdir()):
-        listing = attempt("iga64", "-d", f"-p={PLATFORMS[target]}", binary)
+        if target == XE2:
+            binary.write_bytes(binary.read_bytes().removesuffix(XE2_PADDING))
+        listing = attempt(*iga64, "-d", f"-p={PLATFORMS[target]}", binary)
         end = re.search(r"\((\d+)\|M(\d+)\).*EOT", listing.stdout)
         whole = end and end[2] == "0" and not listing.returncode
         if end and whole and not CONTROL_FLOW.search(listing.stdout):

@@ -1,4 +1,4 @@
-"""The newest Mesa and SPIR-V tools, from Debian unstable.
+"""The newest Mesa, SPIR-V tools and iga64, from Debian unstable.
 
 They need its C library, so they are unpacked with it, run by its loader, and never installed.
 """
@@ -13,7 +13,14 @@ from .process import Failure, run
 
 ROOT = HOME / "newest"
 LIBRARIES = ROOT / f"usr/lib/{platform.machine()}-linux-gnu"
-PACKAGES = ("mesa-vulkan-drivers", "mesa-drm-shim", "spirv-tools", "glslang-tools", "glslc")
+PACKAGES = (
+    "mesa-vulkan-drivers",
+    "mesa-drm-shim",
+    "spirv-tools",
+    "glslang-tools",
+    "glslc",
+    "libigc-tools",
+)
 # For each GPU, Mesa's driver, and the kernel driver whose null device must be preloaded.
 GPUS = {
     "tgl": ("intel", None),
@@ -38,6 +45,10 @@ def unpack(root: Path) -> None:
         for archive in archives:
             run("dpkg", "-x", archive, root)
         (root / "versions").write_text("".join(run("dpkg-deb", "-W", own) for own in archives))
+
+
+def lacks_a_package() -> bool:
+    return not set(PACKAGES) <= set((ROOT / "versions").read_text().split())
 
 
 def version(package: str) -> str:

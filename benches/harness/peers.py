@@ -40,6 +40,8 @@ PACKAGES = HOME / "packages"
 
 def set_up_mesa() -> None:
     install_mesa()
+    if newest.ROOT.exists() and newest.lacks_a_package():
+        shutil.rmtree(newest.ROOT)
     make(newest.ROOT, newest.unpack)
 
 

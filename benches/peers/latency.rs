@@ -4,12 +4,13 @@
 
 use std::error::Error;
 
-use eggshade::{Assembly, Machine, Simd};
+use eggshade::{Assembly, Machine, Target};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
-    let target = args.next().ok_or("usage: latency TARGET FILE...")?.parse()?;
-    let machine = Machine::new(target, Simd::Sixteen);
+    let target: Target = args.next().ok_or("usage: latency TARGET FILE...")?.parse()?;
+    let widest = *target.widths().last().ok_or("the target has no width")?;
+    let machine = Machine::new(target, widest);
     for path in args {
         match Assembly::parse(&std::fs::read_to_string(&path)?, &machine) {
             Ok(code) => println!("{}", code.latency()),

@@ -17,18 +17,21 @@ use crate::input::{name_of, read_text};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Machine")]
 pub struct MachineFlags {
-    /// The GPU generation: skl, icl, tgl, dg2, or a file that describes one
+    /// The GPU generation: skl, icl, tgl, dg2, lnl, or a file that describes one
     #[arg(long, value_name = "NAME|FILE", default_value = "tgl")]
     target: String,
-    /// The lanes per thread: 8 or 16
-    #[arg(long, value_name = "LANES", default_value_t)]
-    simd: Simd,
+    /// The lanes per thread: 8 or 16, and on lnl 16 or 32 [default: the target's narrowest]
+    #[arg(long, value_name = "LANES")]
+    simd: Option<Simd>,
 }
 
 impl MachineFlags {
     pub fn machine(&self) -> Outcome<Machine> {
         let target = name_or_file(&self.target, Target::from_str, Target::from_toml)?;
-        Ok(Machine::new(target, self.simd))
+        let simd = self.simd.unwrap_or(target.widths()[0]);
+        let machine = Machine::new(target, simd);
+        machine.check_width().map_err(Failure::usage)?;
+        Ok(machine)
     }
 }
 

@@ -16,6 +16,6 @@ mod tests;
 
 pub use assembly::Assembly;
 pub(crate) use description::{Absorbs, Traits};
-pub use description::{Machine, Simd, Target};
+pub use description::{Machine, MissingWidth, Simd, Target};
 pub use emitter::Unsupported;
 pub(crate) use lowering::{Arg, Price, Query, Use};

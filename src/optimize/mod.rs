@@ -29,7 +29,7 @@ use crate::error::Error;
 use crate::formats::spirv::in_host_order;
 use crate::ir::{Program, Shader};
 use crate::judge::{Expected, MesaEstimate};
-use crate::machine::Machine;
+use crate::machine::{Machine, Unsupported};
 use crate::saturate::Matcher;
 pub use expr::IntoProgram;
 pub(crate) use moves::Moved;
@@ -112,6 +112,7 @@ impl Optimizer {
 
     /// What Mesa is expected to make of a SPIR-V module of either byte order.
     pub fn estimate_spirv(&self, words: &[u32]) -> Result<Expected, Error> {
+        self.machine.check_width().map_err(Unsupported::from)?;
         Ok(self.estimate().module(&in_host_order(words)?)?.figures)
     }
 

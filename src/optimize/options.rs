@@ -27,7 +27,8 @@ use crate::saturate::FloatMode;
 pub struct Options {
     /// The GPU generation; Tiger Lake by default.
     pub target: Target,
-    /// The lanes of a thread; 8 by default.
+    /// The lanes of a thread; 8 by default. It must be one of the target's
+    /// [widths](Target::widths), so set it too for `lnl`.
     pub simd: Simd,
     /// A stage to use instead of the input's own. A SPIR-V module keeps its own.
     pub stage: Option<Stage>,

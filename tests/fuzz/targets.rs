@@ -208,7 +208,7 @@ fn cost_model(bytes: &[u8]) {
 /// Reads, validates and runs the code for the oldest and the newest machine.
 fn assembly(bytes: &[u8]) {
     let text = decode_text(bytes);
-    for (target, simd) in [("skl", Simd::Eight), ("dg2", Simd::Sixteen)] {
+    for (target, simd) in [("skl", Simd::Eight), ("dg2", Simd::Sixteen), ("lnl", Simd::ThirtyTwo)] {
         let run = || {
             let code = Assembly::parse(&text, &Machine::new(target.parse().unwrap(), simd))?;
             let lane: Vec<_> =

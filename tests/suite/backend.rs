@@ -31,3 +31,28 @@ fn a_type_that_the_target_lacks_is_refused() {
     assert!(eggshade(call).fails(1).contains("tgl has no 64-bit types"));
     assert!(eggshade(call.iter().chain(&["--target", "skl"])).ok().starts_with("out = 2.0"));
 }
+
+#[test]
+fn a_target_runs_at_its_narrowest_width_and_names_them_all_if_it_lacks_one() {
+    let call = ["opt", "-e", "(fadd a b)", "--emit", "asm", "--target", "lnl"];
+    let with = |simd| eggshade(call.iter().chain(&["--simd", simd]));
+    assert!(eggshade(call).ok().contains("add (16|M0)"));
+    assert!(with("32").ok().contains("add (32|M0)"));
+    assert!(with("8").fails(2).contains("lnl has no SIMD8; it has SIMD16 and SIMD32"));
+}
+
+#[test]
+fn experiments_take_the_nearest_width_of_another_target_unless_widths_are_swept() {
+    let source = "(fadd (fmul a b) (fmul a c))";
+    assert!(eggshade(["compare", "-e", source]).ok().contains("cycles@lnl"));
+    let compare = ["compare", "-e", source, "--target", "lnl", "--simd", "32"];
+    assert!(eggshade(compare).ok().contains("cycles@tgl"));
+
+    let sweep =
+        |first, second| eggshade(["saturate", "-e", source, "--sweep", first, "--sweep", second]);
+    assert!(sweep("seed=1", "target=tgl,lnl").ok().contains("target=lnl"));
+    assert!(sweep("simd=16,32", "target=lnl").ok().contains("simd=32 target=lnl"));
+    for (first, second) in [("simd=8", "target=tgl,lnl"), ("target=tgl,lnl", "simd=8")] {
+        assert!(sweep(first, second).fails(1).contains("lnl has no SIMD8"));
+    }
+}

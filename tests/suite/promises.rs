@@ -12,8 +12,16 @@ use eggshade::{
 use crate::generate::{Generated, Sampler, any_program, observing_program, smooth_program};
 
 const SAMPLES: usize = 100;
-const MACHINES: [(&str, &str); 6] =
-    [("tgl", "8"), ("skl", "8"), ("dg2", "8"), ("icl", "16"), ("skl", "16"), ("dg2", "16")];
+const MACHINES: [(&str, &str); 8] = [
+    ("tgl", "8"),
+    ("skl", "8"),
+    ("dg2", "8"),
+    ("icl", "16"),
+    ("skl", "16"),
+    ("dg2", "16"),
+    ("lnl", "16"),
+    ("lnl", "32"),
+];
 
 /// The names and sizes of a program's outputs. Their kinds are only guesses, which may change.
 pub fn ports(program: &Program) -> Vec<(&str, Size)> {

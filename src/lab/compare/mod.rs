@@ -94,10 +94,12 @@ impl CompareExperiment {
         self.scorers.push(Scorer { name: model.name().to_owned(), model, machine: None });
     }
 
-    /// Adds a model on another target, under a name such as `cycles@skl`.
+    /// Adds a model on another target, under a name such as `cycles@skl`. If that target lacks the
+    /// options' SIMD width, it runs at the nearest that it has.
     pub fn add_model_on(&mut self, model: Arc<dyn CostModel>, target: Target) {
         let name = format!("{}@{}", model.name(), target.name());
-        let machine = Some(Machine::new(target, self.optimizer.options().simd));
+        let simd = target.width_near(self.optimizer.options().simd);
+        let machine = Some(Machine::new(target, simd));
         self.scorers.push(Scorer { name, model, machine });
     }
 

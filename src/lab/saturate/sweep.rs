@@ -26,7 +26,8 @@ const OPTIONS: [&str; 12] = [
 impl SaturateExperiment {
     /// Tries each value of an option in each setting. The options are `iterations`, `growth`,
     /// `node-limit`, `scheduler`, `effort`, `sweeps`, `seed`, `float`, `cost`, `extractor`, `target` and
-    /// `simd`.
+    /// `simd`. A target that lacks the setting's SIMD width gets the nearest that it has, unless
+    /// `simd` is swept too.
     pub fn sweep(self, option: &str, values: &[&str]) -> Result<SaturateExperiment, UnknownName> {
         if values.is_empty() {
             return Ok(self);
@@ -34,8 +35,13 @@ impl SaturateExperiment {
         let mut settings = Vec::new();
         for setting in &self.settings {
             for value in values {
-                let change =
-                    |options: &mut _, schedule: &mut _| set(options, schedule, option, value);
+                let change = |options: &mut Options, schedule: &mut _| {
+                    set(options, schedule, option, value)?;
+                    if option == "target" && !setting.sweeps("simd") {
+                        options.simd = options.target.width_near(options.simd);
+                    }
+                    Ok(())
+                };
                 settings.push(setting.varied(&format!("{option}={value}"), change)?);
             }
         }
@@ -76,6 +82,10 @@ impl SaturateExperiment {
 }
 
 impl Setting {
+    fn sweeps(&self, option: &str) -> bool {
+        self.label.split(' ').any(|part| part.split_once('=').is_some_and(|(own, _)| own == option))
+    }
+
     fn varied(
         &self,
         label: &str,

@@ -5,9 +5,10 @@ use super::regions::in_bounds;
 use super::{Assembly, message, require};
 use crate::formats::source::Diagnostic;
 use crate::ir::{Denormals, Kind, Type};
-use crate::machine::description::{Condition, Machine, Opcode, REGISTERS, TypeClass};
+use crate::machine::description::{Condition, Hardware, Machine, Opcode, REGISTERS, TypeClass};
 use crate::machine::emitter::syntax::{
-    Annotation, FLAG_NAMES, Line, Marker, Operand, Pipe, Region, Spilled, Statement, TokenUse,
+    Annotation, FLAG_LANES, FLAG_NAMES, Line, Marker, Operand, Pipe, Region, Spilled, Statement,
+    TokenUse,
 };
 use crate::names::UnknownName;
 
@@ -34,8 +35,10 @@ pub(super) fn parse(text: &str, machine: &Machine) -> Result<Assembly, Diagnosti
         let span = at..at + if code.is_empty() { line.trim_end().len() } else { code.len() };
         start += whole.len();
 
-        let read =
-            if code.is_empty() { assembly.read_comment(comment) } else { read_code(code, comment) };
+        let read = match code {
+            "" => assembly.read_comment(comment),
+            _ => read_code(code, comment, machine.target().hardware()),
+        };
         if let Some(line) = read.map_err(|fault| Diagnostic::new(text, span.clone(), fault))? {
             assembly.lines.push(line);
             assembly.spans.push(span);
@@ -56,7 +59,11 @@ impl Assembly {
             }
             [way @ ("in" | "out"), name, region, ref rest @ ..] if region.contains('<') => {
                 let region = operand::region(region)?;
-                in_bounds(&region, self.machine.simd().lanes() as u8)?;
+                in_bounds(
+                    &region,
+                    self.machine.simd().lanes() as u8,
+                    self.machine.register_bytes(),
+                )?;
                 let ports = if way == "in" { &mut self.inputs } else { &mut self.outputs };
                 ports.push((name.to_owned(), port_type(&region, rest == ["bool"])));
                 (if way == "in" { Marker::In } else { Marker::Out })(ports.len() - 1, region)
@@ -87,7 +94,7 @@ fn port_type(region: &Region, boolean: bool) -> Type {
     Type::new(kind, region.ty.size())
 }
 
-fn read_code(code: &str, comment: &str) -> Result<Option<Line>, String> {
+fn read_code(code: &str, comment: &str, hardware: &Hardware) -> Result<Option<Line>, String> {
     let (code, options) = match code.strip_suffix('}') {
         Some(code) => code.split_once('{').ok_or("this `}` has no `{`")?,
         None => (code, ""),
@@ -101,18 +108,26 @@ fn read_code(code: &str, comment: &str) -> Result<Option<Line>, String> {
         [label] if label.ends_with(':') => return Ok(None),
         ["nop"] => Line::Nop,
         ["sync.nop", "null"] => Line::Sync(annotation(options)?),
-        [name, size, ref operands @ ..] if name.starts_with("send") => {
-            Line::Message(message::read(name, execution_size(size)?.0, operands, comment)?)
-        }
+        [name, size, ref operands @ ..] if name.starts_with("send") => Line::Message(
+            message::read(name, execution_size(size, hardware)?.0, operands, comment)?,
+        ),
         [name, size, ref operands @ ..] => Line::Statement(Statement {
+            accumulator_option: options.contains("AccWrEn"),
             annotation: annotation(options)?,
-            ..statement(prefix, name, size, operands)?
+            ..statement(prefix, name, size, operands, hardware)?
         }),
         _ => return Err(format!("expected an instruction, such as `{EXAMPLE}`")),
     }))
 }
 
-fn statement(prefix: &str, name: &str, size: &str, words: &[&str]) -> Result<Statement, String> {
+fn statement(
+    prefix: &str,
+    name: &str,
+    size: &str,
+    words: &[&str],
+    hardware: &Hardware,
+) -> Result<Statement, String> {
+    let flag = |word| flag(word, hardware);
     let (opcode, table) = match name.strip_prefix("bfn.") {
         Some(table) => (Opcode::Bfn, operand::truth_table(table)?),
         None => (Opcode::parse_real(name)?, 0),
@@ -134,7 +149,7 @@ fn statement(prefix: &str, name: &str, size: &str, words: &[&str]) -> Result<Sta
     };
     let arity = opcode.arity();
     require!(words.len() == arity + 1, "`{name}` takes a destination and {arity} sources");
-    let (lanes, first_lane) = execution_size(size)?;
+    let (lanes, first_lane) = execution_size(size, hardware)?;
     let statement = Statement {
         opcode,
         table,
@@ -146,29 +161,41 @@ fn statement(prefix: &str, name: &str, size: &str, words: &[&str]) -> Result<Sta
         saturate: words[0].starts_with("(sat)"),
         destination: operand::destination(words[0].trim_start_matches("(sat)"))?,
         sources: words[1..].iter().map(|word| operand::source(word)).collect::<Result<_, _>>()?,
+        accumulator_option: false,
         annotation: Annotation::default(),
         purpose: None,
     };
     let regions = statement.sources.iter().filter_map(Operand::region);
-    regions.chain([&statement.destination]).try_for_each(|region| in_bounds(region, lanes))?;
+    regions
+        .chain([&statement.destination])
+        .try_for_each(|region| in_bounds(region, lanes, hardware.register_bytes))?;
+    for flag in statement.read_flag().into_iter().chain(statement.written_flag()) {
+        require!(
+            statement.flag_lanes(flag).end <= u32::from(flag / 2 + 1) * 2 * FLAG_LANES,
+            "these lanes run past the end of the flag register"
+        );
+    }
     Ok(statement)
 }
 
 /// Reads `(LANES|MFIRST)`.
-fn execution_size(word: &str) -> Result<(u8, u8), String> {
+fn execution_size(word: &str, hardware: &Hardware) -> Result<(u8, u8), String> {
     let parts = word.trim_matches(['(', ')']).split_once("|M");
     let (lanes, first) =
         parts.ok_or_else(|| format!("expected lanes such as `(8|M0)`, found `{word}`"))?;
     let (lanes, first) = (number::<u8>(lanes)?, number::<u8>(first)?);
+    let most = hardware.most_lanes();
     require!(
-        lanes.is_power_of_two() && lanes <= 16 && first <= 16 - lanes,
-        "`{word}` is not within 16 lanes"
+        lanes.is_power_of_two() && u32::from(first) + u32::from(lanes) <= most,
+        "`{word}` is not within {most} lanes"
     );
     Ok((lanes, first))
 }
 
-fn flag(word: &str) -> Result<u8, String> {
-    let index = FLAG_NAMES.iter().position(|&name| name == word);
+fn flag(word: &str, hardware: &Hardware) -> Result<u8, String> {
+    let index = FLAG_NAMES[..2 * usize::from(hardware.flag_registers)]
+        .iter()
+        .position(|&name| name == word);
     index.map(|index| index as u8).ok_or_else(|| format!("`{word}` is no flag"))
 }
 

@@ -7,21 +7,22 @@ use super::{Assembly, require};
 use crate::formats::source::Diagnostic;
 use crate::hash::Map;
 use crate::ir::{Denormals, Scalar, Size};
-use crate::machine::description::{Opcode, REGISTER_BYTES, REGISTERS};
+use crate::machine::description::{Opcode, REGISTERS};
 use crate::machine::emitter::syntax::{
-    FLAGS, Line, Marker, Operand, Region, Register, Spilled, Statement,
+    FLAG_LANES, FLAGS, Line, Marker, Operand, Region, Register, Spilled, Statement,
 };
 
-const LANES: usize = 16;
+const LANES: usize = 32;
 
 struct Thread<'t> {
     assembly: &'t Assembly,
     /// The inputs of each lane that is switched on.
     inputs: &'t [&'t [Scalar]],
     outputs: Vec<Vec<Scalar>>,
+    register_bytes: usize,
     bytes: Vec<Option<u8>>,
     accumulator: [Option<i128>; LANES],
-    flags: [[Option<bool>; LANES]; FLAGS],
+    flags: [Option<bool>; FLAGS * FLAG_LANES as usize],
     spilled: Map<u32, Vec<Option<u8>>>,
 }
 
@@ -38,13 +39,15 @@ pub(super) fn simulate(
         );
         return Err(Diagnostic::new(&assembly.text, 0..0, message));
     }
+    let register_bytes = assembly.machine.register_bytes() as usize;
     let mut thread = Thread {
         assembly,
         inputs,
         outputs: vec![Vec::new(); inputs.len()],
-        bytes: vec![None; (REGISTERS * REGISTER_BYTES) as usize],
+        register_bytes,
+        bytes: vec![None; REGISTERS as usize * register_bytes],
         accumulator: [None; LANES],
-        flags: [[None; LANES]; FLAGS],
+        flags: [None; _],
         spilled: Map::default(),
     };
     assembly.each_line(|line| match line {
@@ -58,8 +61,9 @@ pub(super) fn simulate(
 
 impl Thread<'_> {
     fn transfer(&mut self, mark: &Marker) -> Result<(), String> {
+        let register_bytes = self.register_bytes;
         let bytes = |first: u8, count: u8| {
-            let [first, count] = [first, count].map(|n| usize::from(n) * REGISTER_BYTES as usize);
+            let [first, count] = [first, count].map(|n| usize::from(n) * register_bytes);
             first..first + count
         };
         match *mark {
@@ -95,6 +99,7 @@ impl Thread<'_> {
 
     fn run(&mut self, statement: &Statement) -> Result<(), String> {
         let first = usize::from(statement.first_lane);
+        let flag_lane = |flag: u8, lane: usize| statement.flag_lanes(flag).start as usize + lane;
         // Every lane reads before any writes.
         let mut results = SmallVec::<[_; LANES]>::new();
         for lane in 0..usize::from(statement.lanes) {
@@ -103,8 +108,7 @@ impl Thread<'_> {
             }
             let predicate = match statement.predicate {
                 Some((flag, inverted)) => {
-                    self.flags[usize::from(flag)][first + lane]
-                        .ok_or("it reads a flag that was never set")?
+                    self.flags[flag_lane(flag, lane)].ok_or("it reads a flag that was never set")?
                         != inverted
                 }
                 None => true,
@@ -128,7 +132,7 @@ impl Thread<'_> {
                 self.store(&statement.destination, lane, outcome.bits)?;
             }
             if let Some(flag) = statement.written_flag() {
-                self.flags[usize::from(flag)][first + lane] = outcome.flag;
+                self.flags[flag_lane(flag, lane)] = outcome.flag;
             }
         }
         Ok(())
@@ -147,7 +151,8 @@ impl Thread<'_> {
         let Register::General(register) = region.register else {
             return Err("only general registers can be read".into());
         };
-        let start = (u32::from(register) * REGISTER_BYTES + region.offset(lane as u32)) as usize;
+        let start =
+            usize::from(register) * self.register_bytes + region.offset(lane as u32) as usize;
         let end = start + usize::from(region.ty.bytes());
         require!(end <= self.bytes.len(), "an operand runs past r127");
         Ok(start..end)
@@ -155,7 +160,7 @@ impl Thread<'_> {
 
     fn load(&self, region: &Region, lane: usize) -> Result<u64, String> {
         let element = self.element(region, lane)?;
-        let register = element.start / REGISTER_BYTES as usize;
+        let register = element.start / self.register_bytes;
         let mut bytes = self.bytes[element].iter().rev();
         let bits = bytes.try_fold(0, |bits, &byte| Some(bits << 8 | u64::from(byte?)));
         bits.ok_or_else(|| {

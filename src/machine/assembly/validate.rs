@@ -7,7 +7,7 @@ use crate::formats::source::Diagnostic;
 use crate::machine::description::{
     Ability, Hardware, Machine, Opcode, Scoreboard, Spec, Ty, TypeClass,
 };
-use crate::machine::emitter::scoreboard::{MAX_DISTANCE, TOKENS};
+use crate::machine::emitter::scoreboard::MAX_DISTANCE;
 use crate::machine::emitter::syntax::{
     Annotation, Line, Operand, Pipe, Register, Statement, TokenUse,
 };
@@ -15,12 +15,17 @@ use crate::machine::emitter::syntax::{
 pub(super) fn validate(assembly: &Assembly) -> Result<(), Diagnostic> {
     let machine = &assembly.machine;
     let hardware = machine.target().hardware();
+    machine
+        .check_width()
+        .map_err(|fault| Diagnostic::new(&assembly.text, 0..0, fault.to_string()))?;
     let mut after_pow = false;
     assembly.each_line(|line| {
         match line {
             Line::Statement(statement) => {
                 check(statement, machine)?;
-                let wide = statement.destination.registers(statement.lanes).len() > 1;
+                let wide =
+                    statement.destination.registers(statement.lanes, hardware.register_bytes).len()
+                        > 1;
                 require!(
                     !(after_pow && wide),
                     "a write of two registers needs a `nop` after `math.pow`"
@@ -39,25 +44,35 @@ pub(super) fn validate(assembly: &Assembly) -> Result<(), Diagnostic> {
 fn check(statement: &Statement, machine: &Machine) -> Result<(), String> {
     let (target, name) = (machine.target(), statement.opcode.name());
     let spec = target.spec(statement.opcode).ok_or_else(|| format!("{target} has no `{name}`"))?;
-    lanes(statement, spec, machine.simd().lanes())?;
+    lanes(statement, spec, machine)?;
     types(statement, spec, target.hardware())?;
     conditions(statement, spec)?;
     modifiers(statement, spec, target.hardware())?;
     immediates(statement, spec, target.hardware())?;
     regions::check(statement, target.hardware())?;
+    require!(
+        target.hardware().accumulator_option || !statement.accumulator_option,
+        "{target} has no `AccWrEn`"
+    );
     annotations(&statement.annotation, statement.opcode.is_math(), target.hardware())
 }
 
-fn lanes(statement: &Statement, spec: &Spec, simd: u32) -> Result<(), String> {
+fn lanes(statement: &Statement, spec: &Spec, machine: &Machine) -> Result<(), String> {
     let Statement { opcode, lanes, first_lane, destination, .. } = *statement;
-    require!(first_lane % lanes.max(4) == 0, "{lanes} lanes cannot start at M{first_lane}");
+    // The accumulator is one register of 32-bit lanes, and an instruction starts at a half of one.
+    let (simd, in_register) = (machine.simd().lanes(), machine.register_bytes() / 4);
+    require!(
+        first_lane % lanes.max(in_register as u8 / 2) == 0,
+        "{lanes} lanes cannot start at M{first_lane}"
+    );
     require!(
         statement.no_mask || u32::from(first_lane + lanes) <= simd,
         "the thread has {simd} lanes"
     );
-    let narrow =
-        spec.simd8.contains(&destination.ty) || destination.register == Register::Accumulator;
-    require!(lanes <= 8 || !narrow, "this `{}` runs on eight lanes at most", opcode.name());
+    let accumulator = (destination.register == Register::Accumulator).then_some(in_register);
+    for most in spec.lane_limit(destination.ty).into_iter().chain(accumulator) {
+        require!(u32::from(lanes) <= most, "this `{}` runs on {most} lanes at most", opcode.name());
+    }
     Ok(())
 }
 
@@ -193,32 +208,36 @@ fn immediates(statement: &Statement, spec: &Spec, hardware: &Hardware) -> Result
     Ok(())
 }
 
-fn annotations(
-    annotation: &Annotation,
-    out_of_order: bool,
-    hardware: &Hardware,
-) -> Result<(), String> {
+fn annotations(annotation: &Annotation, is_math: bool, hardware: &Hardware) -> Result<(), String> {
     if hardware.scoreboard == Scoreboard::Hardware {
         require!(*annotation == Annotation::default(), "the target has no software scoreboard");
         return Ok(());
     }
     let usage = annotation.token.map(|(_, usage)| usage);
-    require!(
-        annotation.token.is_none_or(|(token, _)| usize::from(token) < TOKENS),
-        "there are {TOKENS} tokens"
-    );
-    require!(
-        out_of_order == (usage == Some(TokenUse::Take)),
-        "`math` takes a token, and nothing else does"
-    );
+    let (tokens, four_pipes) = (hardware.tokens, hardware.scoreboard == Scoreboard::FourPipes);
+    require!(annotation.token.is_none_or(|(token, _)| token < tokens), "there are {tokens} tokens");
+    let takes_token = usage == Some(TokenUse::Take);
+    if four_pipes {
+        require!(!takes_token, "only a `send` takes a token");
+    } else {
+        require!(is_math == takes_token, "`math` takes a token, and nothing else does");
+    }
     if let Some((pipe, distance)) = annotation.distance {
         require!(
             (1..=MAX_DISTANCE).contains(&distance.into()),
             "a distance is from 1 to {MAX_DISTANCE}"
         );
-        require!(usage != Some(TokenUse::Read), "a distance does not combine with `.src`");
-        let names_pipes = hardware.scoreboard == Scoreboard::TwoPipes && usage.is_none();
-        require!(pipe == Pipe::Implied || names_pipes, "this distance cannot name a pipe");
+        require!(
+            four_pipes || usage != Some(TokenUse::Read),
+            "a distance does not combine with `.src`"
+        );
+        let can_be_named = match (pipe, usage) {
+            (Pipe::Implied, _) => true,
+            (Pipe::Long | Pipe::Math, None) | (Pipe::All, Some(TokenUse::Written)) => four_pipes,
+            (_, None) => hardware.scoreboard != Scoreboard::OnePipe,
+            (_, Some(_)) => false,
+        };
+        require!(can_be_named, "this distance cannot name a pipe");
     }
     Ok(())
 }

@@ -7,8 +7,10 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
+use super::hardware::Hardware;
 use super::recipe::{Recipe, op_named, size_named};
-use super::schema::{Description, Hardware, Spec, Timing, TimingClass};
+use super::schema::{Description, Spec, Timing, TimingClass};
+use super::simd::Simd;
 use super::traits::Traits;
 use super::vocabulary::Opcode;
 use crate::formats::source::Diagnostic;
@@ -18,12 +20,15 @@ use crate::names::UnknownName;
 /// The version of the file format.
 const FORMAT: u32 = 1;
 
-const BUILTIN: [(&str, &str); 5] = [
-    ("gen", include_str!("../../../cost/gen.toml")),
+const SHARED: &str = include_str!("../../../cost/gen.toml");
+
+const BUILTIN: [(&str, &str); 6] = [
+    ("gen", SHARED),
     ("skl", include_str!("../../../cost/skl.toml")),
     ("icl", include_str!("../../../cost/icl.toml")),
     ("tgl", include_str!("../../../cost/tgl.toml")),
     ("dg2", include_str!("../../../cost/dg2.toml")),
+    ("lnl", include_str!("../../../cost/lnl.toml")),
 ];
 
 pub(super) fn builtin(name: &str) -> Option<&'static str> {
@@ -42,7 +47,7 @@ pub(super) struct Tables {
     /// By [`Op::sized_index`].
     pub recipes: Vec<Option<Arc<[Recipe]>>>,
     /// By [`Op::sized_index`], then by width and by whether it is the driver's view.
-    pub traits: Vec<[[OnceLock<Option<Traits>>; 2]; 2]>,
+    pub traits: Vec<[[OnceLock<Option<Traits>>; 2]; Simd::COUNT]>,
 }
 
 /// The keys that belong to one file and are not merged.
@@ -67,7 +72,6 @@ enum Alternatives {
 }
 
 /// A file and its ancestors.
-#[derive(Default)]
 struct Merged<'t> {
     table: DeTable<'t>,
     recipes: Vec<Option<Arc<[Recipe]>>>,
@@ -84,6 +88,7 @@ pub(super) fn read(text: &str) -> Result<Tables, Diagnostic> {
     if let Some(bad) = [&name, &platform].into_iter().find(|word| !is_word(word.get_ref())) {
         return Err(Diagnostic::new(text, bad.span(), "this must be one word"));
     }
+    hardware.get_ref().check().map_err(|fault| Diagnostic::new(text, hardware.span(), fault))?;
     if timing.len() != TimingClass::COUNT {
         return Err(Diagnostic::new(text, 0..0, "[timing] does not give every class"));
     }
@@ -96,7 +101,7 @@ pub(super) fn read(text: &str) -> Result<Tables, Diagnostic> {
     Ok(Tables {
         name: name.into_inner(),
         platform: platform.into_inner(),
-        hardware,
+        hardware: hardware.into_inner(),
         timing: timing.into_values().collect(),
         specs: specs.collect(),
         traits: recipes.iter().map(|_| Default::default()).collect(),
@@ -120,7 +125,10 @@ fn read_with_ancestors(text: &str) -> Result<Merged<'_>, Diagnostic> {
         return Err(Diagnostic::new(text, own.format.span(), message));
     }
     let mut merged = match &own.inherits {
-        None => Merged { recipes: vec![None; Op::SIZED_COUNT], ..Merged::default() },
+        None => {
+            let table = if text == SHARED { DeTable::default() } else { shared_hardware() };
+            Merged { table, recipes: vec![None; Op::SIZED_COUNT] }
+        }
         Some(parent) => read_with_ancestors(builtin(parent.get_ref()).ok_or_else(|| {
             let unknown = UnknownName::new("target", parent.get_ref(), BUILTIN.map(|file| file.0));
             Diagnostic::unknown(text, parent.span(), unknown)
@@ -139,6 +147,12 @@ fn read_with_ancestors(text: &str) -> Result<Merged<'_>, Diagnostic> {
         add_recipes(&mut merged.recipes, text, key, alternatives)?;
     }
     Ok(merged)
+}
+
+/// What a file that inherits nothing starts from, so that it need not have keys that are newer than it.
+fn shared_hardware() -> DeTable<'static> {
+    let mut shared = DeTable::parse(SHARED).expect("a built-in file is well formed").into_inner();
+    shared.remove_entry("hardware").into_iter().collect()
 }
 
 /// Tables merge key by key; any other value replaces what was there.

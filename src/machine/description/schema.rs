@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::hardware::Hardware;
 use super::vocabulary::{Opcode, Ty};
 
 /// A target file, without its recipes.
@@ -13,45 +14,9 @@ use super::vocabulary::{Opcode, Ty};
 pub(super) struct Description {
     pub name: Spanned<String>,
     pub platform: Spanned<String>,
-    pub hardware: Hardware,
+    pub hardware: Spanned<Hardware>,
     pub timing: BTreeMap<TimingClass, Timing>,
     pub instructions: BTreeMap<Opcode, Spanned<Spec>>,
-}
-
-/// The restrictions that apply to all instructions.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Hardware {
-    pub scoreboard: Scoreboard,
-    /// Whether `df`, `q` and `uq` exist.
-    pub wide_types: bool,
-    /// Whether one `mul` takes two 32-bit integers.
-    pub full_multiply: bool,
-    /// Whether an integer multiplication with a 32-bit factor takes source modifiers.
-    pub multiply_modifiers: bool,
-    /// Whether a source other than the first may be a byte.
-    pub late_bytes: bool,
-    /// Whether three-source operands may be strided, of several types, or written to nothing.
-    pub free_three_source: bool,
-    /// Whether the sources of a float result may have another stride and offset than the result.
-    pub unaligned_floats: bool,
-    /// Whether one arithmetic instruction may have both `f` and `hf` registers.
-    pub mixed_floats: bool,
-    /// How many immediates one instruction may have.
-    pub immediates: usize,
-    /// Whether a write of two registers has to be kept from following `math.pow` directly.
-    pub nop_after_pow: bool,
-}
-
-/// Who makes an instruction wait for its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Scoreboard {
-    Hardware,
-    /// The code does, by distances in the one in-order pipe.
-    OnePipe,
-    /// The code does, by distances in the float pipe and in the integer pipe.
-    TwoPipes,
 }
 
 /// A row of the cycle model.
@@ -73,13 +38,16 @@ impl TimingClass {
     pub const COUNT: usize = Self::Divide as usize + 1;
 }
 
-/// Cycles that grow with the size of an operand: per register, and a fixed number more.
+/// Cycles that grow with the size of an operand: for each 32 bytes, and a fixed number more.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 pub(crate) struct Cycles(u8, i8);
 
 impl Cycles {
-    pub fn at(self, registers: u32) -> u32 {
-        (u32::from(self.0) * registers).saturating_add_signed(self.1.into())
+    /// Mesa's model counts in this many bytes, whatever the size of a register.
+    pub const UNIT_BYTES: u32 = 32;
+
+    pub fn for_bytes(self, bytes: u32) -> u32 {
+        (u32::from(self.0) * bytes.div_ceil(Self::UNIT_BYTES)).saturating_add_signed(self.1.into())
     }
 }
 
@@ -123,9 +91,11 @@ pub(crate) struct Spec {
     can: Vec<Ability>,
     #[serde(default)]
     pub timing: TimingClass,
-    /// The types at which it runs on no more than eight lanes.
+    /// The types at which it runs on no more than 8 lanes, and on no more than 16.
     #[serde(default)]
-    pub simd8: Vec<Ty>,
+    simd8: Vec<Ty>,
+    #[serde(default)]
+    simd16: Vec<Ty>,
     /// For a three-source instruction, by type: the sources that may be 16-bit immediates.
     #[serde(default)]
     immediates: BTreeMap<Ty, Vec<usize>>,
@@ -134,6 +104,12 @@ pub(crate) struct Spec {
 impl Spec {
     pub fn can(&self, ability: Ability) -> bool {
         self.can.contains(&ability)
+    }
+
+    /// The most lanes that it runs on when it writes `ty`, if it has a limit of its own.
+    pub fn lane_limit(&self, ty: Ty) -> Option<u32> {
+        let limits = [(8, &self.simd8), (16, &self.simd16)];
+        limits.into_iter().find(|(_, types)| types.contains(&ty)).map(|(lanes, _)| lanes)
     }
 
     /// Whether source `slot` of `opcode`, writing `ty`, can be an immediate of type `given`.

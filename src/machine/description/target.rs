@@ -5,8 +5,10 @@ use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
 use super::file::{self, Tables};
+use super::hardware::Hardware;
 use super::recipe::Recipe;
-use super::schema::{Hardware, Spec, Timing, TimingClass};
+use super::schema::{Spec, Timing, TimingClass};
+use super::simd::{MissingWidth, Simd};
 use super::traits::Traits;
 use super::vocabulary::Opcode;
 use crate::formats::source::Diagnostic;
@@ -21,8 +23,8 @@ use crate::names::UnknownName;
 pub struct Target(Arc<Tables>);
 
 impl Target {
-    /// The built-in targets: Gen9, Gen11, Gen12 and Xe-HPG.
-    pub const NAMES: &[&str] = &["skl", "icl", "tgl", "dg2"];
+    /// The built-in targets: Gen9, Gen11, Gen12, Xe-HPG and Xe2.
+    pub const NAMES: &[&str] = &["skl", "icl", "tgl", "dg2", "lnl"];
 
     /// Reads a target file. It may inherit from a built-in target.
     pub fn from_toml(text: &str) -> Result<Self, Diagnostic> {
@@ -37,6 +39,17 @@ impl Target {
     /// The platform to give `iga64 -p`.
     pub fn platform(&self) -> &str {
         &self.0.platform
+    }
+
+    /// Its SIMD widths, the narrowest first. There is at least one.
+    pub fn widths(&self) -> &[Simd] {
+        &self.0.hardware.widths
+    }
+
+    /// The one of its widths that is nearest to `simd`.
+    pub(crate) fn width_near(&self, simd: Simd) -> Simd {
+        let distance = |own: &Simd| own.lanes().abs_diff(simd.lanes());
+        self.widths().iter().copied().min_by_key(distance).expect("a target has a width")
     }
 
     pub(crate) fn hardware(&self) -> &Hardware {
@@ -92,29 +105,6 @@ impl fmt::Display for Target {
     }
 }
 
-/// How many lanes a thread runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Simd {
-    /// SIMD8
-    #[default]
-    Eight,
-    /// SIMD16
-    Sixteen,
-}
-
-crate::names::named!(Simd, "SIMD width", { "8" => Eight, "16" => Sixteen });
-
-impl Simd {
-    /// 8 or 16.
-    pub fn lanes(self) -> u32 {
-        match self {
-            Self::Eight => 8,
-            Self::Sixteen => 16,
-        }
-    }
-}
-
 /// A target at a SIMD width: all that decides which code is emitted and what it costs.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
@@ -124,7 +114,8 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// `target`, running `simd` lanes.
+    /// `target`, running `simd` lanes. If it lacks that width, nothing compiles for the machine:
+    /// [`Machine::check_width`] says so beforehand.
     pub fn new(target: Target, simd: Simd) -> Self {
         Self { target, simd, driver: false }
     }
@@ -137,6 +128,19 @@ impl Machine {
     /// The SIMD width.
     pub fn simd(&self) -> Simd {
         self.simd
+    }
+
+    /// Fails if the target does not have the machine's width.
+    pub fn check_width(&self) -> Result<(), MissingWidth> {
+        let (target, simd) = (&self.target, self.simd);
+        if target.widths().contains(&simd) {
+            return Ok(());
+        }
+        Err(MissingWidth { target: target.name().into(), simd, widths: target.widths().into() })
+    }
+
+    pub(in crate::machine) fn register_bytes(&self) -> u32 {
+        self.target.hardware().register_bytes
     }
 
     /// The same machine, used only as Mesa's code generator uses it: no `csel` for selects, no

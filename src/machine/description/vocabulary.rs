@@ -3,8 +3,6 @@
 use crate::ir::Size;
 use crate::names::UnknownName;
 
-/// The size of a general register in bytes.
-pub(crate) const REGISTER_BYTES: u32 = 32;
 /// How many general registers a thread has.
 pub(crate) const REGISTERS: u32 = 128;
 

@@ -9,9 +9,8 @@ use smallvec::SmallVec;
 
 use super::code::{Code, Origin};
 use super::emit::Emitter;
-use super::latency::bank;
 use super::syntax::{Line, Marker, Spilled};
-use crate::machine::description::{Opcode, REGISTERS, Simd};
+use crate::machine::description::{Hardware, Opcode, REGISTERS};
 use crate::machine::lowering::Id;
 
 pub(super) struct Allocation {
@@ -167,12 +166,14 @@ impl Allocator<'_> {
                 candidates &= wanted;
             }
         };
-        if count == 1 && self.code.graph.machine.simd() == Simd::Sixteen {
+        let machine = self.code.graph.machine;
+        // Where a 32-bit value takes a pair, a single register should not break one up.
+        if count == 1 && 4 * machine.simd().lanes() > machine.register_bytes() {
             prefer(!(pairs | pairs << 1));
         }
         let cofactor = self.cofactors[vreg].map(|cofactor| self.states[cofactor]);
         if let Some(State::In(cofactor)) = cofactor {
-            prefer(!bank(cofactor));
+            prefer(!bank(cofactor, machine.target().hardware()));
         }
         let ahead = candidates.rotate_right(self.cursor);
         (ahead != 0).then(|| (self.cursor + ahead.trailing_zeros()) % REGISTERS)
@@ -206,4 +207,22 @@ impl Allocator<'_> {
 /// A mask of `count` registers.
 fn span(count: u32) -> u128 {
     (1 << count) - 1
+}
+
+/// A mask of the registers that start in the same bank as `register`.
+fn bank(register: u8, hardware: &Hardware) -> u128 {
+    /// For each bit of a register's number, the registers in whose number it is clear.
+    const WHERE_CLEAR: [u128; REGISTERS.ilog2() as usize] = {
+        let (mut masks, mut bit) = ([0; _], 0);
+        while bit < masks.len() {
+            masks[bit] = u128::MAX / ((1 << (1 << bit)) + 1);
+            bit += 1;
+        }
+        masks
+    };
+    let deciding = hardware.bank_bits / hardware.register_bytes;
+    let bits = WHERE_CLEAR.iter().enumerate().filter(|(bit, _)| deciding >> bit & 1 != 0);
+    bits.fold(u128::MAX, |all, (bit, &clear)| {
+        all & if register >> bit & 1 == 0 { clear } else { !clear }
+    })
 }

@@ -6,7 +6,6 @@ use index_vec::IndexVec;
 
 use crate::hash::Map;
 use crate::ir::Value;
-use crate::machine::description::REGISTER_BYTES;
 use crate::machine::lowering::{Graph, Id, Instruction};
 
 /// What in the program an instruction comes from.
@@ -25,7 +24,7 @@ pub(super) struct Code<'m> {
     pub origins: IndexVec<Id, Origin>,
     /// The instructions that are needed, in an order in which they can run.
     pub order: Vec<Id>,
-    /// The flag that each setter writes, from 0 to 3.
+    /// The number of the flag that each setter writes.
     pub flags: Map<Id, u8>,
     /// For an input that depends on outputs, the pseudo-instructions of those outputs.
     pub depends: Map<Id, Vec<Id>>,
@@ -68,6 +67,6 @@ impl Code<'_> {
     /// How many registers a value takes.
     pub fn registers(&self, id: Id) -> u32 {
         let lanes = if self[id].uniform { 1 } else { self.graph.machine.simd().lanes() };
-        (lanes * u32::from(self[id].layout.stride)).div_ceil(REGISTER_BYTES)
+        (lanes * u32::from(self[id].layout.stride)).div_ceil(self.graph.machine.register_bytes())
     }
 }

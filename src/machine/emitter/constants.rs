@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::code::{Code, Origin};
 use crate::hash::{Map, Set};
-use crate::machine::description::{Opcode, REGISTER_BYTES, Ty};
+use crate::machine::description::{Opcode, Ty};
 use crate::machine::lowering::{Id, Instruction, Layout, Load, Place, Source};
 
 pub(super) fn load(code: &mut Code) {
@@ -46,7 +46,8 @@ impl Pool {
         *self.loaded.entry((ty.bytes(), bits)).or_insert_with(|| {
             let slot = ty.bytes().max(4);
             let room = self.last.map(|(last, taken)| (last, taken.next_multiple_of(slot)));
-            let room = room.filter(|&(_, offset)| u32::from(offset) < REGISTER_BYTES);
+            let room =
+                room.filter(|&(_, offset)| u32::from(offset) < code.graph.machine.register_bytes());
             // An integer `mov` copies bits whatever the denormal mode. There are no byte immediates.
             let raw = Ty::raw(ty.bytes().max(2));
             let offset = room.map_or(0, |room| room.1);

@@ -2,7 +2,7 @@
 
 use super::code::{Code, Origin};
 use super::syntax::{Annotation, Line, Marker, Operand, Region, Register, Statement};
-use crate::machine::description::{Opcode, REGISTER_BYTES, Ty};
+use crate::machine::description::{Opcode, Ty};
 use crate::machine::lowering::{Id, Place, Source};
 
 pub(super) struct Emitter<'e> {
@@ -51,6 +51,8 @@ impl Emitter<'_> {
             saturate: instruction.saturate,
             destination: self.region(id, layout.offset, layout.stride, instruction.ty, first_lane),
             sources: sources.collect(),
+            accumulator_option: instruction.opcode == Opcode::Mach
+                && code.graph.machine.target().hardware().accumulator_option,
             annotation: Annotation::default(),
             purpose: match code.origins[id] {
                 Origin::Value(value) => Some(value),
@@ -75,15 +77,16 @@ impl Emitter<'_> {
             return Region::strided(Register::Null, 0, stride / ty.bytes(), ty);
         };
         let byte = u32::from(offset) + first_lane * u32::from(stride);
-        let register = Register::General(first + (byte / REGISTER_BYTES) as u8);
-        let start = (byte % REGISTER_BYTES) as u8 / ty.bytes();
+        let register_bytes = self.code.graph.machine.register_bytes();
+        let register = Register::General(first + (byte / register_bytes) as u8);
+        let start = (byte % register_bytes) as u8 / ty.bytes();
         Region::strided(register, start, stride / ty.bytes(), ty)
     }
 }
 
 /// The `mul` that leaves the product with the low word of the second factor for `mach` to finish.
 fn low_product(mach: &Statement) -> Statement {
-    let mut mul = Statement { opcode: Opcode::Mul, ..mach.clone() };
+    let mut mul = Statement { opcode: Opcode::Mul, accumulator_option: false, ..mach.clone() };
     mul.destination = Region::strided(Register::Accumulator, 0, 1, mach.destination.ty);
     mul.sources[1] = match mach.sources[1] {
         Operand::Immediate(bits, _) => Operand::Immediate(bits & 0xffff, Ty::Uw),

@@ -1,4 +1,4 @@
-//! Puts the instructions in order and allocates the four flags.
+//! Puts the instructions in order and allocates the flags.
 //!
 //! A comparison with zero becomes a condition modifier on the producer of its operand. An
 //! instruction that sets a flag is delayed until the flag is needed. If the flag is overwritten
@@ -6,9 +6,10 @@
 //! that no later pass adds instructions.
 
 use index_vec::{IndexVec, index_vec};
+use smallvec::{SmallVec, smallvec};
 
 use super::code::Code;
-use super::syntax::FLAGS;
+use super::syntax::{FLAG_LANES, FLAGS};
 use crate::hash::Map;
 use crate::machine::description::Opcode;
 use crate::machine::lowering::Id;
@@ -38,7 +39,11 @@ pub(super) fn order_and_allocate(code: &mut Code) {
     }
 
     let done = index_vec![false; code.len()];
-    let mut orderer = Orderer { code, tests, serves, done, holders: [None; FLAGS], last: 0 };
+    let machine = code.graph.machine;
+    let span = machine.simd().lanes().div_ceil(FLAG_LANES) as usize;
+    let holders =
+        smallvec![None; 2 * usize::from(machine.target().hardware().flag_registers) / span];
+    let mut orderer = Orderer { code, tests, serves, done, holders, span, last: 0 };
     let mut stack = Vec::new();
     for id in needed.into_iter().filter(|&id| !waits[id]) {
         stack.push(id);
@@ -66,7 +71,9 @@ struct Orderer<'c, 'm> {
     serves: Map<Id, Id>,
     done: IndexVec<Id, bool>,
     /// The test whose answer each flag holds.
-    holders: [Option<Id>; FLAGS],
+    holders: SmallVec<[Option<Id>; FLAGS]>,
+    /// How many of the numbered flags of 16 lanes make one at this width.
+    span: usize,
     /// The flag that was written last.
     last: usize,
 }
@@ -112,9 +119,10 @@ impl Orderer<'_, '_> {
             let user = self.holders[flag].and_then(|held| self.tests[&held].users.last());
             user.map_or(u32::MAX, |user| user.raw())
         };
-        let in_turn = (1..=FLAGS).rev().map(|step| (self.last + step) % FLAGS);
+        let count = self.holders.len();
+        let in_turn = (1..=count).rev().map(|step| (self.last + step) % count);
         self.last = in_turn.max_by_key(next_use).expect("there are flags");
         self.holders[self.last] = test;
-        self.code.flags.insert(setter, self.last as u8);
+        self.code.flags.insert(setter, (self.last * self.span) as u8);
     }
 }

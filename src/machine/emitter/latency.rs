@@ -1,7 +1,7 @@
 //! Mesa's cycle model: one thread that issues in order and stalls on operands and busy units.
 
 use super::syntax::{ACCUMULATOR, FLAGS, Line, Message, Operand, Register, Service, Statement};
-use crate::machine::description::{REGISTER_BYTES, Target, TimingClass};
+use crate::machine::description::{Cycles, Hardware, Target, TimingClass};
 
 /// What can be waited for: registers, the accumulator, and flags in groups of eight lanes.
 const RESOURCES: usize = FIRST_FLAG as usize + 2 * FLAGS;
@@ -25,8 +25,10 @@ pub(crate) fn latency(lines: &[Line], target: &Target) -> u64 {
     for line in lines {
         match line {
             Line::Statement(statement) => clock.run(statement, target),
-            Line::Sync(_) | Line::Nop => clock.issue(ALU, simple.issue.at(1), simple.busy.at(1)),
-            Line::Message(message) => clock.send(message),
+            Line::Sync(_) | Line::Nop => {
+                clock.issue(ALU, simple.issue.for_bytes(1), simple.busy.for_bytes(1))
+            }
+            Line::Message(message) => clock.send(message, target.hardware()),
             Line::Marker(_) => {}
         }
     }
@@ -36,37 +38,39 @@ pub(crate) fn latency(lines: &[Line], target: &Target) -> u64 {
 impl Clock {
     fn run(&mut self, statement: &Statement, target: &Target) {
         let Statement { opcode, destination, lanes, .. } = *statement;
+        let (hardware, lanes) = (target.hardware(), u32::from(lanes));
         let flag_groups = |flag: u8| {
-            let (first, start) =
-                (FIRST_FLAG + 2 * u32::from(flag), u32::from(statement.first_lane));
-            first + start / 8..first + (start + u32::from(lanes)).div_ceil(8)
+            let lanes = statement.flag_lanes(flag);
+            FIRST_FLAG + lanes.start / 8..FIRST_FLAG + lanes.end.div_ceil(8)
         };
         let written_flags = || statement.written_flag().into_iter().flat_map(flag_groups);
-        let read_flags = statement.predicate.into_iter().flat_map(|(flag, _)| flag_groups(flag));
-        self.wait(statement.reads().chain(statement.writes()));
+        let read_flags = statement.read_flag().into_iter().flat_map(flag_groups);
+        let writes = || statement.writes(hardware.register_bytes);
+        self.wait(statement.reads(hardware.register_bytes).chain(writes()));
         self.wait(read_flags.chain(written_flags()));
 
-        let (timing, busy) =
-            target.timing(opcode, destination.ty, statement.source_types(), lanes.into());
-        let bytes =
-            u32::from(lanes) * u32::from(destination.vertical) * u32::from(destination.ty.bytes());
-        let size = bytes.div_ceil(REGISTER_BYTES);
-        let conflict = if timing.bank_conflicts && has_bank_conflict(statement) { size } else { 0 };
+        let (timing, execution_bytes) =
+            target.timing(opcode, destination.ty, statement.source_types());
+        let bytes = lanes * u32::from(destination.vertical) * u32::from(destination.ty.bytes());
+        let conflicts = timing.bank_conflicts && has_bank_conflict(statement, hardware);
+        let conflict = if conflicts { bytes.div_ceil(Cycles::UNIT_BYTES) } else { 0 };
         let unit = if opcode.is_math() { MATH } else { ALU };
-        self.issue(unit, timing.issue.at(size) + conflict, busy);
+        let busy = timing.busy.for_bytes(lanes * execution_bytes);
+        self.issue(unit, timing.issue.for_bytes(bytes) + conflict, busy);
 
         let [register, accumulator, flag] = timing.latency.map(u64::from);
-        for written in statement.writes() {
+        for written in writes() {
             self.ready[written as usize] =
                 self.now + if written == ACCUMULATOR { accumulator } else { register };
         }
         self.delay(written_flags(), flag);
     }
 
-    fn send(&mut self, message: &Message) {
+    fn send(&mut self, message: &Message, hardware: &Hardware) {
         let payload = || message.payload.iter().cloned().flatten();
         self.wait(payload().chain(message.response.clone()));
-        let length = 2 * payload().count() as u64;
+        let length =
+            2 * payload().count() as u64 * u64::from(hardware.register_bytes / Cycles::UNIT_BYTES);
         // Busy cycles for each eight lanes, and the cycles until the response and the payload are free.
         let (busy, answered, sent) = match message.service {
             Service::Sampler => (16, 750 + length, 8 + length),
@@ -96,19 +100,18 @@ impl Clock {
     }
 }
 
-/// A mask of the registers in the same bank as `register`: those that agree in bits 0 and 6.
-pub(super) fn bank(register: u8) -> u128 {
-    0x5555_5555_5555_5555 << (register & 0x41)
-}
-
-fn has_bank_conflict(statement: &Statement) -> bool {
-    let number = |operand: &Operand| match operand.region()?.register {
-        Register::General(number) => Some(number),
-        _ => None,
+fn has_bank_conflict(statement: &Statement, hardware: &Hardware) -> bool {
+    // Operands that start in the same 32 bytes are read together.
+    let address = |operand: &Operand| {
+        let region = operand.region()?;
+        let Register::General(number) = region.register else { return None };
+        let address = u32::from(number) * hardware.register_bytes + region.offset(0);
+        Some(address - address % Cycles::UNIT_BYTES)
     };
     let [first, left, right] = statement.sources.as_slice() else { return false };
-    let (first, Some(left), Some(right)) = (number(first), number(left), number(right)) else {
+    let (first, Some(left), Some(right)) = (address(first), address(left), address(right)) else {
         return false;
     };
-    bank(left) == bank(right) && left != right && first != Some(left) && first != Some(right)
+    let same_bank = (left ^ right) & hardware.bank_bits == 0;
+    same_bank && left != right && first != Some(left) && first != Some(right)
 }

@@ -120,7 +120,7 @@ impl Display for Statement {
             };
             operand(source, form, f)?;
         }
-        match (self.opcode == Opcode::Mach, self.annotation == Annotation::default()) {
+        match (self.accumulator_option, self.annotation == Annotation::default()) {
             (false, true) => Ok(()),
             (false, false) => write!(f, " {{{}}}", self.annotation),
             (true, true) => f.write_str(" {AccWrEn}"),

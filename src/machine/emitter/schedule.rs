@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::code::Code;
 use super::syntax::FLAGS;
-use crate::machine::description::{Opcode, REGISTER_BYTES};
+use crate::machine::description::Opcode;
 use crate::machine::lowering::Id;
 
 index_vec::define_index_type! {
@@ -143,11 +143,11 @@ impl Node {
         let (lines, busy) = machine.cost_of(instruction);
         let lanes = machine.lanes(instruction).1;
         let types = instruction.sources.iter().map(|source| source.ty);
-        let timing = machine.target().timing(instruction.opcode, instruction.ty, types, lanes).0;
-        let written = (lanes * u32::from(instruction.layout.stride)).div_ceil(REGISTER_BYTES);
+        let timing = machine.target().timing(instruction.opcode, instruction.ty, types).0;
+        let written = lanes * u32::from(instruction.layout.stride);
         let [latency, _, flag] = timing.latency.map(u32::from);
         Node {
-            issue: (lines * timing.issue.at(written)).max(1),
+            issue: (lines * timing.issue.for_bytes(written)).max(1),
             math_busy: instruction.opcode.is_math().then_some(busy),
             latency,
             flag_latency: if instruction.sets_flag() { flag } else { 0 },

@@ -4,27 +4,31 @@
 use smallvec::SmallVec;
 
 use super::syntax::{ACCUMULATOR, Annotation, Line, Pipe, Statement, TokenUse};
-use crate::machine::description::{Opcode, Scoreboard, Target};
+use crate::machine::description::{
+    Hardware, MAX_FLAG_REGISTERS, MAX_TOKENS, Opcode, Scoreboard, Target, Ty,
+};
 
-/// How many out-of-order instructions can be in flight.
-pub(crate) const TOKENS: usize = 16;
 /// The largest distance that can be written.
 pub(crate) const MAX_DISTANCE: u32 = 7;
-/// An in-order instruction is complete when this many more have entered its pipe.
-pub(crate) const PIPE_DEPTH: u32 = 10;
+/// The in-order pipes, each with its depth: an instruction is complete when so many more have
+/// entered. A target has the first one, two or four.
+pub(crate) const PIPES: [(Pipe, u32); 4] =
+    [(Pipe::Float, 10), (Pipe::Integer, 10), (Pipe::Long, 14), (Pipe::Math, 10)];
 
-const TRACKED: usize = ACCUMULATOR as usize + 1;
+/// The flag registers are tracked after the general ones and the accumulator.
+pub(crate) const FIRST_FLAG_REGISTER: u32 = ACCUMULATOR + 1;
+const TRACKED: usize = FIRST_FLAG_REGISTER as usize + MAX_FLAG_REGISTERS;
 
 type TokenWaits = SmallVec<[(u8, TokenUse); 4]>;
 
 pub(super) fn annotate(lines: Vec<Line>, target: &Target) -> Vec<Line> {
     let hardware = target.hardware();
-    let mut board = Board::new(hardware.scoreboard == Scoreboard::TwoPipes);
+    let mut board = Board::new(hardware);
     let mut annotated = Vec::with_capacity(lines.len() + lines.len() / 8);
     let mut after_pow = false;
     for mut line in lines {
         if let Line::Statement(statement) = &mut line {
-            if after_pow && statement.writes().count() > 1 {
+            if after_pow && statement.writes(hardware.register_bytes).count() > 1 {
                 annotated.push(Line::Nop);
             }
             after_pow = hardware.nop_after_pow && statement.opcode == Opcode::Pow;
@@ -37,34 +41,63 @@ pub(super) fn annotate(lines: Vec<Line>, target: &Target) -> Vec<Line> {
     annotated
 }
 
+/// One in-order pipe. Its instructions are numbered from 1.
+#[derive(Clone)]
+struct Queue {
+    /// How many instructions have entered it, and how many of them are known to be complete.
+    issued: u32,
+    complete: u32,
+    /// By register, the last instruction that wrote it, and that read it.
+    written: [u32; TRACKED],
+    read: [u32; TRACKED],
+}
+
 /// The instructions that may still be running.
-struct Board {
-    two_pipes: bool,
-    /// For the float and the integer pipe: how many instructions have entered it, and how many of
-    /// them are known to be complete.
-    issued: [u32; 2],
-    complete: [u32; 2],
-    /// By pipe and register, the number of the last instruction that wrote it, and that read it.
-    written: [[u32; TRACKED]; 2],
-    read: [[u32; TRACKED]; 2],
+struct Board<'h> {
+    hardware: &'h Hardware,
+    /// In the order of [`PIPES`].
+    queues: Vec<Queue>,
     /// For each token in flight, masks of the registers that its holder has yet to write and read.
-    tokens: [Option<(u128, u128)>; TOKENS],
+    tokens: [Option<(u128, u128)>; MAX_TOKENS],
     next_token: usize,
 }
 
-impl Board {
-    fn new(two_pipes: bool) -> Self {
-        let (written, read, tokens) = ([[0; TRACKED]; 2], [[0; TRACKED]; 2], [None; TOKENS]);
-        Self { two_pipes, issued: [0; 2], complete: [0; 2], written, read, tokens, next_token: 0 }
+impl<'h> Board<'h> {
+    fn new(hardware: &'h Hardware) -> Self {
+        let pipes = match hardware.scoreboard {
+            Scoreboard::Hardware => 0,
+            Scoreboard::OnePipe => 1,
+            Scoreboard::TwoPipes => 2,
+            Scoreboard::FourPipes => 4,
+        };
+        let empty = Queue { issued: 0, complete: 0, written: [0; _], read: [0; _] };
+        Self { hardware, queues: vec![empty; pipes], tokens: [None; _], next_token: 0 }
+    }
+
+    /// The position in [`PIPES`] of the pipe that runs `statement`, unless it runs out of order.
+    fn pipe_of(&self, statement: &Statement) -> Option<usize> {
+        let (is_math, ty) = (statement.opcode.is_math(), statement.destination.ty);
+        let pipe = match self.hardware.scoreboard {
+            Scoreboard::FourPipes if is_math => Pipe::Math,
+            Scoreboard::FourPipes if ty == Ty::Df => Pipe::Long,
+            _ if is_math => return None,
+            Scoreboard::TwoPipes | Scoreboard::FourPipes if !ty.is_float() => Pipe::Integer,
+            _ => Pipe::Float,
+        };
+        PIPES.iter().position(|own| own.0 == pipe)
+    }
+
+    /// The flag register of `flag`, if the code has to wait for those.
+    fn tracked(&self, flag: Option<u8>) -> Option<u32> {
+        flag.filter(|_| self.hardware.flag_waits)
+            .map(|flag| FIRST_FLAG_REGISTER + u32::from(flag / 2))
     }
 
     /// Annotates `statement`, and returns the waits that do not fit on it and must come first.
     fn annotate(&mut self, statement: &mut Statement) -> SmallVec<[Annotation; 2]> {
-        let in_order = !statement.opcode.is_math();
-        let pipe =
-            in_order.then_some(usize::from(self.two_pipes && !statement.destination.ty.is_float()));
-        let (reads, writes) = (mask(statement.reads()), mask(statement.writes()));
-        let taken = (!in_order).then(|| self.free_token());
+        let (pipe, bytes) = (self.pipe_of(statement), self.hardware.register_bytes);
+        let (reads, writes) = (mask(statement.reads(bytes)), mask(statement.writes(bytes)));
+        let taken = pipe.is_none().then(|| self.free_token());
         let mut waits = self.token_waits(reads, writes, taken);
         let mut distance = self.distance_wait(statement, pipe);
 
@@ -91,24 +124,27 @@ impl Board {
             self.tokens[token] = Some((writes, reads));
         }
         if let Some(pipe) = pipe {
-            self.issued[pipe] += 1;
-            let issued = self.issued[pipe];
-            statement.reads().for_each(|register| self.read[pipe][register as usize] = issued);
-            statement.writes().for_each(|register| self.written[pipe][register as usize] = issued);
+            let read = statement.reads(bytes).chain(self.tracked(statement.read_flag()));
+            let written = statement.writes(bytes).chain(self.tracked(statement.written_flag()));
+            let queue = &mut self.queues[pipe];
+            queue.issued += 1;
+            read.for_each(|register| queue.read[register as usize] = queue.issued);
+            written.for_each(|register| queue.written[register as usize] = queue.issued);
         }
         before
     }
 
     fn free_token(&mut self) -> usize {
-        let mut in_turn = (0..TOKENS).map(|step| (self.next_token + step) % TOKENS);
+        let count = usize::from(self.hardware.tokens);
+        let mut in_turn = (0..count).map(|step| (self.next_token + step) % count);
         let token = in_turn.find(|&token| self.tokens[token].is_none()).unwrap_or(self.next_token);
-        self.next_token = (token + 1) % TOKENS;
+        self.next_token = (token + 1) % count;
         token
     }
 
     fn token_waits(&mut self, reads: u128, writes: u128, taken: Option<usize>) -> TokenWaits {
         let mut waits = SmallVec::new();
-        for (token, state) in self.tokens.iter_mut().enumerate() {
+        for (token, state) in self.tokens.iter_mut().take(self.hardware.tokens.into()).enumerate() {
             let Some((unwritten, unread)) = state else { continue };
             if *unwritten & (reads | writes) != 0 || taken == Some(token) {
                 waits.push((token as u8, TokenUse::Written));
@@ -122,25 +158,33 @@ impl Board {
     }
 
     fn distance_wait(&mut self, statement: &Statement, own: Option<usize>) -> Option<(Pipe, u8)> {
-        let distances = [0, 1].map(|pipe| {
-            let touched = statement.reads().chain(statement.writes());
-            let writers = touched.map(|register| self.written[pipe][register as usize]);
-            let overwritten = statement.writes().filter(|_| own != Some(pipe));
-            let readers = overwritten.map(|register| self.read[pipe][register as usize]);
+        let bytes = self.hardware.register_bytes;
+        let flags =
+            [statement.read_flag(), statement.written_flag()].map(|flag| self.tracked(flag));
+        let distance_in = |(pipe, queue): (usize, &Queue)| {
+            // Within one pipe, the hardware keeps reads before writes, and flags in order.
+            let is_other = own != Some(pipe);
+            let [read_flag, written_flag] = flags.map(|flag| flag.filter(|_| is_other));
+            let writes = || statement.writes(bytes).chain(written_flag);
+            let touched = statement.reads(bytes).chain(read_flag).chain(writes());
+            let writers = touched.map(|register| queue.written[register as usize]);
+            let readers =
+                writes().filter(|_| is_other).map(|register| queue.read[register as usize]);
             let latest = writers.chain(readers).max()?;
-            let distance = self.issued[pipe] + 1 - latest;
-            (latest > self.complete[pipe] && distance <= PIPE_DEPTH)
-                .then_some(distance.min(MAX_DISTANCE))
-        });
-        let distance = distances.into_iter().flatten().min()?;
-        for pipe in (0..2).filter(|&pipe| distances[pipe].is_some()) {
-            self.complete[pipe] = self.issued[pipe] + 1 - distance;
+            let distance = queue.issued + 1 - latest;
+            (latest > queue.complete && distance <= PIPES[pipe].1)
+                .then_some((pipe, distance.min(MAX_DISTANCE)))
+        };
+        let waits: SmallVec<[(usize, u32); PIPES.len()]> =
+            self.queues.iter().enumerate().filter_map(distance_in).collect();
+        let distance = waits.iter().map(|&(_, distance)| distance).min()?;
+        for &(pipe, _) in &waits {
+            self.queues[pipe].complete = self.queues[pipe].issued + 1 - distance;
         }
-        let pipe = match distances {
-            _ if !self.two_pipes => Pipe::Implied,
-            [Some(_), Some(_)] => Pipe::All,
-            [Some(_), None] => Pipe::Float,
-            [None, _] => Pipe::Integer,
+        let pipe = match waits[..] {
+            _ if self.queues.len() == 1 => Pipe::Implied,
+            [(only, _)] => PIPES[only].0,
+            _ => Pipe::All,
         };
         Some((pipe, distance as u8))
     }

@@ -12,6 +12,7 @@ use crate::machine::description::{Machine, Ty};
 use crate::machine::lowering::{Id, Lowered, Lowering, stored_bytes};
 
 pub(super) fn select<'m>(program: &Program, machine: &'m Machine) -> Result<Code<'m>, Unsupported> {
+    machine.check_width()?;
     let mut code = lower(program, machine)?;
     code.graph.fuse();
     flags::order_and_allocate(&mut code);

@@ -6,14 +6,17 @@ use smallvec::SmallVec;
 
 use crate::ir::Value;
 use crate::machine::description::{
-    Condition, Modifiers, Opcode, REGISTER_BYTES, REGISTERS, Ty, keywords,
+    Condition, MAX_FLAG_REGISTERS, Modifiers, Opcode, REGISTERS, Ty, keywords,
 };
 
 /// The accumulator, where registers are tracked by number.
 pub(crate) const ACCUMULATOR: u32 = REGISTERS;
-/// The names of the flags, by number.
-pub(crate) const FLAG_NAMES: [&str; 4] = ["f0.0", "f0.1", "f1.0", "f1.1"];
-pub(crate) const FLAGS: usize = FLAG_NAMES.len();
+/// The names of the flags, by number. Each is half of a flag register.
+pub(crate) const FLAG_NAMES: [&str; FLAGS] =
+    ["f0.0", "f0.1", "f1.0", "f1.1", "f2.0", "f2.1", "f3.0", "f3.1"];
+pub(crate) const FLAGS: usize = 2 * MAX_FLAG_REGISTERS;
+/// The lanes of a flag. Any more run on into the next flag.
+pub(crate) const FLAG_LANES: u32 = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Line {
@@ -72,12 +75,14 @@ pub(crate) struct Statement {
     pub no_mask: bool,
     pub lanes: u8,
     pub first_lane: u8,
-    /// A flag from 0 to 3, and whether it is inverted.
+    /// The number of a flag, and whether it is inverted.
     pub predicate: Option<(u8, bool)>,
     pub condition: Option<(Condition, u8)>,
     pub saturate: bool,
     pub destination: Region,
     pub sources: SmallVec<[Operand; 3]>,
+    /// `{AccWrEn}`
+    pub accumulator_option: bool,
     pub annotation: Annotation,
     /// The value of the program that it helps to compute.
     pub purpose: Option<Value>,
@@ -117,7 +122,7 @@ pub(crate) struct Annotation {
 
 keywords! {
     /// Where a distance is counted. `Implied` is the only pipe, or the one of the sources' type.
-    Pipe "a pipe" { Implied "", Float "F", Integer "I", All "A" }
+    Pipe "a pipe" { Implied "", Float "F", Integer "I", Long "L", Math "M", All "A" }
 }
 
 keywords! {
@@ -139,14 +144,14 @@ impl Region {
     }
 
     /// The numbers of the registers that `lanes` lanes touch.
-    pub fn registers(&self, lanes: u8) -> Range<u32> {
+    pub fn registers(&self, lanes: u8, register_bytes: u32) -> Range<u32> {
         let first = match self.register {
             Register::Null => return 0..0,
             Register::Accumulator => return ACCUMULATOR..ACCUMULATOR + 1,
             Register::General(number) => u32::from(number),
         };
         let end = self.offset(u32::from(lanes) - 1) + u32::from(self.ty.bytes());
-        first + self.offset(0) / REGISTER_BYTES..first + end.div_ceil(REGISTER_BYTES)
+        first + self.offset(0) / register_bytes..first + end.div_ceil(register_bytes)
     }
 }
 
@@ -170,17 +175,30 @@ impl Statement {
         self.sources.iter().map(Operand::ty)
     }
 
-    pub fn reads(&self) -> impl Iterator<Item = u32> {
+    pub fn reads(&self, register_bytes: u32) -> impl Iterator<Item = u32> {
         let regions = self.sources.iter().filter_map(Operand::region);
-        regions.flat_map(|region| region.registers(self.lanes)).chain(self.implied_accumulator())
+        regions
+            .flat_map(move |region| region.registers(self.lanes, register_bytes))
+            .chain(self.implied_accumulator())
     }
 
-    pub fn writes(&self) -> impl Iterator<Item = u32> {
-        self.destination.registers(self.lanes).chain(self.implied_accumulator())
+    pub fn writes(&self, register_bytes: u32) -> impl Iterator<Item = u32> {
+        self.destination.registers(self.lanes, register_bytes).chain(self.implied_accumulator())
     }
 
     fn implied_accumulator(&self) -> Option<u32> {
         (self.opcode == Opcode::Mach).then_some(ACCUMULATOR)
+    }
+
+    /// The flag that it reads.
+    pub fn read_flag(&self) -> Option<u8> {
+        self.predicate.map(|(flag, _)| flag)
+    }
+
+    /// Its lanes of `flag`, counted from the first lane of `f0.0`.
+    pub fn flag_lanes(&self, flag: u8) -> Range<u32> {
+        let first = FLAG_LANES * u32::from(flag) + u32::from(self.first_lane);
+        first..first + u32::from(self.lanes)
     }
 
     /// The flag that it writes. On `sel` and `csel` a condition only picks a source.

@@ -1,6 +1,7 @@
 //! The error of the emitter.
 
 use crate::ir::{Op, Size};
+use crate::machine::description::MissingWidth;
 use crate::machine::lowering::{MAX_DEPTH, MAX_STEPS};
 
 /// A program needs something that the target does not have.
@@ -41,4 +42,7 @@ pub enum Unsupported {
         /// The size of its operands.
         size: Size,
     },
+    /// The target does not have the SIMD width.
+    #[error(transparent)]
+    Width(#[from] MissingWidth),
 }

@@ -135,14 +135,12 @@ impl<'m> Graph<'m> {
 
     /// Makes `instruction` legal and lets it absorb what it can, if the machine has it at all.
     pub fn legalize(&mut self, mut instruction: Instruction) -> Option<Instruction> {
-        if instruction.sources.len() == 3 && instruction.ty.bytes() == 8 {
-            // These cannot read scalars, so they run in every lane.
-            instruction.uniform = false;
-        }
         for slot in 0..instruction.sources.len() {
-            let source = instruction.sources[slot];
-            if !self.machine.allows_region(&instruction, &source) {
-                instruction.sources[slot] = self.realigned(source, instruction.layout.stride)?;
+            if !self.machine.allows_region(&instruction, slot) {
+                let stride = self.machine.readable_stride(&instruction, slot);
+                instruction.sources[slot] = self.realigned(instruction.sources[slot], stride)?;
+                // An instruction that cannot read a scalar runs in every lane.
+                instruction.uniform = false;
             }
         }
         self.folded(instruction)

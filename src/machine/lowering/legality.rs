@@ -2,17 +2,16 @@
 
 use super::instruction::{Instruction, Place, Source};
 use crate::machine::description::{
-    Ability, Machine, Opcode, REGISTER_BYTES, Spec, Target, Timing, TimingClass, Ty,
+    Ability, Machine, Opcode, Spec, Target, Timing, TimingClass, Ty,
 };
 
 impl Target {
-    /// The row of the cycle model for `opcode` on `sources`, and for how long it holds its unit.
+    /// The row of the cycle model for `opcode` on `sources`, and the bytes that each lane computes in.
     pub(crate) fn timing(
         &self,
         opcode: Opcode,
         destination: Ty,
         sources: impl Iterator<Item = Ty> + Clone,
-        lanes: u32,
     ) -> (&Timing, u32) {
         let bytes = Ty::execution_bytes(destination, sources.clone());
         let full_multiply = opcode == Opcode::Mul
@@ -23,8 +22,7 @@ impl Target {
             Some(spec) => spec.timing,
             None => TimingClass::Simple,
         };
-        let timing = self.timing_of(class);
-        (timing, timing.busy.at((lanes * u32::from(bytes)).div_ceil(REGISTER_BYTES)))
+        (self.timing_of(class), bytes.into())
     }
 }
 
@@ -39,7 +37,7 @@ impl Machine {
             && instruction.sources.iter().enumerate().all(|(slot, source)| {
                 self.allows_type(spec, instruction, slot)
                     && self.allows_modifiers(spec, instruction, source)
-                    && self.allows_region(instruction, source)
+                    && self.allows_region(instruction, slot)
             })
     }
 
@@ -101,20 +99,50 @@ impl Machine {
             && (ty.is_float() || wraps && !barred && (ty.is_signed() || !modifiers.abs))
     }
 
-    /// Whether `instruction` can read a source with this stride and offset. It can always read
-    /// one with those of its own result.
-    pub(super) fn allows_region(&self, instruction: &Instruction, source: &Source) -> bool {
-        let hardware = self.target().hardware();
+    /// Whether `instruction` can read source `slot` with the stride and offset that it has.
+    pub(super) fn allows_region(&self, instruction: &Instruction, slot: usize) -> bool {
+        let (hardware, source) = (self.target().hardware(), &instruction.sources[slot]);
         let (three_source, bytes) = (instruction.sources.len() == 3, source.ty.bytes());
         let Place::Register { offset, stride: stride @ 1.., .. } = source.place else {
-            return !(three_source && bytes == 8);
+            return self.allows_scalar(instruction, source.ty);
         };
         let like_result =
             stride == instruction.layout.stride && offset == instruction.layout.offset;
         let widest = if hardware.free_three_source { 4 * bytes } else { bytes };
-        (like_result || hardware.unaligned_floats || !instruction.ty.is_float())
-            && (like_result || !instruction.opcode.is_math())
+        (like_result || !self.needs_alignment(instruction))
             && (!three_source || stride <= widest)
+            && (!self.packs(instruction, source) || slot == 0 && (stride, offset) == (4, 0))
+    }
+
+    /// The stride of a copy of source `slot` that `instruction` is sure to be able to read.
+    pub(super) fn readable_stride(&self, instruction: &Instruction, slot: usize) -> u8 {
+        let packs = slot == 0 && self.packs(instruction, &instruction.sources[slot]);
+        if packs { 4 } else { instruction.layout.stride }
+    }
+
+    fn allows_scalar(&self, instruction: &Instruction, ty: Ty) -> bool {
+        let hardware = self.target().hardware();
+        match ty.bytes() {
+            1 if instruction.ty.is_float() => hardware.narrow_scalars,
+            2 if instruction.opcode.is_math() => hardware.narrow_scalars,
+            8 if instruction.sources.len() == 3 => hardware.wide_scalars,
+            _ => true,
+        }
+    }
+
+    /// Whether the sources of `instruction` must lie in their registers as its result does.
+    fn needs_alignment(&self, instruction: &Instruction) -> bool {
+        let hardware = self.target().hardware();
+        let is_wide = || instruction.ty.bytes().max(instruction.execution_bytes()) == 8;
+        instruction.opcode.is_math()
+            || !hardware.unaligned_floats && instruction.ty.is_float()
+            || !hardware.unaligned_wide && is_wide()
+    }
+
+    /// Whether `instruction` gathers the narrow lanes of `source`, on a target that restricts that.
+    fn packs(&self, instruction: &Instruction, source: &Source) -> bool {
+        let (to, from) = (instruction.layout.stride, source.stride());
+        !self.target().hardware().free_packing && !instruction.ty.is_float() && to < 4 && from > to
     }
 
     /// The lanes that `instruction` covers in all, and in each of the pieces it is split into.
@@ -125,10 +153,22 @@ impl Machine {
         let lanes = self.simd().lanes();
         let strides = instruction.sources.iter().map(Source::stride);
         let widest = strides.fold(instruction.layout.stride, u8::max);
+        let in_two_registers = 2 * self.register_bytes() / u32::from(widest);
         let spec = self.target().spec(instruction.opcode);
-        let narrow = spec.is_some_and(|spec| spec.simd8.contains(&instruction.ty));
-        let split = narrow || lanes * u32::from(widest) > 2 * REGISTER_BYTES;
-        (lanes, if split { 8 } else { lanes })
+        let limit = spec.and_then(|spec| spec.lane_limit(instruction.ty)).unwrap_or(lanes);
+        (lanes, lanes.min(limit).min(in_two_registers))
+    }
+
+    /// For how long an instruction holds its unit. A part of a register takes as long as all of it.
+    pub(super) fn busy_cycles(
+        &self,
+        opcode: Opcode,
+        destination: Ty,
+        sources: impl Iterator<Item = Ty> + Clone,
+        lanes: u32,
+    ) -> u32 {
+        let (timing, bytes) = self.target().timing(opcode, destination, sources);
+        timing.busy.for_bytes((lanes * bytes).next_multiple_of(self.register_bytes()))
     }
 
     /// The lines of assembly that `instruction` becomes, and the sum of their busy cycles.
@@ -140,7 +180,7 @@ impl Machine {
         let (lanes, each) = self.lanes(instruction);
         // `mach` finishes a product that a `mul` has begun in the accumulator.
         let lines = lanes / each * if opcode == Opcode::Mach { 2 } else { 1 };
-        let (_, busy) = self.target().timing(opcode, ty, sources.iter().map(|s| s.ty), each);
+        let busy = self.busy_cycles(opcode, ty, sources.iter().map(|s| s.ty), each);
         (lines, lines * busy)
     }
 }

@@ -110,7 +110,7 @@ impl Machine {
     /// The cycles of copying a 32-bit value.
     pub(crate) fn move_cycles(&self, uniform: bool) -> u32 {
         let lanes = if uniform { 1 } else { self.simd().lanes() };
-        self.target().timing(Opcode::Mov, Ty::Ud, [Ty::Ud].into_iter(), lanes).1
+        self.busy_cycles(Opcode::Mov, Ty::Ud, [Ty::Ud].into_iter(), lanes)
     }
 
     /// The sources of `instruction` that are loaded constants.

@@ -1,13 +1,13 @@
 //! Code that is broken on purpose is caught.
 
 use super::oracle::check_text;
-use super::{machine, rows};
+use super::{machine, narrowest, rows};
 use crate::ir::{Program, Scalar};
-use crate::machine::Assembly;
+use crate::machine::{Assembly, Machine};
 
 /// What the checks say of the code for `source` once `damage` has been done to it.
 fn verdict(source: &str, target: &str, damage: impl Fn(&str) -> String) -> String {
-    let (program, machine): (Program, _) = (source.parse().unwrap(), machine(target, 8));
+    let (program, machine): (Program, _) = (source.parse().unwrap(), narrowest(target));
     let text = Assembly::compile(&program, &machine).unwrap().to_string();
     check_text(&program, &text, &machine, 2).expect("the code is right to begin with");
     check_text(&program, &damage(&text), &machine, 2).expect_err(&text)
@@ -48,9 +48,9 @@ fn a_constant_load_must_ignore_the_execution_mask() {
 #[test]
 fn a_dropped_wait_is_caught() {
     let source = "(let n (f2i32 (fsin (fmul a b)))) (fdiv (i2f32 (iadd n (ixor n k))) (fadd (fsqrt a) (fexp2 b)))";
-    for target in ["tgl", "dg2"] {
+    for target in ["tgl", "dg2", "lnl"] {
         let text =
-            Assembly::compile(&source.parse().unwrap(), &machine(target, 8)).unwrap().to_string();
+            Assembly::compile(&source.parse().unwrap(), &narrowest(target)).unwrap().to_string();
         let mut dropped = 0;
         for line in text.lines().filter(|line| line.contains('@') || line.contains(".dst")) {
             let options = line.split(['{', '}']).nth(1).unwrap();
@@ -70,7 +70,7 @@ fn waits_must_be_near_enough_in_the_right_pipe_and_cover_overwriting() {
     let run = |target, code: &str| {
         let text = format!("// in a r1.0<1;1,0>:f\n{}", code.replace("; ", "\n"));
         let lanes =
-            Assembly::parse(&text, &machine(target, 8)).unwrap().simulate(&[[Scalar::from(1f32)]]);
+            Assembly::parse(&text, &narrowest(target)).unwrap().simulate(&[[Scalar::from(1f32)]]);
         lanes.map(drop).map_err(|fault| (fault.line(), fault.message().to_owned()))
     };
     let missing = |line, what: &str| Err((line, format!("missing scoreboard wait: {what} yet")));
@@ -94,6 +94,21 @@ fn waits_must_be_near_enough_in_the_right_pipe_and_cover_overwriting() {
         missing(3, "r1 may not have been read")
     );
     assert_eq!(run("skl", &format!("{first}; {user}")), Ok(()));
+
+    let (math, double) = ("math.inv (8|M0) r2<1>:f r1<1;1,0>:f", "mov (8|M0) r2<1>:df 0.0:df");
+    for (producer, right, wrong) in [(math, "M@1", "F@1"), (double, "L@1", "F@1")] {
+        assert_eq!(run("lnl", &format!("{producer}; {user} {{{right}}}")), Ok(()));
+        assert_eq!(
+            run("lnl", &format!("{producer}; {user} {{{wrong}}}")),
+            missing(3, "r2 may not have been written")
+        );
+    }
+    let test = "cmp (8|M0) (lt)f2.1 null<1>:f r1<1;1,0>:f 0.0:f";
+    let select =
+        |ty: &str| format!("{test}; (f2.1) sel (8|M0) r3<1>:{ty} r1<1;1,0>:{ty} r1<1;1,0>:{ty}");
+    assert_eq!(run("lnl", &select("f")), Ok(()));
+    assert_eq!(run("lnl", &(select("d") + " {F@1}")), Ok(()));
+    assert_eq!(run("lnl", &select("d")), missing(3, "f2 may not have been written"));
 }
 
 #[test]
@@ -117,9 +132,13 @@ fn the_validator_names_each_broken_rule() {
 
 #[test]
 fn damaged_text_is_refused_or_run_without_a_panic() {
+    damage_text(&machine("dg2", 16));
+    damage_text(&machine("lnl", 32));
+}
+
+fn damage_text(machine: &Machine) {
     let source = "(output x (bcsel (flt a 0.5) (fsin a) (ffma a 2.7 -0.5))) (output y (ixor (iand (umul_high i j) i) j))";
-    let machine = machine("dg2", 16);
-    let text = Assembly::compile(&source.parse().unwrap(), &machine).unwrap().to_string();
+    let text = Assembly::compile(&source.parse().unwrap(), machine).unwrap().to_string();
     let (mut rng, alphabet) =
         (fastrand::Rng::with_seed(1), b"0123456789<>;,.:(){}|@$~-rfdubwqM \n");
     let mut refused = 0;
@@ -129,7 +148,7 @@ fn damaged_text_is_refused_or_run_without_a_panic() {
             let (at, byte) = (rng.usize(..bytes.len()), alphabet[rng.usize(..alphabet.len())]);
             bytes.splice(at..at + rng.usize(..2), [byte]);
         }
-        let outcome = Assembly::parse(str::from_utf8(&bytes).unwrap(), &machine).and_then(|code| {
+        let outcome = Assembly::parse(str::from_utf8(&bytes).unwrap(), machine).and_then(|code| {
             let zeros: Vec<Scalar> = code.inputs().map(|(_, ty)| Scalar::new(ty.size, 0)).collect();
             code.latency();
             code.validate().and(code.simulate(&[zeros]))

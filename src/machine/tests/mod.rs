@@ -9,18 +9,23 @@ mod selection;
 mod targets;
 mod tiling;
 
-use crate::machine::{Machine, Simd, Target};
+use crate::machine::{Machine, Target};
 
-/// Every built-in target at both widths.
+/// Every built-in target at each of its widths.
 fn machines() -> impl Iterator<Item = Machine> {
     let widths = |name: &'static str| {
-        [Simd::Eight, Simd::Sixteen].map(|simd| Machine::new(name.parse().unwrap(), simd))
+        let target: Target = name.parse().unwrap();
+        target.widths().to_vec().into_iter().map(move |simd| Machine::new(target.clone(), simd))
     };
     Target::NAMES.iter().copied().flat_map(widths)
 }
 
 fn machine(target: &str, simd: u32) -> Machine {
     Machine::new(target.parse().unwrap(), simd.to_string().parse().unwrap())
+}
+
+fn narrowest(target: &str) -> Machine {
+    machines().find(|machine| machine.target().name() == target).unwrap()
 }
 
 /// The rows of a table whose three columns are separated by ` | `.

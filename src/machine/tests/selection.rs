@@ -1,7 +1,7 @@
 //! Selection uses what each machine offers, and the figures follow the model.
 
 use super::oracle::check;
-use super::{machine, rows};
+use super::{machine, narrowest, rows};
 use crate::cost::Cost;
 use crate::ir::{Builder, Op, Program, Type};
 use crate::machine::{Assembly, Machine, Unsupported};
@@ -14,9 +14,9 @@ fn cost(source: &str, machine: &Machine) -> Cost {
 fn each_case_gets_the_expected_instructions() {
     for [targets, source, expected] in rows(include_str!("selection.txt")) {
         let program: Program = source.parse().unwrap();
-        for target in targets.replace("all", "skl icl tgl dg2").split(' ') {
+        for target in targets.replace("all", "skl icl tgl dg2 lnl").split(' ') {
             let machine =
-                if target == "driver" { machine("dg2", 8).as_driver() } else { machine(target, 8) };
+                if target == "driver" { machine("dg2", 8).as_driver() } else { narrowest(target) };
             assert!(check(&program, &machine, 4) > 0, "{source}");
             let text = machine.compile(&program).unwrap().assembly(&program);
             let lines =
@@ -50,6 +50,29 @@ fn latency_follows_mesas_model() {
     assert_eq!(time("mad (8|M0) r1<1>:f r2<8;1>:f r3<8;1>:f r5<1>:f"), 3, "a bank conflict");
     let sample = "send.smpl (8|M0) r8 r1 r16 0x40 0x02420002 // wr:1+1, rd:4\nmov (8|M0) r1<1>:f r11<1;1,0>:f";
     assert_eq!(time(sample), 2 + 754 + 2);
+}
+
+#[test]
+fn xe2_is_timed_by_the_32_bytes_but_busy_for_whole_registers() {
+    let source = "(fmul (frcp (fmul a b)) (fadd c d))";
+    assert_eq!(
+        cost(source, &machine("lnl", 16)).latency,
+        cost(source, &machine("dg2", 16)).latency
+    );
+    let uniform = "(input u f32 uniform) (fmul x (fadd u 1.5))";
+    assert_eq!([16, 32].map(|simd| cost(uniform, &machine("lnl", simd)).cycles), [4 + 4, 4 + 8]);
+    let time = |code: &str| Assembly::parse(code, &machine("lnl", 16)).unwrap().latency();
+    assert_eq!(time("mad (16|M0) r1<1>:f r2<8;1>:f r3<8;1>:f r32<1>:f"), 4);
+    assert_eq!(time("mad (16|M0) r1<1>:f r2<8;1>:f r3<8;1>:f r4<1>:f"), 6, "a bank conflict");
+}
+
+#[test]
+fn a_width_that_the_target_lacks_is_refused_with_those_that_it_has() {
+    let refusal =
+        Assembly::compile(&"(fadd a b)".parse().unwrap(), &machine("lnl", 8)).unwrap_err();
+    assert_eq!(refusal.to_string(), "lnl has no SIMD8; it has SIMD16 and SIMD32");
+    let fault = Assembly::parse("nop", &machine("tgl", 32)).unwrap().validate().unwrap_err();
+    assert_eq!(fault.message(), "tgl has no SIMD32; it has SIMD8 and SIMD16");
 }
 
 /// `count` chains of `length` multiplications.

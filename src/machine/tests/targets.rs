@@ -1,6 +1,7 @@
 //! Users' own target files.
 
 use super::oracle::check;
+use super::programs::{Generator, operations};
 use crate::machine::{Machine, Simd, Target};
 
 const HEAD: &str = "format = 1\nname = \"mine\"\ninherits = \"tgl\"\n";
@@ -19,6 +20,31 @@ fn a_target_changes_what_it_inherits() {
     assert_eq!(cost("(fsqrt a)").cycles, 22);
     assert_eq!(cost("(urol a 3)").instructions, 3);
     assert!(check(&"(urol a b)".parse().unwrap(), &machine, 2) > 0);
+}
+
+#[test]
+fn registers_flags_and_tokens_come_from_the_file() {
+    let keys =
+        "[hardware]\nwidths = [16, 32]\nregister_bytes = 64\nflag_registers = 1\ntokens = 2\n";
+    let machine = Machine::new(mine(keys).target().clone(), Simd::ThirtyTwo);
+    let roots =
+        "(output x (fsqrt a)) (output y (fsqrt b)) (output z (fsqrt (bcsel (flt a b) c d)))";
+    let program = roots.parse().unwrap();
+    let text = machine.compile(&program).unwrap().assembly(&program);
+    assert!(text.contains("(32|M0)") && text.contains("$1") && !text.contains("$2"), "{text}");
+    for seed in 0..20 {
+        assert!(check(&Generator::new(seed).random(&operations(&machine), 60), &machine, 2) > 0);
+    }
+}
+
+#[test]
+fn a_file_that_inherits_nothing_needs_no_newer_keys() {
+    let shared = include_str!("../../../cost/gen.toml");
+    let newer = ["widths", "register_bytes", "flag_", "bank_bits", "tokens", "free_packing"];
+    let older = shared.lines().filter(|line| !newer.iter().any(|key| line.starts_with(key)));
+    let text =
+        format!("name = \"old\"\nplatform = \"11\"\n{}", older.collect::<Vec<_>>().join("\n"));
+    assert_eq!(Target::from_toml(&text).unwrap().widths(), [Simd::Eight, Simd::Sixteen]);
 }
 
 #[test]
@@ -48,6 +74,12 @@ fn faults_in_a_target_file_are_placed_and_explained() {
         ("[hardware]\nlate_byte = true", 5, "did you mean `late_bytes`?"),
         ("[hardware]\nscoreboard = \"two-pipe\"", 5, "did you mean `two-pipes`?"),
         ("[hardware]\nimmediates = \"two\"", 5, "invalid type"),
+        ("[hardware]\nwidths = [64]", 5, "unknown SIMD width `64`"),
+        ("[hardware]\nwidths = []", 4, "one width or more"),
+        ("[hardware]\nwidths = [32]", 4, "needs registers of 64 bytes"),
+        ("[hardware]\nregister_bytes = 0", 4, "is 32 or 64"),
+        ("[hardware]\nflag_registers = 5", 4, "from 1 to 4"),
+        ("[hardware]\ntokens = 0", 4, "from 1 to 32"),
         ("[timing]\nmath.latncy = [1, 1, 1]", 5, "did you mean `latency`?"),
         ("[instructions]\nadd.can = [\"saturat\"]", 5, "did you mean `saturate`?"),
         ("[instructions]\nrndx = { types = [] }", 5, "did you mean `rndd`?"),
