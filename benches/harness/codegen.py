@@ -83,6 +83,13 @@ def xe2_arithmetic(assembly: str) -> Counts:
     return Counts(len(cycles), sum(cycles))
 
 
+def with_plain_stores(nir: str) -> str:
+    """The newest Mesa has turned each store into a message. Its address is not the region's work,
+    and as it names no slot, eggshade would take it for the position and keep its bits."""
+    plain = r"@store_output (\1) (io location=VARYING_SLOT_VAR0)"
+    return re.sub(r"@store_urb_lsc_intel \((%\d+).*", plain, nir)
+
+
 def compiler(bench: Bench, target: str) -> list[Word]:
     if target == XE2:
         return [*newest.compiler(bench.stats, target)]
@@ -96,6 +103,8 @@ def mesa_counts(bench: Bench, modules: list[Path], target: str, dumps: Path) -> 
         # The newest Mesa gives its assembly only in the debug log.
         log = attempt("env", "INTEL_DEBUG=vs", *command).stderr
         listings = re.findall(r"^Native code for .*?\bEOT\b", log, re.MULTILINE | re.DOTALL)
+        for dump in dumps.glob("*.nir"):
+            dump.write_text(with_plain_stores(dump.read_text()))
         return [xe2_arithmetic(code) for code in listings]
     run(*command)
     return [arithmetic(code.read_text(), target) for code in dumps.glob("*.simd8.asm")]
