@@ -4,7 +4,8 @@
 ;
 ; Each list is a phase, followed by rules in the language of docs/rules.md. The first rule that
 ; matches is taken. A list that starts with `(with OP)` or `(without OP)` counts only if the target
-; has, or lacks, a single instruction for OP.
+; has, or lacks, a single instruction for OP. One that starts with `(platform NAME)` counts only for
+; targets with that `platform`.
 
 (main
   ; Identities, with no regard for NaN, infinity or the sign of zero
@@ -165,3 +166,10 @@
   (rule negate-sum (fneg (fadd.once a b)) => (fadd (fneg a) (fneg b)))
   (rule magnitude-of-product (fabs (fmul.once a b)) => (fmul (fabs a) (fabs b)))
   (rule double-negation (fneg (fneg a)) => a))
+
+; Xe2's instructions with three integer sources. A select by a mask is one `bfn`, for which `bfi` stands in.
+(late (platform 2)
+  (rule three-terms (iadd (iadd.once a b) c) => (iadd3 a b c))
+  (rule two-negated-terms (iadd (ineg (iadd.once a b)) c) => (iadd3 (ineg a) (ineg b) c))
+  (rule select-by-mask (ior (iand.once m a) (iand.once (inot m) b)) => (bfi m a b))
+  (rule select-by-constant (ior (iand.once a j) (iand.once b k)) => (bfi j a b) (if (const j k) (ieq (inot j) k))))

@@ -41,13 +41,21 @@ impl MesaRewrites {
     }
 }
 
-/// The rules of a section, or none if it starts with a `(with OP)` or `(without OP)` that fails.
+/// The rules of a section, or none if it starts with a `(with OP)`, `(without OP)` or
+/// `(platform NAME)` that fails.
 fn rules_for<'f>(machine: &Machine, items: &'f [Form<'f>]) -> &'f [Form<'f>] {
-    let Some((word @ ("with" | "without"), [op])) = items[0].call() else { return items };
-    let op = Op::from_name(op.text()).expect("the opcode exists");
-    let price = machine.price(op, Size::B32, &[Arg::Divergent; 3][..op.arity()]);
-    let is_native = price.is_some_and(|price| price.instructions == 1);
-    if is_native == (word == "with") { &items[1..] } else { &[] }
+    let is_native = |op: &Form| {
+        let op = Op::from_name(op.text()).expect("the opcode exists");
+        let price = machine.price(op, Size::B32, &[Arg::Divergent; 3][..op.arity()]);
+        price.is_some_and(|price| price.instructions == 1)
+    };
+    let holds = match items[0].call() {
+        Some(("with", [op])) => is_native(op),
+        Some(("without", [op])) => !is_native(op),
+        Some(("platform", [name])) => name.text() == machine.target().platform(),
+        _ => return items,
+    };
+    if holds { &items[1..] } else { &[] }
 }
 
 /// The estimate covers booleans and 32-bit arithmetic that is not exact. On a float comparison,

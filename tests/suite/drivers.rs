@@ -317,10 +317,13 @@ fn mesa_judges_every_entry_point_without_a_gpu() {
     }
 }
 
-/// The newest Mesa for Tiger Lake, as `benches/run.py mesa` has unpacked it.
-fn newest_mesa() -> CommandDriver {
+/// The newest Mesa for `gpu`, as `benches/run.py mesa` has unpacked it.
+fn newest_mesa(gpu: &str) -> CommandDriver {
     let mut harness = Command::new("python3");
-    harness.arg("-B").arg(in_crate("benches/run.py")).args(["spec", "--binary", BINARY]);
+    harness
+        .arg("-B")
+        .arg(in_crate("benches/run.py"))
+        .args(["spec", "--gpu", gpu, "--binary", BINARY]);
     Run::of(&mut harness, "").ok().trim().parse().unwrap()
 }
 
@@ -344,10 +347,7 @@ fn the_estimate_counts_as_the_newest_mesa_does() {
         );
         glsl(&source, "probe.frag")
     };
-    let (mesa, optimizer, base) = (newest_mesa(), Optimizer::default(), shader("x"));
-    let expected = |words: &[u32]| optimizer.estimate_spirv(words).unwrap().instructions;
-    let mut wrong = Vec::new();
-    for expression in [
+    let everywhere = [
         "x * z + y",
         "x * z + x * w",
         "fma(x, z, x * w)",
@@ -361,11 +361,28 @@ fn the_estimate_counts_as_the_newest_mesa_does() {
         "x < z && y < z ? w : x",
         "uintBitsToFloat(rotate(n, 7) ^ m)",
         "uintBitsToFloat(n >> (m & 31u))",
-    ] {
-        let words = shader(expression);
-        let Comparison { before, after, .. } = Comparison::new(&mesa, &base, &words).unwrap();
-        let counts = (expected(&words) - expected(&base), after.instructions - before.instructions);
-        wrong.extend((counts.0 != counts.1).then_some((expression, counts)));
+    ];
+    let on_xe2 = [
+        "uintBitsToFloat(n - m + floatBitsToUint(z))",
+        "uintBitsToFloat(n + m + 7u)",
+        "uintBitsToFloat(7u - (n + m))",
+        "uintBitsToFloat(n & m | ~n & floatBitsToUint(z))",
+        "uintBitsToFloat(n & 0xff00ff00u | m & 0x00ff00ffu)",
+    ];
+    let (base, mut wrong) = (shader("x"), Vec::new());
+    for (gpu, more) in [("tgl", &[][..]), ("lnl", &on_xe2)] {
+        let mut options = Options::default();
+        options.target = gpu.parse().unwrap();
+        options.simd = options.target.widths()[0];
+        let (mesa, optimizer) = (newest_mesa(gpu), Optimizer::new(options));
+        let expected = |words: &[u32]| optimizer.estimate_spirv(words).unwrap().instructions;
+        for expression in everywhere.iter().chain(more) {
+            let words = shader(expression);
+            let Comparison { before, after, .. } = Comparison::new(&mesa, &base, &words).unwrap();
+            let counts =
+                (expected(&words) - expected(&base), after.instructions - before.instructions);
+            wrong.extend((counts.0 != counts.1).then_some((gpu, *expression, counts)));
+        }
     }
     assert!(wrong.is_empty(), "expected and counted: {wrong:?}");
 }
@@ -373,7 +390,7 @@ fn the_estimate_counts_as_the_newest_mesa_does() {
 #[test]
 #[ignore = "needs glslang and the newest Mesa"]
 fn without_a_driver_the_known_kinds_of_harm_are_avoided() {
-    let (mesa, mut hurt) = (newest_mesa(), Vec::new());
+    let (mesa, mut hurt) = (newest_mesa("tgl"), Vec::new());
     for entry in fs::read_dir(in_crate("tests/modules/regressions")).unwrap() {
         let path = entry.unwrap().path();
         let old = glsl(&fs::read_to_string(&path).unwrap(), path.to_str().unwrap());
