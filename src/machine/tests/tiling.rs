@@ -1,7 +1,7 @@
 //! The tiler's prices agree with the cycles of the emitted code.
 
 use super::programs::{Generator, operations};
-use super::{machine, machines, rows};
+use super::{machine, machines};
 use crate::cost::Cycles;
 use crate::extract::{Tiler, improve};
 use crate::ir::Program;
@@ -19,16 +19,8 @@ fn price_and_cycles(program: &Program, machine: &Machine, matcher: &Matcher) -> 
 }
 
 #[test]
-fn probe() {
+fn a_producer_and_its_user_cost_what_they_are_priced_at() {
     let matcher = Matcher::new(RuleSet::empty());
-    for [_, source, _] in rows(include_str!("selection.txt")) {
-        for t in ["skl", "icl", "tgl", "dg2"] {
-            let (p, c) = price_and_cycles(&source.parse().unwrap(), &machine(t, 8), &matcher);
-            if p != c {
-                println!("ROW {t} {source} {p} {c}");
-            }
-        }
-    }
     let producers = [
         "(fadd a b)",
         "(fmul a 2.7)",
@@ -68,22 +60,24 @@ fn probe() {
         "(bcsel (ieq X 0) c d)",
         "(bcsel (ilt X 0) c d)",
     ];
-    for m in machines().chain([machine("dg2", 8).as_driver()]) {
-        for (pr, u) in producers.iter().flat_map(|p| users.map(|u| (p, u))) {
-            let source = u.replace('X', pr);
-            let (p, c) = price_and_cycles(&source.parse().unwrap(), &m, &matcher);
-            if p != c {
-                println!("PAIR {m:?} {source} {p} {c}");
-            }
+    for machine in machines().chain([machine("dg2", 8).as_driver()]) {
+        for source in producers.iter().flat_map(|made| users.map(|user| user.replace('X', made))) {
+            let (price, cycles) = price_and_cycles(&source.parse().unwrap(), &machine, &matcher);
+            assert_eq!(price, cycles, "{source} on {machine:?}");
         }
-        let ops = operations(&m);
-        for &(op, n) in &ops {
-            let (p, c) = price_and_cycles(&Generator::new(1).every_form(op, n), &m, &matcher);
-            println!("FORM {} {} {op} {n:?} {p} {c}", m.target(), m.simd());
-        }
-        for seed in 0..200 {
-            let (p, c) = price_and_cycles(&Generator::new(seed).random(&ops, 40), &m, &matcher);
-            println!("RANDOM {} {} {seed} {p} {c}", m.target(), m.simd());
-        }
+    }
+}
+
+/// The tiling misses what several operations share, such as the reciprocal of two divisions.
+#[test]
+fn random_programs_cost_about_what_they_are_priced_at() {
+    let matcher = Matcher::new(RuleSet::empty());
+    for machine in machines() {
+        let operations = operations(&machine);
+        let programs = (0..200).map(|seed| Generator::new(seed).random(&operations, 40));
+        let (prices, cycles): (Vec<u64>, Vec<u64>) =
+            programs.map(|program| price_and_cycles(&program, &machine, &matcher)).unzip();
+        let [price, cycles] = [prices, cycles].map(|all| all.into_iter().sum::<u64>());
+        assert!(price.abs_diff(cycles) <= cycles / 20, "{price} and {cycles} on {machine:?}");
     }
 }
