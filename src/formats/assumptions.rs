@@ -32,7 +32,7 @@ pub(crate) struct Assumption {
     pub name: String,
     pub claim: Claim,
     /// The file and line, if it comes from a file.
-    origin: Option<String>,
+    pub origin: Option<String>,
 }
 
 /// The numbers stay text, because only a module can tell their type.
@@ -49,9 +49,9 @@ pub(crate) enum Claim {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum AssumptionError {
-    /// No module has this name.
-    #[error(transparent)]
-    Unknown(UnknownName),
+    /// No module has this name. The text is its file and line, if it comes from a file.
+    #[error("{}{}", .1.as_ref().map_or(String::new(), |origin| format!("{origin}: ")), .0)]
+    Unknown(UnknownName, Option<String>),
     /// No value satisfies both of these.
     #[error("{0} contradicts {1}")]
     Contradiction(String, String),
@@ -87,7 +87,10 @@ impl Assumptions {
             let line = line.split('#').next().unwrap_or_default();
             let line = line.trim().trim_end_matches('\\').trim_end();
             let origin = format!("{file_name}, line {number}");
-            let starts = line.match_indices(" --").map(|(at, _)| at + 1);
+            let starts = line
+                .match_indices("--")
+                .map(|(at, _)| at)
+                .filter(|&at| line[..at].ends_with(char::is_whitespace));
             let borders: Vec<usize> = [0].into_iter().chain(starts).chain([line.len()]).collect();
             for pair in borders.windows(2).filter(|_| !line.is_empty()) {
                 all.add_flag(whole, line[pair[0]..pair[1]].trim_end(), &origin)?;

@@ -35,7 +35,7 @@ impl fmt::Display for UsefulFacts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Unlike most punctuation, these mean nothing to a shell after the start of a word.
         let is_plain =
-            |fact: &str| fact.chars().all(|c| c.is_ascii_alphanumeric() || "_.=-".contains(c));
+            |fact: &str| fact.chars().all(|c| c.is_ascii_alphanumeric() || "_.=-:".contains(c));
         let quoted = |fact: &String| match shlex::try_quote(fact) {
             Ok(quoted) if !is_plain(fact) => format!("--assume {quoted}"),
             _ => format!("--assume {fact}"),

@@ -9,11 +9,14 @@ use super::stages::Stages;
 use super::{Observer, OptimizedShader, Optimizer, Search, by_drivers, by_estimate, isolate};
 use crate::error::Error;
 use crate::formats::host::PrecomputedBlock;
-use crate::formats::spirv::{self, Care, Known, Reading};
+use crate::formats::spirv::{self, Care, Entry, Known, Reading};
 use crate::ir::{Program, Shader};
 use crate::judge::{Comparison, DriverFailure, Expected, Refusal};
 use crate::precision;
 use crate::saturate::FloatMode;
+
+const POSITION_IN_MEMORY: &str = "the position is read from a variable that is indexed dynamically, \
+    so it matches only shaders that index that variable too";
 
 /// What the pipeline gives.
 pub(crate) struct Finished {
@@ -149,6 +152,11 @@ fn write(
 
     let unset_reads = reading.unset_reads(&|op, size| search.machine.supports(op, size));
     let mut warnings = [reading.skipped.clone(), unset_reads].concat();
+    if isolate::is_wanted(search.options)
+        && reading.entries.iter().any(Entry::has_position_in_memory)
+    {
+        warnings.push(POSITION_IN_MEMORY.to_owned());
+    }
     if let Some(obstacle) = candidates.obstacle.take().filter(|_| words.is_none()) {
         warnings.push(obstacle);
         why = Refusal::Unwritable;

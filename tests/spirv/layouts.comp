@@ -1,7 +1,7 @@
 #version 450
 #extension GL_EXT_scalar_block_layout : require
 // Uniform work on every kind of member. LAYOUT is std140, std430 or scalar.
-layout(local_size_x = 64) in;
+layout(local_size_x = 64, local_size_y_id = 6) in;
 layout(constant_id = 4) const int TAPS = 3;
 layout(constant_id = 5) const bool SHARPEN = false;
 const int WIDTH = 2 * TAPS + 1;

@@ -115,7 +115,10 @@ fn a_kept_variable_keeps_its_instructions() {
 fn wrong_assumptions_say_what_is_wrong() {
     let words = shader("return v * u.a;");
     for (facts, message) in [
-        ("u.lst=1", "unknown uniform, input or image `u.lst`; did you mean `u.list`?"),
+        (
+            "u.lst=1",
+            "facts, line 1: unknown uniform, input or image `u.lst`; did you mean `u.list`?",
+        ),
         ("list=1", "did you mean `u.list`?"),
         ("u.list[4]=1", "unknown"),
         (
@@ -123,6 +126,8 @@ fn wrong_assumptions_say_what_is_wrong() {
             "`u.list[2].y=2` (facts, line 2) contradicts `u.list=0..1` (facts, line 1)",
         ),
         ("u.a=1; 0.2.0=2", "contradicts"),
+        ("u.a=finite; u.a=nan", "contradicts"),
+        ("--keep u.a", "unknown output or variable"),
         ("u.n=0.5", "`0.5` is not an integer"),
         ("u.n=-1", "`-1` is outside the type"),
         ("v=1,2,3", "it gives 3 values for 4"),
@@ -162,4 +167,18 @@ fn explain_lists_flags_that_save_what_it_says() {
     }
     let text = Scratch::with([("lit.wgsl", LIT)]).run(["explain", "lit.wgsl"]).ok();
     assert!(text.contains("  --assume scene.mode=0  # saves"), "{text}");
+}
+
+#[test]
+fn an_input_of_several_entry_points_needs_the_name_of_one() {
+    let entry = |name| {
+        format!(
+            "@fragment fn {name}(@location(0) v: f32) -> @location(0) f32 {{ return max(v, -1.0); }}"
+        )
+    };
+    let words = eggshade::compile_wgsl(&(entry("first") + &entry("second"))).unwrap();
+    let error = assuming("v=0..1").check([&words[..]]).unwrap_err();
+    assert!(error.to_string().ends_with("as in `first:v`"), "{error}");
+    let regions = optimize(&words, "second:location.0=0..1").shader.regions;
+    assert_eq!(regions.iter().map(|own| own.program.opcodes().count()).collect::<Vec<_>>(), [1, 0]);
 }

@@ -199,6 +199,8 @@ fn the_check_names_what_is_worse_or_missing() {
         "error: b.spv: it is worse for `command:sh driver`\nerror: c.spv: it is missing from new\n"
     );
     run(&["old/x", "new/x", "--check"]).ok();
+    fs::write(scratch.path("driver"), "echo \"$1: too big\" >&2; exit 1").unwrap();
+    assert!(run(&["old", "old", "--check"]).fails(1).contains("nothing was checked"));
     assert!(run(&["old", "nowhere"]).fails(1).contains("nowhere: "));
     assert!(run(&["old"]).fails(2).contains("name two modules"));
 }
@@ -214,6 +216,7 @@ fn a_driver_that_fails_is_reported_and_the_input_is_kept() {
             0,
             "it refused the module: too big",
         ),
+        ("echo \"$1: too big\" >&2; exit 1", 0, "it refused the module: too big"),
         ("echo hello", 0, "the header has no column `shader`"),
         ("", 0, "the header has no column `shader`"),
         ("exec yes", 0, "the header has no column `shader`"),
@@ -253,7 +256,7 @@ fn a_crash_on_one_candidate_loses_only_that_one() {
     );
     let scratch = with_script(&script);
     let (run, is_kept) = opt(&scratch, &["--driver", "command:sh driver"]);
-    assert!(!is_kept && run.fails(0).contains("it crashed"));
+    assert!(!is_kept && run.fails(0).contains("a candidate was dropped: the driver"));
     assert_ne!(
         fs::read(scratch.path("out.spv")).unwrap(),
         fs::read(scratch.path("fatal")).unwrap()

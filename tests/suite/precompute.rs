@@ -76,6 +76,19 @@ fn a_position_moves_only_if_isolated_and_then_alike_in_every_shader() {
         filled(&block, &floats)
     });
     assert_eq!((alone.len(), &alone), (16, &crowded));
+
+    let isolated = |options: &mut Options| {
+        options.invariance = Invariance::Isolate;
+        options.precompute.as_mut().unwrap().max_bytes = 64;
+    };
+    let second = "@vertex fn shadow(@location(0) v: vec4f) -> @builtin(position) vec4f { return u.n * u.m * v; }";
+    assert_eq!(filled(&block(&(vertex("v") + second), isolated), &floats)[..16], alone);
+    let indexed = "@vertex fn indexed(@location(0) v: vec4f) -> @builtin(position) vec4f { var m = u.n * u.m; return m[u32(v.x)]; }";
+    let warnings = optimize(&(vertex("v") + indexed), isolated).unwrap().warnings;
+    assert!(
+        matches!(&warnings[..], [only] if only.contains("indexed dynamically")),
+        "{warnings:?}"
+    );
 }
 
 #[test]
@@ -100,6 +113,10 @@ fn the_hosts_code_goes_beside_the_module_and_replaces_no_other_file() {
     assert!(scratch.text("out/lit.rs").contains("let v0_scene_"));
     assert!(opt("mine.spv", &[]).fails(1).contains("mine.h"));
     assert!(scratch.text("mine.h") == "int mine;" && !scratch.path("mine.spv").exists());
+    opt("sky.frag", &[]).ok();
+    assert!(scratch.text("sky.frag.h").contains("precompute_sky_frag("));
+    let again = scratch.run(["opt", "2 lit.spv", "-o", "2 lit.spv", "--precompute", "3.1"]);
+    assert!(again.fails(1).contains("2 lit.h"));
     assert!(opt("-", &[]).fails(2).contains("name a file"));
 }
 

@@ -96,7 +96,13 @@ fn the_host_reads_every_layout() {
 fn specialized_constants_fold_and_mean_what_the_driver_would_make_of_them() {
     let runner = Runner::new();
     let (words, mut options) = (runner.glsl(&["-DLAYOUT=std140"]), Options::default());
-    options.assumptions.add_file("", "--specialize 4=2 --specialize SHARPEN=true").unwrap();
+    let mut empty = options.assumptions.clone();
+    empty.specialize("6=0").unwrap();
+    assert!(empty.check([&words[..]]).unwrap_err().to_string().contains("at least 1"));
+    options
+        .assumptions
+        .add_file("", "--specialize 4=2 --specialize 6=1 --specialize SHARPEN=true")
+        .unwrap();
     let new = Optimizer::new(options).optimize_spirv(&words).unwrap();
     assert_eq!(
         count(&new.words, ::spirv::Op::SpecConstant) + count(&new.words, ::spirv::Op::Select),

@@ -65,7 +65,7 @@ impl Totals {
         let (bytes, operations) =
             self.blocks.iter().copied().reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
         Some(match self.blocks.iter().filter(|(bytes, _)| *bytes > 0).count() {
-            0 => "on the host: nothing was worth moving".to_owned(),
+            0 => "on the host: nothing that fits the limit was worth moving".to_owned(),
             count => {
                 let blocks =
                     if count == 1 { "a block".to_owned() } else { format!("{count} blocks") };

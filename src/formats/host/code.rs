@@ -109,8 +109,8 @@ pub(super) fn module(block: &PrecomputedBlock) -> String {
 
 /// `prefix`, and then the letters and digits of `name`, with one underscore for each gap.
 fn identifier(prefix: &str, name: &str) -> String {
-    /// C99 compilers need not tell names apart after 63 characters.
-    const LONGEST: usize = 48;
+    /// Longer than any path in practice, and well within what compilers tell apart.
+    const LONGEST: usize = 250;
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let whole = words.fold(prefix.to_owned(), |whole, word| format!("{whole}_{word}"));
     whole[..whole.len().min(LONGEST)].trim_end_matches('_').to_owned()
@@ -249,6 +249,6 @@ mod tests {
         assert_eq!(identifier("v1", "light[2].dir.x"), "v1_light_2_dir_x");
         assert_eq!(identifier("v1", "a */ exit(1); // \n#\u{e9}__b"), "v1_a_exit_1_b");
         assert_eq!(identifier("v1", "\u{3b1}"), "v1");
-        assert_eq!(identifier("v1", &"x".repeat(999)).len(), 48);
+        assert_eq!(identifier("v1", &"x".repeat(999)).len(), 250);
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use spirv::StorageClass;
+
 use super::Reading;
 use super::flat::Flat;
 use super::interface::Variable;
@@ -31,7 +33,11 @@ impl Assumable {
         let (graph, live) = (&flat.graph, flat.graph.live());
         let name = |node: NodeId| {
             let (variable, path) = graph[node].info.place.as_deref()?;
-            Variable::of(module, *variable)?.name_of(module, path)
+            let variable = Variable::of(module, *variable)?;
+            let entry = module.entry_points.iter().find(|own| own.function == flat.function)?;
+            let is_shared = module.entry_points.len() > 1 && variable.class == StorageClass::Input;
+            let prefix = if is_shared { format!("{}:", entry.name) } else { String::new() };
+            Some(prefix + &variable.name_of(module, path)?)
         };
         for (id, node) in graph.nodes.iter_enumerated().filter(|&(id, _)| live[id]) {
             if let Some(name) = name(id).filter(|_| node.ty.kind == Kind::Float) {
@@ -47,7 +53,11 @@ impl Assumable {
                     Kind::Float => Scalar::from_float(ty.size, x.into()),
                     _ => Scalar::new(ty.size, x.into()),
                 };
-                let values = [number(0), number(1), constant].map(|own| own.to_literal(ty.kind));
+                // A test for the most negative integer guards a division, and is no mode.
+                let is_guard = ty.kind == Kind::Int && constant.int() == ty.size.signed_min();
+                let values =
+                    [number(0), number(1)].into_iter().chain((!is_guard).then_some(constant));
+                let values = values.map(|own| own.to_literal(ty.kind));
                 self.tested.entry(name).or_default().extend(values);
             }
         }

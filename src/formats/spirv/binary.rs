@@ -97,6 +97,13 @@ impl<'a> Inst<'a> {
             .into_owned()
     }
 
+    /// The operands after the literal string that starts at this operand.
+    pub(super) fn after_string(self, index: usize) -> &'a [u32] {
+        let rest = self.operands().get(index..).unwrap_or_default();
+        let last = rest.iter().position(|word| word.to_le_bytes().contains(&0));
+        last.map_or(&[], |last| &rest[last + 1..])
+    }
+
     /// An error here, whose message goes on from the name of the instruction.
     pub(super) fn error(self, predicate: impl std::fmt::Display) -> SpirvError {
         let message = match self.op() {

@@ -6,6 +6,7 @@
 //! | `u.lights.color` | That member of every element |
 //! | `mode` | A member of a block whose variable has no name |
 //! | `0.1`, `push_constant`, `location.2` | A variable by its set and binding, or by its location |
+//! | `main:color` | An input of one entry point |
 //! | `0.1.16`, `push_constant.16` | The scalar at that byte offset |
 
 use spirv::{Decoration, Op as Spv, StorageClass};
@@ -90,7 +91,9 @@ impl Variable {
 
     /// The name that it has even in a stripped module.
     fn address(self, module: &Module) -> Option<String> {
-        let location = module.decoration(self.id, Decoration::Location);
+        // The `x` of a location would be ambiguous for a variable that starts in its middle.
+        let is_first = module.decoration(self.id, Decoration::Component).is_none_or(|own| own == 0);
+        let location = module.decoration(self.id, Decoration::Location).filter(|_| is_first);
         match self.class {
             StorageClass::PushConstant => Some("push_constant".to_owned()),
             StorageClass::Input | StorageClass::Output => Some(format!("location.{}", location?)),
@@ -104,12 +107,21 @@ impl Variable {
     }
 
     fn block_name(self, module: &Module) -> Option<String> {
-        module.name(self.ty).filter(|_| module.is_decorated(self.ty, Decoration::Block))
+        let block = match parts(module, self.ty) {
+            Parts::Elements(element, _) => element,
+            _ => self.ty,
+        };
+        let marks = [Decoration::Block, Decoration::BufferBlock];
+        module.name(block).filter(|_| marks.iter().any(|&mark| module.is_decorated(block, mark)))
     }
 
     /// The parts of it that a name stands for.
     pub fn select(self, module: &Module, name: &str) -> Vec<Selection> {
-        let own = module.name(self.id);
+        let in_entry =
+            module.entry_points.iter().filter(|point| point.interface.contains(&self.id));
+        let mut rests =
+            in_entry.filter_map(|point| name.strip_prefix(&point.name)?.strip_prefix(':'));
+        let (name, own) = (rests.next().unwrap_or(name), module.name(self.id));
         let (dotted, mut found) = (format!(".{name}"), Vec::new());
         let labels = [own.clone(), self.block_name(module), self.address(module)];
         let rests = labels.iter().flatten().filter_map(|label| after(name, label));

@@ -42,13 +42,25 @@ impl Known {
     fn of(module: &Module, assumptions: &Assumptions) -> Result<Known, AssumptionError> {
         let (mut known, inputs) = (Known::default(), interface::inputs(module));
         for (assumption, own) in assumptions.facts.iter().enumerate() {
+            let is_named_input = |variable: &&Variable| {
+                variable.class == StorageClass::Input
+                    && !variable.select(module, &own.name).is_empty()
+            };
+            if let [first, _, ..] = inputs.iter().filter(is_named_input).collect::<Vec<_>>()[..] {
+                let entry =
+                    module.entry_points.iter().find(|own| own.interface.contains(&first.id));
+                let example = format!("{}:{}", entry.map_or("main", |own| &own.name), own.name);
+                return Err(own.misfit(format!(
+                    "it names several inputs; give the entry point, as in `{example}`"
+                )));
+            }
             for &variable in &inputs {
                 for (path, facts) in scalar_facts(module, variable, own)? {
                     let earlier = known.facts.entry(variable.id).or_default();
                     let is_rival = |other: &&ScalarFacts| {
                         let mut pairs = path.iter().zip(&other.path);
                         pairs.all(|(a, b)| a.is_none() || b.is_none() || a == b)
-                            && facts.meet(&other.facts).is_none()
+                            && !are_compatible(&facts, &other.facts)
                     };
                     if let Some(rival) = earlier.iter().find(is_rival) {
                         return Err(own.contradicts(&assumptions.facts[rival.assumption]));
@@ -76,6 +88,11 @@ impl Known {
     }
 }
 
+fn are_compatible(a: &Facts, b: &Facts) -> bool {
+    let admits = |a: &Facts, b: &Facts| b.as_constant().is_none_or(|value| a.admits(value));
+    a.meet(b).is_some() && admits(a, b) && admits(b, a)
+}
+
 /// What an assumption says of each scalar of a variable that it names.
 fn scalar_facts(
     module: &Module,
@@ -96,7 +113,9 @@ fn scalar_facts(
     let scalars = scalars(module, selections, list.is_some())
         .ok_or_else(|| assumption.misfit(format!("it names more than {MAX_SCALARS} scalars")))?;
     if scalars.is_empty() {
-        return Err(assumption.misfit("what it names holds no numbers"));
+        return Err(
+            assumption.misfit("what it names holds no numbers that the module computes with")
+        );
     } else if let Some(given) = list.filter(|&given| given != scalars.len()) {
         return Err(assumption.misfit(format!("it gives {given} values for {}", scalars.len())));
     }
@@ -195,9 +214,8 @@ fn kept_ids(module: &Module, name: &str) -> Vec<Id> {
 }
 
 fn written_variables(module: &Module) -> impl Iterator<Item = Variable> {
-    use StorageClass::{Input, PushConstant};
-    let all = module.insts.iter().filter_map(|inst| Variable::of(module, inst.result()?.1));
-    all.filter(|own| !matches!(own.class, Input | PushConstant))
+    let all = module.insts.iter().filter(|&&inst| !module.is_read_only(inst));
+    all.filter_map(|inst| Variable::of(module, inst.result()?.1))
 }
 
 fn named_values(module: &Module) -> impl Iterator<Item = (Id, String)> {
@@ -233,9 +251,9 @@ impl Assumptions {
                 variables.chain(named_values(module).map(|(_, name)| name)),
             );
         }
-        facts.check("uniform, input or image")?;
-        constants.check("specialization constant")?;
-        kept.check("output or variable")
+        facts.check("uniform, input or image", &self.facts)?;
+        constants.check("specialization constant", &self.constants)?;
+        kept.check("output or variable", &[])
     }
 }
 
@@ -255,7 +273,7 @@ impl<'a> Missing<'a> {
         self.others.extend(others.take_while(|_| !self.names.is_empty()));
     }
 
-    fn check(self, what: &'static str) -> Result<(), AssumptionError> {
+    fn check(self, what: &'static str, all: &[Assumption]) -> Result<(), AssumptionError> {
         let Some(name) = self.names.first() else { return Ok(()) };
         let mut unknown = UnknownName::new(what, name, self.others.iter().map(String::as_str));
         // A member is easily given without its variable, or with another's.
@@ -263,6 +281,7 @@ impl<'a> Missing<'a> {
         if let Some(whole) = self.others.iter().find(|other| last(other) == last(name)) {
             unknown.hint = Some(format!("did you mean `{whole}`?"));
         }
-        Err(AssumptionError::Unknown(unknown))
+        let origin = all.iter().find(|own| own.name == *name).and_then(|own| own.origin.clone());
+        Err(AssumptionError::Unknown(unknown, origin))
     }
 }

@@ -36,7 +36,7 @@ use spirv::{Capability, Op as Spv};
 
 pub(crate) use self::binary::in_host_order;
 pub use self::binary::spirv_words;
-use self::flat::{Flat, Part};
+use self::flat::{Flat, Part, Role};
 pub(crate) use self::known::Known;
 use self::module::{EntryPoint, InstSet, Module};
 use self::obstacle::Obstacle;
@@ -165,6 +165,15 @@ impl Entry<'_> {
     /// the caller's facts decide, or it has work that the host can do.
     pub(crate) fn is_informed(&self) -> bool {
         !self.flat.graph.facts.is_empty() || self.has_host_work
+    }
+
+    /// Whether its position is made from a local variable that stays in memory.
+    pub(crate) fn has_position_in_memory(&self) -> bool {
+        let graph = &self.flat.graph;
+        let position = graph.nodes.indices().filter(|&id| graph[id].marks.position.is_some());
+        let feeds = graph.reachable(position.collect(), |id| graph[id].uses().iter().copied());
+        let variables = self.flat.sources.iter().filter(|own| own.role == Role::Variable);
+        variables.flat_map(|own| &own.results).any(|&memory| feeds[memory])
     }
 
     /// Whether a value of a region is only a step inside an instruction, like the comparison in `step`.

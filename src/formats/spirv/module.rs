@@ -30,6 +30,8 @@ pub(super) struct EntryPoint {
     pub(super) model: Option<ExecutionModel>,
     pub(super) function: Id,
     pub(super) name: String,
+    /// Its inputs and outputs, and from SPIR-V 1.4 on all its global variables.
+    pub(super) interface: Vec<Id>,
 }
 
 impl EntryPoint {
@@ -119,6 +121,7 @@ impl<'a> Module<'a> {
                 model: ExecutionModel::from_u32(inst.operand(0)?),
                 function: inst.operand(1)?,
                 name: inst.string(2),
+                interface: inst.after_string(2).to_vec(),
             }),
             _ if is_note(inst) => self.notes.entry(inst.operand(0)?).or_default().push(inst),
             Some(Spv::TypeForwardPointer | Spv::TypeStructContinuedINTEL) => {}

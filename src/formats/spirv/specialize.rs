@@ -1,13 +1,13 @@
 //! Turns specialization constants into ordinary ones.
 
-use spirv::{Decoration, Op as Spv};
+use spirv::{BuiltIn, Decoration, ExecutionMode, Op as Spv};
 
 use super::binary::{self, Id, Inst};
 use super::known::value_of;
 use super::module::Module;
 use crate::formats::assumptions::{Assumption, AssumptionError, Assumptions, Claim};
 use crate::hash::Map;
-use crate::ir::{Scalar, Type};
+use crate::ir::{Kind, Scalar, Type};
 
 pub(super) struct Constant {
     id: Id,
@@ -36,6 +36,12 @@ pub(super) fn values(
         for own in assumptions.constants.iter().filter(|own| names.contains(&own.name)) {
             let Claim::Values(words) = &own.claim else { continue };
             let value = value_of(own, &words[0], ty)?;
+            if (value.bits() == 0 || ty.kind == Kind::Int && value.int() < 0) && is_size(module, id)
+            {
+                return Err(own.misfit(
+                    "it is the size of an array or a workgroup, so it must be at least 1",
+                ));
+            }
             let &mut (earlier, agreed) = first.get_or_insert((own, value));
             if value != agreed {
                 return Err(own.contradicts(earlier));
@@ -44,6 +50,21 @@ pub(super) fn values(
         }
     }
     Ok(values)
+}
+
+fn is_size(module: &Module, constant: Id) -> bool {
+    let is_workgroup =
+        |id| module.decoration(id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32);
+    module.insts[..module.preamble].iter().any(|inst| match (inst.op(), inst.operands()) {
+        (Some(Spv::TypeArray), &[_, _, length]) => length == constant,
+        (Some(Spv::ExecutionModeId), [_, mode, sizes @ ..]) => {
+            *mode == ExecutionMode::LocalSizeId as u32 && sizes.contains(&constant)
+        }
+        (Some(Spv::SpecConstantComposite), sizes) => {
+            sizes.contains(&constant) && inst.result().is_some_and(|(_, id)| is_workgroup(id))
+        }
+        _ => false,
+    })
 }
 
 /// The module with its constants fixed, if the assumptions name any. What is computed from them

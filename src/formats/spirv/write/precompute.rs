@@ -53,6 +53,13 @@ pub(super) fn precompute(
                 work.map(|work| (id, steps.add(work, rewrite.graph[id].ty, rewrite.name(id)))),
             );
         }
+        // Another shader must compute the same position in the same way. So its values all move or
+        // all stay, whatever else this module does.
+        let mut alone = BTreeMap::new();
+        note_demands(rewrite, &order, &own, &steps, &mut alone);
+        if alone.values().filter(|demand| demand.is_for_position).count() > place.room() {
+            own.retain(|node, _| !rewrite.position.contains(node));
+        }
         note_demands(rewrite, &order, &own, &steps, &mut frontier);
         known.push(own);
     }
@@ -166,21 +173,17 @@ impl Steps {
         savings
     }
 
-    /// The steps that get a member. Another shader must compute the same position in the same way,
-    /// so its steps all move or all stay, whatever else this shader does.
+    /// The steps that get a member: those of the positions, and the best of the others.
     fn choose(&self, frontier: &BTreeMap<usize, Demand>, limit: usize, room: usize) -> Set<usize> {
         let savings = self.savings(frontier);
         // A loaded boolean has to be compared with zero.
         let saving = |step: usize| savings[step] - f64::from(self.all[step].ty == Type::BOOL);
         let worth = |step: usize| saving(step) * frontier[&step].frequency;
-        let (mut position, mut others): (Vec<usize>, Vec<usize>) =
+        let (position, mut others): (Vec<usize>, Vec<usize>) =
             frontier.keys().partition(|step| frontier[step].is_for_position);
-        if position.len() > limit {
-            position.clear();
-        }
         others.retain(|&step| saving(step) > 0.0);
         others.sort_by(|&a, &b| worth(b).total_cmp(&worth(a)));
-        others.truncate(room.min(limit - position.len()));
+        others.truncate(room.min(limit.saturating_sub(position.len())));
         let pays = others.iter().map(|&step| saving(step)).sum::<f64>() > PRICE_OF_A_BLOCK;
         others.retain(|_| pays || !position.is_empty());
         position.into_iter().chain(others).collect()
