@@ -1,8 +1,9 @@
 //! Chooses the values that keep the module's own instructions.
 
+use super::links::{Sources, feeders, operations};
 use super::{Protected, Reason};
 use crate::formats::spirv::Entry;
-use crate::ir::{Op, Program, Value};
+use crate::ir::{Op, Operation, Program, Value};
 
 /// Adds the reasons that only a SPIR-V module has.
 pub(super) fn freeze(regions: &mut [Protected], entry: &Entry) {
@@ -24,6 +25,27 @@ pub(super) fn freeze(regions: &mut [Protected], entry: &Entry) {
                     reasons[arg.index()] = reasons[arg.index()].or(reason);
                 }
             }
+        }
+    }
+}
+
+/// Keeps a power away from the host if it feeds a periodic function, as in `sin(pow(t, k))`. The
+/// GPU's power is off by many ulps of a result that has no bound, which can be a whole period.
+pub(super) fn keep_phases(regions: &mut [Protected], sources: &Sources) {
+    let programs: Vec<Program> = regions.iter().map(|own| own.program.clone()).collect();
+    let waves = operations(&programs).filter(|(_, own)| own.op.is_periodic());
+    let phases = waves.map(|((region, _), own)| (region, own.args()[0]));
+    let passes = |_, own: &Operation, _| {
+        !(own.op.is_periodic() || own.op == Op::Fsat || own.op.is_comparison())
+    };
+    for (region, value) in feeders(&programs, sources, phases, passes) {
+        if programs[region]
+            .node(value)
+            .operation()
+            .is_some_and(|own| matches!(own.op, Op::Fpow | Op::Fexp2))
+        {
+            let reason = &mut regions[region].reasons[value.index()];
+            *reason = (*reason).max(Some(Reason::Phase));
         }
     }
 }

@@ -30,6 +30,7 @@ enum Reason {
     Frozen,
     Radicand,
     Compensation,
+    Phase,
     Sensitive,
     Precise,
     Invariant,
@@ -44,6 +45,7 @@ impl Reason {
             Reason::Frozen => "only the module's own instruction has the same meaning",
             Reason::Sensitive => "its rounding shows in a result",
             Reason::Compensation => "it is part of a sum whose rounding is its purpose",
+            Reason::Phase => "it is the phase of a wave, and the host's power is not the GPU's",
             Reason::Radicand => "rounded otherwise, it could be negative under a root",
             Reason::Precise => "feeds a precise value",
             Reason::Invariant => "feeds an invariant output",
@@ -107,6 +109,9 @@ pub(crate) fn protect(
     let mut regions = flow::analyze(shader, &sources, &derivatives, mode, stage);
     if let Some(entry) = module {
         frozen::freeze(&mut regions, entry);
+        if entry.has_host_work {
+            frozen::keep_phases(&mut regions, &sources);
+        }
     }
     let pin = |Protected { mut program, reasons }| {
         let is_pinned = |value: Value| mode == FloatMode::Exact || reasons[value.index()].is_some();

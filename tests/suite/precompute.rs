@@ -49,8 +49,12 @@ fn the_limit_keeps_the_values_that_save_most() {
 }
 
 #[test]
-fn a_hash_and_a_trifle_stay_in_the_shader() {
-    for value in ["v * fract(sin(u.a * u.b) * 43758.5453)", "max(v, vec4(u.a.x + u.a.y))"] {
+fn a_hash_a_phase_and_a_trifle_stay_in_the_shader() {
+    for value in [
+        "v * fract(sin(u.a * u.b) * 43758.5453)",
+        "v * sin(pow(u.a, u.b))",
+        "max(v, vec4(u.a.x + u.a.y))",
+    ] {
         let module = optimize(&fragment(value), |_| {}).unwrap();
         assert_eq!(module.precomputed.unwrap().bytes(), 0, "{value}");
         assert_eq!(module.words, eggshade::compile_wgsl(&fragment(value)).unwrap());

@@ -157,7 +157,8 @@ pub(crate) struct Entry<'a> {
     pub(crate) shader: Shader,
     flat: Flat<'a>,
     regions: Vec<Region>,
-    has_host_work: bool,
+    /// Whether values are to be precomputed, and it reads any that the host knows.
+    pub(crate) has_host_work: bool,
 }
 
 impl Entry<'_> {
