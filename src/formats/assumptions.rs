@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::source::Diagnostic;
 use super::text::Literal;
+use crate::ir::{Kind, Scalar, Type};
 use crate::names::UnknownName;
 
 /// Facts about the inputs of SPIR-V modules, values for their specialization constants, and the
@@ -190,6 +191,29 @@ impl<'t> Text<'t> {
 }
 
 impl Assumption {
+    /// Reads one of its numbers as a value of a type.
+    pub fn value(&self, word: &str, ty: Type) -> Result<Scalar, AssumptionError> {
+        // A block holds a boolean as an integer.
+        let word = match word.to_ascii_lowercase().parse() {
+            Ok(true) => "1",
+            Ok(false) => "0",
+            Err(_) => word,
+        };
+        let value = Scalar::parse(word, ty).map_err(|fault| self.misfit(fault.message()))?;
+        let has_wrapped = word.parse::<i128>().is_ok_and(|number| match ty.kind {
+            Kind::Float => false,
+            Kind::Int => number != value.int().into(),
+            _ => number != value.bits().into(),
+        });
+        let has_overflowed = ty.kind == Kind::Float
+            && value.float().is_infinite()
+            && word.parse().is_ok_and(f64::is_finite);
+        match has_wrapped || has_overflowed {
+            true => Err(self.misfit(format!("`{word}` is outside the type {ty}"))),
+            false => Ok(value),
+        }
+    }
+
     pub fn misfit(&self, cause: impl ToString) -> AssumptionError {
         AssumptionError::Misfit(self.to_string(), cause.to_string())
     }

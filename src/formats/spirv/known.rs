@@ -160,7 +160,7 @@ fn claimed(assumption: &Assumption, index: usize, ty: Type) -> Result<Facts, Ass
     let fact = match &assumption.claim {
         Claim::Finite => Fact::Finite,
         Claim::Values(values) => {
-            return Ok(Facts::constant(value_of(assumption, &values[index % values.len()], ty)?));
+            return Ok(Facts::constant(assumption.value(&values[index % values.len()], ty)?));
         }
         Claim::Range(low, high) => {
             let [least, most] = match ty.kind {
@@ -169,7 +169,7 @@ fn claimed(assumption: &Assumption, index: usize, ty: Type) -> Result<Facts, Ass
                 _ => [any.umin, any.umax].map(|x| Scalar::new(size, x)),
             };
             let bound = |word: &Option<String>, open| {
-                word.as_ref().map_or(Ok(open), |word| value_of(assumption, word, ty))
+                word.as_ref().map_or(Ok(open), |word| assumption.value(word, ty))
             };
             match (bound(low, least)?, bound(high, most)?) {
                 (low, high) if low == high && ty.kind != Kind::Float => {
@@ -180,29 +180,6 @@ fn claimed(assumption: &Assumption, index: usize, ty: Type) -> Result<Facts, Ass
         }
     };
     fact.for_type(ty).map_err(|cause| assumption.misfit(cause))
-}
-
-/// Reads a number of an assumption as a value of a type.
-pub(super) fn value_of(of: &Assumption, word: &str, ty: Type) -> Result<Scalar, AssumptionError> {
-    // A block holds a boolean as an integer.
-    let word = match word.to_ascii_lowercase().parse() {
-        Ok(true) => "1",
-        Ok(false) => "0",
-        Err(_) => word,
-    };
-    let value = Scalar::parse(word, ty).map_err(|fault| of.misfit(fault.message()))?;
-    let has_wrapped = word.parse::<i128>().is_ok_and(|number| match ty.kind {
-        Kind::Float => false,
-        Kind::Int => number != value.int().into(),
-        _ => number != value.bits().into(),
-    });
-    let has_overflowed = ty.kind == Kind::Float
-        && value.float().is_infinite()
-        && word.parse().is_ok_and(f64::is_finite);
-    match has_wrapped || has_overflowed {
-        true => Err(of.misfit(format!("`{word}` is outside the type {ty}"))),
-        false => Ok(value),
-    }
 }
 
 /// The variables, parameters and values that a name to keep stands for. A member stands for its

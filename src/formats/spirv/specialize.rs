@@ -3,7 +3,6 @@
 use spirv::{BuiltIn, Decoration, ExecutionMode, Op as Spv};
 
 use super::binary::{self, Id, Inst};
-use super::known::value_of;
 use super::module::Module;
 use crate::formats::assumptions::{Assumption, AssumptionError, Assumptions, Claim};
 use crate::hash::Map;
@@ -35,7 +34,7 @@ pub(super) fn values(
         let mut first: Option<(&Assumption, Scalar)> = None;
         for own in assumptions.constants.iter().filter(|own| names.contains(&own.name)) {
             let Claim::Values(words) = &own.claim else { continue };
-            let value = value_of(own, &words[0], ty)?;
+            let value = own.value(&words[0], ty)?;
             if (value.bits() == 0 || ty.kind == Kind::Int && value.int() < 0) && is_size(module, id)
             {
                 return Err(own.misfit(
