@@ -13,7 +13,7 @@ from pathlib import Path
 from . import mesa, newest
 from .bench import Bench
 from .pages import Row, markdown
-from .process import Failure, children_cpu_seconds, progress, run
+from .process import Failure, attempt, children_cpu_seconds, progress, run
 
 SUITES = {
     "corpus": ("transitions", "paper", "three"),
@@ -87,7 +87,11 @@ def spirv_opt(bench: Bench) -> Run:
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         flags = ("-O", "--scalar-block-layout")
-        run(*newest.program("spirv-opt"), *flags, before / name, "-o", folder / name)
+        program = newest.program("spirv-opt")
+        # It refuses a few modules that drivers take, and a build would then ship the input.
+        if attempt(*program, *flags, before / name, "-o", folder / name).returncode:
+            progress(f"spirv-opt refuses {name}")
+            shutil.copy(before / name, folder / name)
     return Run("`spirv-opt -O`", folder, children_cpu_seconds() - start)
 
 

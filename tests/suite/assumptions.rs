@@ -67,7 +67,7 @@ fn facts_reach_texels_inputs_and_array_elements_by_any_of_their_names() {
         ("t", "0.3=0..1", "image=-2..2"),
         ("v", "location.1=0..1", "v.x=0..1"),
         ("u.list[u.n]", "u.list=0..1", "u.list[0]=0..1"),
-        ("u.list[2]", "u.list[2]=0,0.5,1,1", "u.list[1]=0..1"),
+        ("u.list[2]", "u.list[2]=0..1", "u.list[1]=0..1"),
         ("vec4(u.list[1].y)", "0.2.36=0..1", "0.2.32=0..1"),
     ] {
         let words = shader(&format!("let x = {value}; return max(x, vec4(-1.0));"));
@@ -93,6 +93,13 @@ fn a_known_value_removes_its_dead_branch_and_leaves_the_interface() {
         all
     };
     assert_eq!(interface(&folded), interface(&words));
+}
+
+#[test]
+fn a_list_gives_each_scalar_its_own_value() {
+    let words = shader("if u.list[2].y > u.list[2].z { return t; } return v;");
+    let fetches = |facts| count(&optimize(&words, facts).words, Op::ImageFetch);
+    assert_eq!((fetches("u.list[2]=0,1,2,3"), fetches("u.list[2].zy=1,2")), (0, 1));
 }
 
 #[test]
