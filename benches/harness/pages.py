@@ -15,8 +15,8 @@ def markdown(header: Sequence[str], rows: Iterable[Row]) -> str:
 
 def replace(name: str, table: str) -> None:
     """Puts a table between `<!-- table NAME -->` and `<!-- end -->`, in each page that has them."""
-    place = re.compile(rf"(?<=<!-- table {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    place = re.compile(rf"(<!-- table {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        text, count = place.subn(lambda _: f"{table}\n", page.read_text())
+        text, count = place.subn(lambda marks: f"{marks[1]}{table}\n{marks[2]}", page.read_text())
         if count:
             page.write_text(text)
