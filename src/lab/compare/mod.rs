@@ -13,11 +13,10 @@ use rayon::prelude::*;
 
 use super::provenance::Provenance;
 use super::schedule::{Schedule, Scheduled};
-use crate::cost::CostModel;
+use crate::cost::{self, CostModel};
 use crate::error::Error;
 use crate::extract::{self, Extractor, Tiler, Tiling};
 use crate::ir::{Program, Shader};
-use crate::judge::Scored;
 use crate::machine::{Machine, Target};
 use crate::optimize::{Optimizer, Options, Search};
 use crate::precision::Guard;
@@ -279,11 +278,17 @@ impl CompareExperiment {
     }
 
     fn tally(&self, program: &Program) -> Result<Tally, Error> {
-        let emitted = self.optimizer.machine().compile(program)?.cost();
+        let own = self.optimizer.machine();
+        let emitted = own.compile(program)?.cost();
         let score = |scorer| {
             let Scorer { model, machine, .. }: &Scorer = scorer;
-            let machine = machine.as_ref().unwrap_or(self.optimizer.machine());
-            Ok(Scored::new(program.clone(), machine, &**model)?.score)
+            let cost = match machine {
+                Some(other) => other.compile(program)?.cost(),
+                None => emitted,
+            };
+            let machine = machine.as_ref().unwrap_or(own);
+            let emit = |part: &Program| Some(machine.compile(part).ok()?.cost());
+            Ok(cost::score(&**model, program, &cost, emit))
         };
         let scores = self.scorers.iter().map(score).collect::<Result<_, Error>>()?;
         Ok(Tally { scores, emitted, ..Tally::default() })
