@@ -21,6 +21,7 @@ SUITES = {
 }
 # The sets of drivers that are asked together.
 PANELS = (("tgl",), ("tgl", "navi21", "ada"))
+MOVES = ("gather-bits", "expand", "regroup", "chain-tests", "group-invariants", "reuse-outer")
 FIGURES = ["Instructions", "Helped / hurt", "Cycles per lane", "Helped / hurt"]
 HARM = ["Over 5% slower", "Slowest", "Worse"]
 
@@ -185,6 +186,16 @@ def suites(bench: Bench) -> str:
         estimate = mean_change(expected[name] for name in own)[0]
         rows.append([suite or "all", len(own), estimate, *figures(own.values())])
     return markdown(["Suite", "Shaders", "Expected instructions", *FIGURES], rows)
+
+
+def moves(bench: Bench) -> str:
+    """What the modules lose on Tiger Lake, without a driver, when a move is left out."""
+    rows = []
+    for left_out in ((), *((move,) for move in MOVES), MOVES):
+        done = eggshade(bench, (), *(word for move in left_out for word in ("--disable", move)))
+        label = f"`{left_out[0]}`" if len(left_out) == 1 else "All" if left_out else "Nothing"
+        rows.append([label, *figures(changes(bench, done, "tgl").values())])
+    return f"{markdown(['Left out', *FIGURES], rows)}\n\n{caption(bench)}"
 
 
 def drivers(bench: Bench) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from . import codegen, glsl, mesa, modules, newest, synthetic
-from .bench import GROUPS, NIR_TARGET, Bench
+from .bench import NIR_TARGET, Bench
 from .pages import markdown
 from .process import Failure, Measured, Word, attempt, measure, progress, run
 
@@ -18,7 +18,6 @@ THREAD_RUNS = 3
 STARTUP_RUNS = 51
 DOUBLINGS = 10_000
 SUGGESTIONS = 10
-MOVES = ("gather-bits", "expand", "regroup")
 
 
 def optimize(bench: Bench, inputs: Sequence[Path], *options: Word, threads: int = 1) -> Measured:
@@ -79,17 +78,6 @@ def efforts(bench: Bench) -> str:
 def vello(bench: Bench) -> str:
     """The same on vello's compute shaders."""
     return each_effort(bench, "vello")
-
-
-def moves(bench: Bench) -> str:
-    """What the float shaders and vello lose at the default effort when a move is left out."""
-    rows = []
-    for left_out in ((), *((move,) for move in MOVES), MOVES):
-        flags = ("--format", "json", *(word for own in left_out for word in ("--disable", own)))
-        runs = (records(optimize(bench, bench.nir(group), *flags)) for group in GROUPS)
-        label = ", ".join(f"`{move}`" for move in left_out) or "Nothing"
-        rows.append([label, *(total_change(shaders, "cycles") for shaders in runs)])
-    return markdown(["Left out", "Cycles, float shaders", "Cycles, vello"], rows)
 
 
 def plain_egg(bench: Bench) -> str:
@@ -210,9 +198,9 @@ ALL: dict[str, Callable[[Bench], str]] = {
         modules.suites,
         modules.drivers,
         modules.precompute,
+        modules.moves,
         efforts,
         vello,
-        moves,
         plain_egg,
         scaling,
         threads,

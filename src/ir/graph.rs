@@ -37,6 +37,9 @@ pub(crate) type NodeIds = SmallVec<[NodeId; 4]>;
 
 pub(crate) const ROOT_SCOPE: ScopeId = ScopeId::from_raw_unchecked(0);
 
+/// How often a loop is taken to run, as in Mesa's statistics.
+pub(crate) const TURNS_OF_A_LOOP: u32 = 10;
+
 /// `T` is what a reader needs to know about a node in order to name it or to write it back.
 #[derive(Clone, Debug)]
 pub(crate) struct Graph<T> {
@@ -187,19 +190,51 @@ impl<T> Graph<T> {
         self.resolve(self[node].scope)
     }
 
-    /// An estimate of how often each scope runs in one invocation. As in Mesa's statistics, a loop
-    /// is taken to run ten times. A branch is taken half the time.
+    /// Whether `inner` is inside `outer`, and is not the same.
+    pub fn encloses(&self, outer: ScopeId, mut inner: ScopeId) -> bool {
+        let is_deeper = inner > outer;
+        while inner > outer {
+            inner = self.scopes[inner].parent;
+        }
+        is_deeper && inner == outer
+    }
+
+    /// An estimate of how often each scope runs in one invocation. A branch is taken half the time.
     pub fn frequencies(&self) -> IndexVec<ScopeId, f64> {
         let mut frequencies: IndexVec<ScopeId, f64> = IndexVec::new();
         for scope in &self.scopes {
             let factor = match scope.kind {
                 ScopeKind::Block | ScopeKind::Absorbed => 1.0,
                 ScopeKind::Branch => 0.5,
-                ScopeKind::Loop => 10.0,
+                ScopeKind::Loop => TURNS_OF_A_LOOP.into(),
             };
             frequencies.push(factor * frequencies.get(scope.parent).unwrap_or(&1.0));
         }
         frequencies
+    }
+
+    /// For each scope, the number of loops that it is in.
+    pub fn loop_depths(&self) -> IndexVec<ScopeId, u32> {
+        let mut depths: IndexVec<ScopeId, u32> = IndexVec::new();
+        for scope in &self.scopes {
+            let outside = depths.get(scope.parent).copied().unwrap_or(0);
+            depths.push(outside + u32::from(scope.kind == ScopeKind::Loop));
+        }
+        depths
+    }
+
+    /// For each node, the number of loops that it is in once a driver has moved each operation out
+    /// of the loops in which its operands do not change.
+    pub fn hoisted_depths(&self) -> IndexVec<NodeId, u32> {
+        let (of_scopes, mut depths) = (self.loop_depths(), IndexVec::<NodeId, u32>::new());
+        for node in &self.nodes {
+            let own = of_scopes[node.scope];
+            depths.push(match &node.def {
+                Def::Op(_, args) => args.iter().map(|&arg| depths[arg].min(own)).max().unwrap_or(0),
+                _ => own,
+            });
+        }
+        depths
     }
 
     /// For each node, whether a path of `next` leads to it from one of `starts`.

@@ -17,6 +17,22 @@ pub(crate) struct Patch {
     pub outputs: Vec<Value>,
 }
 
+impl Patch {
+    /// The patch for the first `values` of its whole, without the outputs beyond those.
+    pub fn within(mut self, values: usize) -> Patch {
+        let outputs = self.outputs.partition_point(|output| output.index() < values);
+        if outputs < self.outputs.len() {
+            self.outputs.truncate(outputs);
+            self.program.outputs.truncate(outputs);
+            let copy = self.program.rebuild(|builder, _, operation, copies| {
+                builder.push(operation.map_args(|arg| copies[arg.index()]))
+            });
+            self.program = copy.expect("a copy has no cycle");
+        }
+        self
+    }
+}
+
 /// Cuts patches out of one program.
 pub(crate) struct Cutter<'a> {
     whole: &'a Program,

@@ -343,6 +343,12 @@ impl Program {
         }
     }
 
+    /// The operand of a value that is an `fneg`, or else the value.
+    pub(crate) fn unnegated(&self, value: Value) -> Value {
+        let negation = self.node(value).operation().filter(|own| own.op == Op::Fneg);
+        negation.map_or(value, |own| own.args()[0])
+    }
+
     /// The size `n` that the operation's unsized slots share.
     pub(crate) fn shared_size(&self, operation: &Operation) -> Size {
         operation.op.shared_size(|index| self.size(operation.args[index]))

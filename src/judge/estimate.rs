@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::chained_tests::free_connectives;
 use super::mesa_rewrites::MesaRewrites;
 use crate::cost::{Cost, CostModel, Step};
 use crate::formats::spirv::can_express;
 use crate::ir::{Op, Program, Size};
-use crate::machine::Machine;
+use crate::machine::{Arg, Machine};
 
 /// What a step costs if SPIR-V cannot express it.
 const PROHIBITIVE: u32 = 1 << 12;
@@ -15,6 +16,10 @@ const POINTS_PER_INSTRUCTION: u32 = 2;
 const LATENCY_PER_POINT: u64 = 4;
 /// With [`Emphasis::Registers`], a register is worth about two instructions.
 const LATENCY_PER_REGISTER: u64 = 32;
+
+/// What an operation costs if it can leave its loop, in percent. By its frequency alone that would
+/// be 10, but then the search would add instructions, and the judge takes no module that has more.
+const INVARIANT_PERCENT: u32 = 80;
 
 /// What a search counts more than it usually does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +33,7 @@ pub(crate) enum Emphasis {
 pub(crate) struct MesaEstimate {
     pub(crate) machine: Machine,
     emphasis: Emphasis,
+    uniform_percent: u32,
     pub(crate) model: Arc<dyn CostModel>,
     rewrites: Arc<MesaRewrites>,
 }
@@ -36,17 +42,28 @@ impl MesaEstimate {
     pub(crate) fn new(machine: &Machine, model: Arc<dyn CostModel>) -> MesaEstimate {
         let machine = machine.as_driver();
         let rewrites = Arc::new(MesaRewrites::new(&machine));
-        MesaEstimate { machine, emphasis: Emphasis::None, model, rewrites }
+        let uniform_percent = model.uniform_percent();
+        MesaEstimate { machine, emphasis: Emphasis::None, uniform_percent, model, rewrites }
     }
 
     pub(crate) fn with_emphasis(&self, emphasis: Emphasis) -> MesaEstimate {
         MesaEstimate { emphasis, ..self.clone() }
     }
 
+    /// The estimate for a loop's body, whose inputs are marked as uniform if they are the same in
+    /// every turn.
+    pub(crate) fn in_loop(&self) -> MesaEstimate {
+        MesaEstimate { uniform_percent: INVARIANT_PERCENT, ..self.clone() }
+    }
+
     /// The model's score and the cost of what reaches the driver's code generator.
     pub(super) fn cost(&self, program: &Program) -> Option<(u64, Cost)> {
         let compiled = self.rewrites.apply(program.clone());
-        let cost = self.machine.compile(&compiled).ok()?.cost();
+        let mut cost = self.machine.compile(&compiled).ok()?.cost();
+        let free = free_connectives(&compiled);
+        let each = self.machine.price(Op::Iand, Size::B32, &[Arg::Divergent; 2])?;
+        cost.instructions = cost.instructions.saturating_sub(free);
+        cost.cycles = cost.cycles.saturating_sub(free * u64::from(each.cycles));
         Some((self.model.score(&compiled, &cost), cost))
     }
 
@@ -64,6 +81,14 @@ impl MesaEstimate {
             && new.instructions < old.instructions
             && new.spills <= old.spills
             && new.latency.saturating_sub(old.latency) <= allowed_delay
+    }
+
+    /// Whether `new` leaves less work in a loop, and adds no instruction. Their inputs are marked as
+    /// for [`MesaEstimate::in_loop`].
+    pub(crate) fn is_better_in_loop(&self, new: &Program, old: &Program) -> bool {
+        let instructions = |program| self.cost(program).map(|(_, cost)| cost.instructions);
+        self.is_better(&new.per_lane_part(), &old.per_lane_part())
+            && instructions(new) <= instructions(old)
     }
 }
 
@@ -112,7 +137,7 @@ impl CostModel for MesaEstimate {
     }
 
     fn uniform_percent(&self) -> u32 {
-        self.model.uniform_percent()
+        self.uniform_percent
     }
 }
 

@@ -35,9 +35,13 @@ impl MesaRewrites {
 
     /// The program as it will reach Mesa's code generator.
     pub(super) fn apply(&self, program: Program) -> Program {
-        let phases = [&self.main, &self.lower, &self.main, &self.before_fusion, &self.main];
-        let unfused = phases.into_iter().fold(program, |program, phase| phase.run(program));
-        self.late.run(fuse(&unfused))
+        let mut program = self.main.run(program);
+        for phase in [&self.lower, &self.before_fusion] {
+            if phase.run_in_place(&mut program) {
+                program = self.main.run(program);
+            }
+        }
+        self.late.run(fuse(&program))
     }
 }
 

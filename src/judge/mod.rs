@@ -4,6 +4,7 @@
 //! driver. So it is judged by [real drivers](Driver) if the caller names any, and else by an
 //! [estimate of Mesa](MesaEstimate), first region by region and then as a whole.
 
+mod chained_tests;
 mod driver;
 mod estimate;
 mod expected;
@@ -14,6 +15,7 @@ use std::fmt;
 use crate::cost::{self, Cost, CostModel};
 use crate::ir::Program;
 use crate::machine::{Machine, Unsupported};
+pub(crate) use chained_tests::{is_connective, is_own_test};
 pub(crate) use driver::compile;
 pub use driver::{
     CommandDriver, Comparison, Driver, DriverError, DriverFailure, Executable, Figures,

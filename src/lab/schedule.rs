@@ -49,7 +49,9 @@ impl<'a> Scheduled<'a> {
         let grown = |growth| graph.nodes().saturating_mul(growth).saturating_add(HEADROOM);
         let total = schedule.growth.map_or(usize::MAX, grown).min(search.options.node_limit);
         let limits = match schedule.scheduler {
-            Scheduler::Opt => Plan::of(search.options.effort).limits(&graph, search.options),
+            Scheduler::Opt => {
+                Plan::of(search.options.effort).limits(&graph, search.options.node_limit)
+            }
             _ => NodeLimits { all_rules: total / 2, total },
         };
         Scheduled {

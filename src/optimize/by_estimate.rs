@@ -46,7 +46,8 @@ pub(super) fn choose(
         choice.try_regions(0);
     }
     // A small module can afford more searches.
-    let searches = trials.searches_for(SHARE_OF_TRIALS * before.figures.instructions);
+    let values: usize = choice.candidates.searches[0].iter().map(Proposal::size).sum();
+    let searches = trials.searches_for(SHARE_OF_TRIALS * values as u64);
     for search in (1..searches.min(MOST_SEARCHES)).filter(|_| searches > 2) {
         let emphasis =
             if raises_pressure && search == 1 { Emphasis::Registers } else { Emphasis::None };

@@ -4,7 +4,8 @@ use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
 use crate::cost::CostModel;
-use crate::ir::{Builder, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Value};
+use crate::ir::{Builder, Dialect, MAX_OPERANDS, Node, Op, Operation, Program, Scalar, Value};
+use crate::judge::{is_connective, is_own_test};
 
 /// Some anchors whose operations differ, and which share operations that only one form has.
 pub(super) struct Change {
@@ -24,8 +25,13 @@ pub(super) enum UniformWork {
 }
 
 impl UniformWork {
-    pub fn of(model: &dyn CostModel) -> UniformWork {
-        if model.uniform_percent() < 50 { UniformWork::Free } else { UniformWork::Counts }
+    /// The counts between which a model's own lies.
+    pub fn of(model: &dyn CostModel) -> &'static [UniformWork] {
+        match model.uniform_percent() {
+            0 => &[UniformWork::Free],
+            1..100 => &[UniformWork::Counts, UniformWork::Free],
+            _ => &[UniformWork::Counts],
+        }
     }
 
     /// For each value, whether it costs nothing.
@@ -37,15 +43,22 @@ impl UniformWork {
     }
 }
 
-/// A rough cost for each value. A product that only one sum needs will be fused with it.
+/// A rough cost for each value. A product that only one sum needs will be fused with it, and
+/// Mesa needs no instruction to join a test to a chain.
 fn weights(program: &Program, uniform: UniformWork) -> Vec<i32> {
     let (uses, mut weights) = (program.use_counts(), vec![0; program.len()]);
     let is_fusable = |arg: &&Value| {
         let product = program.node(**arg).operation().filter(|own| own.op == Op::Fmul);
         product.is_some() && uses[arg.index()] == 1
     };
+    let is_chained = |value: Value| {
+        let has_test =
+            program.node(value).args().iter().any(|&arg| is_own_test(program, &uses, arg));
+        program.dialect == Dialect::Spirv && is_connective(program, value) && has_test
+    };
     for (value, Operation { op, .. }) in program.operations() {
         weights[value.index()] = match op {
+            _ if is_chained(value) => 0,
             _ if op.is_sign_modifier() || matches!(op, Op::Ineg | Op::U2u8) => 1,
             Op::Flrp => 2 * INSTRUCTION,
             // Its latency counts too.

@@ -12,6 +12,7 @@ mod pipeline;
 mod plan;
 mod proposal;
 mod refine;
+mod region;
 mod restore;
 mod result;
 mod rounds;

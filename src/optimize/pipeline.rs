@@ -2,17 +2,17 @@
 
 use super::candidates::Candidates;
 use super::plan::Trials;
-use super::proposal::{
-    Module, Proposal, Region, Source, isolate_positions, judge_regions, propose,
-};
+use super::proposal::{Module, Proposal, Source, isolate_positions, judge_regions, propose};
+use super::region::Region;
 use super::stages::Stages;
 use super::{Observer, OptimizedShader, Optimizer, Search, by_drivers, by_estimate, isolate};
 use crate::error::Error;
 use crate::formats::host::PrecomputedBlock;
-use crate::formats::spirv::{self, Care, Entry, Known, Reading};
+use crate::formats::spirv::{self, Care, Entry, Known, Reading, Surroundings};
 use crate::ir::{Program, Shader};
 use crate::judge::{Comparison, DriverFailure, Expected, Refusal};
 use crate::precision;
+use crate::rules::Move;
 use crate::saturate::FloatMode;
 
 const POSITION_IN_MEMORY: &str = "the position is read from a variable that is indexed dynamically, \
@@ -121,11 +121,22 @@ impl Optimizer {
         for (number, (shader, entry)) in source.shaders().into_iter().enumerate() {
             let all = precision::protect(shader, entry, mode, stage).into_iter().enumerate();
             let busy = all.filter(|(_, own)| entry.is_none() || own.program.has_operations());
-            regions.extend(
-                busy.map(|(index, protected)| Region { place: (number, index), protected }),
-            );
+            let mut surroundings = entry.map(|own| self.surroundings(own)).unwrap_or_default();
+            regions.extend(busy.map(|(index, protected)| Region {
+                place: (number, index),
+                protected,
+                surroundings: surroundings.get_mut(index).map(std::mem::take).unwrap_or_default(),
+            }));
         }
         regions
+    }
+
+    fn surroundings(&self, entry: &Entry) -> Vec<Surroundings> {
+        // Precomputing marks its own inputs as uniform, and what it takes leaves every scope.
+        let is_on = |wanted: Move| {
+            self.options.precompute.is_none() && self.options.rules.moves().any(|own| own == wanted)
+        };
+        entry.surroundings(is_on(Move::GroupInvariants), is_on(Move::ReuseOuter))
     }
 }
 

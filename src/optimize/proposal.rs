@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::region::Region;
 use super::{Optimized, Search, Statistics, Stop, isolate};
 use crate::analysis::lasting_facts;
 use crate::error::Error;
@@ -11,20 +12,12 @@ use crate::formats::spirv::{Changes, Entry, Reading};
 use crate::hash::{Map, hash64};
 use crate::ir::{Cutter, Patch, Program, Shader, splice};
 use crate::judge::{self, MesaEstimate, Refusal, Scored};
-use crate::precision::Protected;
 use crate::saturate::FloatMode;
 
 /// The input, as the first stage leaves it.
 pub(super) enum Source<'a> {
     Regions(&'a Shader),
     Module(Box<Reading<'a>>),
-}
-
-/// A region whose operations are pinned where they must keep their bits.
-pub(crate) struct Region {
-    /// The number of its entry point, and its own number within that.
-    pub(super) place: (usize, usize),
-    pub protected: Protected,
 }
 
 /// A region, and what has become of it.
@@ -127,7 +120,11 @@ fn as_driver<'a>(search: Search<'a>, module: Option<Module<'a>>) -> Search<'a> {
 pub(super) fn judge_regions(proposals: &mut [Proposal], estimate: Option<&MesaEstimate>) {
     proposals.par_iter_mut().for_each(|proposal| {
         if let Some(candidate) = proposal.accepted() {
-            proposal.refusal = judge::region_refusal(&proposal.input, candidate, estimate);
+            let (new, old) = (&candidate.program, &proposal.input.program);
+            let gains_nearby = |own| proposal.region.gains_in_surroundings(own, new, old);
+            let is_dearer = candidate.score > proposal.input.score;
+            let refusal = judge::region_refusal(&proposal.input, candidate, estimate);
+            proposal.refusal = refusal.filter(|_| is_dearer || !estimate.is_some_and(gains_nearby));
         }
     });
 }
@@ -175,10 +172,13 @@ impl Proposal {
     /// Searches only the operations that are not pinned, so that the others stay exactly as they
     /// are written. That is the only way to keep their bits in every driver.
     fn search_unpinned_part(&mut self, own: Search, module: Option<Module>) -> Result<(), Error> {
-        let search = as_driver(own, module);
         let whole = &self.input.program;
-        let mut part = Cutter::new(whole, lasting_facts(whole))
-            .cut(0..whole.len(), |operation| !operation.pinned);
+        let in_loop = module.filter(|_| self.region.is_in_loop()).map(|(_, own)| own.in_loop());
+        let search = as_driver(own, module);
+        let search = in_loop.as_ref().map_or(search, |model| Search { model, ..search });
+        let seen = self.region.in_surroundings(whole);
+        let mut part = Cutter::new(&seen, lasting_facts(&seen))
+            .cut(0..seen.len(), |operation| !operation.pinned);
         if module.is_some() && own.options.precompute.is_some() {
             // What is made from a value that stays in the shader stays there too.
             let known = whole.uniform_values_except(|value| !self.region.protected.can_move(value));
@@ -191,8 +191,10 @@ impl Proposal {
         let input = search.score(part.program.clone())?;
         let outcome = Search { parts: &[&part], ..search }.optimize(&input)?;
         (self.statistics, self.stop) = (outcome.statistics, outcome.stop);
-        let patch = Patch { program: outcome.best.program.unpinned(), ..part };
-        if patch.program != input.program.unpinned()
+        let [old, patch] = [input.program, outcome.best.program].map(|program| {
+            Patch { program: program.unpinned(), ..part.clone() }.within(whole.len())
+        });
+        if patch.program != old.program
             && let Some((candidate, _)) = splice(whole, std::slice::from_ref(&patch))
         {
             self.candidate = Some(own.score(candidate)?);
@@ -205,6 +207,7 @@ impl Proposal {
     fn repeats(&self, other: &Proposal) -> bool {
         let (own, theirs) = (&self.region.protected, &other.region.protected);
         own.program.clone().named_like(&theirs.program).is_some_and(|same| same == theirs.program)
+            && self.region.surroundings == other.region.surroundings
             && own
                 .program
                 .operations()

@@ -1,5 +1,7 @@
-//! Improves what the extractor selects: by an exact search if the graph is small, and with the real
+//! Improves what the extractor selects: by other extractors if the problem is small, and with the real
 //! back end in the loop if the model's score is no sum.
+
+use std::cmp::min_by_key;
 
 use fastrand::Rng;
 
@@ -11,6 +13,9 @@ use crate::saturate::Forms;
 /// `x^16` by squaring. A short exact search follows them.
 const SMALL_GRAPH: usize = 24;
 const WORK_ON_A_SMALL_GRAPH: u64 = 10_000;
+/// A small program may have a form that shares nothing with it, to which no local move leads. The
+/// tree extractor finds those, and its result is taken if it is cheaper.
+const SMALL_PROGRAM: usize = 32;
 /// The values that may go through the back end, for each sweep.
 const VALUES_PER_SWEEP: u64 = 2000;
 /// The most moves in a sweep, for each value of the program.
@@ -21,6 +26,10 @@ impl Search<'_> {
     pub fn select(&self, forms: &Forms, tiling: &Tiling, sweeps: u32, rng: &mut Rng) -> Selection {
         let extractor = self.options.extractor;
         let mut selection = extractor.run(tiling, sweeps, rng);
+        if extractor == Extractor::LocalSearch && forms.program.len() <= SMALL_PROGRAM {
+            let price = |own: &Selection| tiling.price(own).unwrap_or(u64::MAX);
+            selection = min_by_key(selection, Extractor::Tree.run(tiling, sweeps, rng), price);
+        }
         if extractor == Extractor::LocalSearch && forms.len() <= SMALL_GRAPH {
             selection = improve(tiling, selection, WORK_ON_A_SMALL_GRAPH).selection;
         }

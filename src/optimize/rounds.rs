@@ -91,6 +91,7 @@ impl<'a> Search<'a> {
             guard: None,
             tiler: Tiler::new(self.machine, self.model),
             rng: Rng::with_seed(self.options.seed),
+            node_limit: self.options.node_limit,
             statistics: Statistics::default(),
             current: input.program.clone(),
             best: input.clone(),
@@ -99,6 +100,7 @@ impl<'a> Search<'a> {
         };
         rounds.make_moves();
         let stop = rounds.run();
+        rounds.make_last_moves();
         rounds.restore();
         Outcome { best: rounds.best, statistics: rounds.statistics, stop }
     }
@@ -112,6 +114,7 @@ struct Rounds<'a> {
     guard: Option<Guard<'a>>,
     tiler: Tiler<'a>,
     rng: Rng,
+    node_limit: usize,
     statistics: Statistics,
     /// Where the next round starts.
     current: Program,
@@ -126,20 +129,31 @@ struct Rounds<'a> {
 enum Verdict {
     Better,
     NoBetter,
-    /// It computed something else, and the cause has been pinned.
+    /// It computed something else, and the cause has been pinned. Or the graph contradicted itself,
+    /// and the next will be smaller.
     Wrong,
 }
 
 impl Rounds<'_> {
     fn make_moves(&mut self) {
         let Search { options, observer, model, .. } = *self.search;
-        let uniform = UniformWork::of(model);
-        for kind in options.rules.moves() {
+        let kinds = options.rules.moves();
+        for (kind, &uniform) in
+            kinds.flat_map(|kind| UniformWork::of(model).iter().map(move |own| (kind, own)))
+        {
             let Some(moved) = moves::propose(kind, &self.current, options.float, uniform) else {
                 continue;
             };
             observer.inspect(|observer| observer.moved(self.search, &self.current, &moved));
             self.check(&moved.form);
+        }
+    }
+
+    /// The rounds may have spelt out what a move can use, or undone its work by taking ties.
+    fn make_last_moves(&mut self) {
+        if let Some(in_best) = &self.in_best {
+            (self.current, self.in_current) = (self.best.program.clone(), in_best.clone());
+            self.make_moves();
         }
     }
 
@@ -178,19 +192,26 @@ impl Rounds<'_> {
         let (graph, halt) = self.grow(graph);
         let growing = began.elapsed();
         let extracted = self.extract(&graph);
-        let verdict = extracted.as_ref().map_or(Verdict::NoBetter, |found| self.check(found));
+        let verdict = match &extracted {
+            Some(found) => self.check(found),
+            None if graph.is_poisoned() => {
+                self.node_limit = graph.nodes() / 2;
+                Verdict::Wrong
+            }
+            None => Verdict::NoBetter,
+        };
         if let Some((observer, old_best)) = observed {
             let candidate = extracted.as_ref();
             let (best, times) =
                 ([&old_best, &self.best.program], [growing, began.elapsed() - growing]);
             observer.round(search, Round { graph: &graph, start: &start, candidate, best, times });
         }
-        (verdict, halt == Halt::Saturated && !graph.is_poisoned())
+        (verdict, halt == Halt::Saturated)
     }
 
     fn grow<'g>(&mut self, graph: Saturation<'g>) -> (Saturation<'g>, Halt) {
-        let Search { options, matcher, .. } = *self.search;
-        let limits = self.plan.limits(&graph, options);
+        let matcher = self.search.matcher;
+        let limits = self.plan.limits(&graph, self.node_limit);
         let mut grower = Grower::new(graph, Scheduler::Opt, limits);
         let halt = loop {
             grower.step(&mut self.rng);
@@ -270,7 +291,7 @@ impl Rounds<'_> {
             return;
         };
         let score = |program| self.search.score(program).ok();
-        let uniform = UniformWork::of(self.search.model);
+        let uniform = UniformWork::of(self.search.model)[0];
         let restored = without_idle_changes(score, uniform, self.input, &self.best, counterparts);
         if let Some(restored) = restored.filter(|own| guard.breaches(&own.program).is_empty()) {
             self.best = restored;

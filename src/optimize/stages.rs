@@ -1,6 +1,7 @@
 //! The IR after each stage of the pipeline, as text. Everything but the programs is a comment.
 
-use super::proposal::{Proposal, Region, Source};
+use super::proposal::{Proposal, Source};
+use super::region::Region;
 use crate::ir::{Link, LinkKind, Shader};
 
 /// It holds no lines unless they are wanted.

@@ -124,10 +124,7 @@ fn weights(regions: &[Program]) -> Vec<Place> {
     for ((index, _), operation) in operations(regions) {
         let (region, args) = (&regions[index], operation.args());
         let is_one = |value: Value| region.constant(value).is_some_and(|k| k.float().abs() == 1.0);
-        let unsigned = |value: Value| match region.node(value).operation() {
-            Some(own) if own.op == Op::Fneg => (index, own.args()[0]),
-            _ => (index, value),
-        };
+        let unsigned = |value: Value| (index, region.unnegated(value));
         match operation.op {
             Op::Flrp => found.push((index, args[2])),
             Op::Fmul | Op::Ffma if args[0] != args[1] => {

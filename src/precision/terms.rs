@@ -129,10 +129,12 @@ pub(super) fn radicands(regions: &[Program], sources: &Sources) -> Vec<Place> {
         let [a, b] = [0, 1].map(|slot| facts[index][sum.args()[slot].index()]);
         let b = if sum.op == Op::Fsub { Facts { low: -b.high, high: -b.low, ..b } } else { b };
         for &term in sum.args().iter().filter(|_| has_constant(index, sum) && may_cancel(&a, &b)) {
-            let maker = |value: Value| region.node(value).operation();
-            let product =
-                maker(term).filter(|own| own.op == Op::Fneg).map_or(term, |own| own.args()[0]);
-            if maker(product).is_some_and(|own| matches!(own.op, Op::Fmul | Op::Fdiv)) {
+            let product = region.unnegated(term);
+            if region
+                .node(product)
+                .operation()
+                .is_some_and(|own| matches!(own.op, Op::Fmul | Op::Fdiv))
+            {
                 found.extend([value, term, product].map(|own| (index, own)));
             }
         }

@@ -74,15 +74,23 @@ impl OrderedRules {
 
     /// Repeats [`OrderedRules::pass`] until nothing changes.
     pub fn run(&self, mut program: Program) -> Program {
-        for _ in 0..MAX_PASSES {
+        self.run_in_place(&mut program);
+        program
+    }
+
+    /// [`OrderedRules::run`], which returns whether it has changed anything.
+    pub fn run_in_place(&self, program: &mut Program) -> bool {
+        for passes in 0..MAX_PASSES {
             // Looking is much quicker than a pass, which copies the program.
             let is_constant = |arg: &Value| program.constant(*arg).is_some();
             let has_work = program.operations().any(|(_, own)| own.args().iter().all(is_constant))
-                || self.each_site(&program, &program.use_counts()).next().is_some();
-            let Some(next) = has_work.then(|| self.pass(&program)).flatten() else { break };
-            program = next;
+                || self.each_site(program, &program.use_counts()).next().is_some();
+            let Some(next) = has_work.then(|| self.pass(program)).flatten() else {
+                return passes > 0;
+            };
+            *program = next;
         }
-        program
+        true
     }
 
     /// Folds or rewrites each operation at most once, operands first. `None` if nothing changes.
@@ -128,7 +136,7 @@ impl OrderedRules {
     fn first_match(&self, site: &Site, root: Value) -> Option<(&Instance, SmallVec<[Value; 8]>)> {
         let operation = site.program.node(root).operation()?;
         let instances = self.rules.instances(operation.op, site.program.shared_size(operation));
-        let has_shape = |own: &&Instance| has_shape(&own.left, own.left.root(), site.program, root);
+        let has_shape = |own: &&Instance| has_shape(own, own.left.root(), site.program, root);
         instances.iter().filter(has_shape).find_map(|instance| {
             let mut attempt = Attempt {
                 site,
@@ -142,28 +150,30 @@ impl OrderedRules {
     }
 }
 
-/// Whether a value has the opcodes and constants of a node of a pattern. Nearly all rules fail this
+/// Whether a value has the opcodes and constants of a node of a left side. Nearly all rules fail this
 /// test, which is far cheaper than an [`Attempt`].
 #[inline]
-fn has_shape(pattern: &Pattern, node: usize, program: &Program, value: Value) -> bool {
-    match (&pattern.nodes[node].part, program.node(value)) {
-        (Part::Variable(_), _) => true,
+fn has_shape(instance: &Instance, node: usize, program: &Program, value: Value) -> bool {
+    match (&instance.left.nodes[node].part, program.node(value)) {
+        (&Part::Variable(variable), own) => instance
+            .constness(variable)
+            .is_none_or(|wanted| wanted == matches!(own, Node::Const(_))),
         (Part::Constant(wanted), Node::Const(bits)) => wanted == bits,
         (Part::Operation { op, operands, .. }, Node::Op(own)) if *op == own.op => {
-            operands_have_shape(pattern, operands, program, own)
+            operands_have_shape(instance, operands, program, own)
         }
         _ => false,
     }
 }
 
 fn operands_have_shape(
-    pattern: &Pattern,
+    instance: &Instance,
     nodes: &[usize],
     program: &Program,
     own: &Operation,
 ) -> bool {
     let args = own.args();
-    let fits = |slot: usize, arg: usize| has_shape(pattern, nodes[slot], program, args[arg]);
+    let fits = |slot: usize, arg: usize| has_shape(instance, nodes[slot], program, args[arg]);
     match nodes.len() {
         1 => fits(0, 0),
         arity => {
@@ -305,7 +315,7 @@ impl Attempt<'_> {
         match condition {
             Condition::Holds(_) => known.as_constant().is_some_and(|truth| truth.bits() != 0),
             Condition::Is(Property::Number, _) => !known.nan,
-            Condition::Is(Property::Finite, _) => known.is_finite(),
+            Condition::Is(Property::Finite | Property::Ordinary, _) => known.is_finite(),
             Condition::Is(Property::Nonzero, _) => known.nonzero,
             Condition::Is(Property::Integral, _) => known.integral,
             Condition::Is(..) => false,

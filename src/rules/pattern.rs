@@ -109,7 +109,7 @@ impl Condition {
         match self {
             Self::Holds(_) => value.bits() != 0,
             Self::Is(Property::Number, _) => !x.is_nan(),
-            Self::Is(Property::Finite, _) => x.is_finite(),
+            Self::Is(Property::Finite | Property::Ordinary, _) => x.is_finite(),
             Self::Is(Property::Nonzero, _) => x != 0.0,
             Self::Is(Property::Integral, _) => !x.is_finite() || x.fract() == 0.0,
             Self::Is(..) => true,
@@ -137,6 +137,8 @@ pub(crate) enum Property {
     /// Not NaN.
     Number,
     Finite,
+    /// Finite to a proof, but taken to be so of any value that is [bounded](Property::Bounded).
+    Ordinary,
     /// Neither of the float zeros; it may be NaN. Integers are compared with zero instead.
     Nonzero,
     /// Without a fractional part; it may be infinite or NaN.
@@ -160,13 +162,14 @@ pub(crate) enum Property {
 }
 
 impl Property {
-    pub(super) const NAMED: [(&str, Self); 15] = [
+    pub(super) const NAMED: [(&str, Self); 16] = [
         ("const", Self::Const),
         ("variable", Self::Variable),
         ("uniform", Self::Uniform),
         ("divergent", Self::Divergent),
         ("number", Self::Number),
         ("finite", Self::Finite),
+        ("ordinary", Self::Ordinary),
         ("nonzero", Self::Nonzero),
         ("integral", Self::Integral),
         ("separable", Self::Separable),
@@ -186,7 +189,10 @@ impl Property {
 
     /// Whether a proof may rely on it.
     pub fn is_of_floats(self) -> bool {
-        matches!(self, Self::Number | Self::Finite | Self::Nonzero | Self::Integral)
+        matches!(
+            self,
+            Self::Number | Self::Finite | Self::Ordinary | Self::Nonzero | Self::Integral
+        )
     }
 }
 

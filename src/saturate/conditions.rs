@@ -47,6 +47,7 @@ impl Evidence<'_> {
             self.accuracy != Accuracy::Ordered
                 && self.hazards(subject, node).exactness == Exactness::Rounded
         };
+        let is_bounded = || !self.hazards(subject, subject.root()).infinite;
         match property {
             Property::Const => facts().as_constant().is_some(),
             Property::Variable => facts().as_constant().is_none(),
@@ -56,6 +57,10 @@ impl Evidence<'_> {
             Property::UsedOnce | Property::Shared => true,
             Property::Number => !self.as_float(facts()).nan,
             Property::Finite => self.as_float(facts()).is_finite(),
+            Property::Ordinary => {
+                self.as_float(facts()).is_finite()
+                    || self.accuracy != Accuracy::Waived && is_bounded()
+            }
             Property::Nonzero => hazards::is_nonzero(&facts()),
             Property::Integral => facts().integral,
             _ if self.accuracy == Accuracy::Waived => true,
@@ -71,7 +76,7 @@ impl Evidence<'_> {
                 (!is_narrow && span < Hazards::WHOLE_RANGE)
                     || hazards::fits(subject.nodes[subject.root()].op(), &facts(), size)
             }
-            Property::Bounded => !self.hazards(subject, subject.root()).infinite,
+            Property::Bounded => is_bounded(),
             Property::Moderate => hazards::largest(&facts()) <= MODERATE,
             Property::Unrounded => match &subject.nodes[subject.root()].part {
                 Part::Operation { op, operands, .. } => {

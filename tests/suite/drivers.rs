@@ -362,6 +362,7 @@ fn the_estimate_counts_as_the_newest_mesa_does() {
         "pow(x, 3.0) / sqrt(y)",
         "x - floor(x)",
         "x < z && y < z ? w : x",
+        "x < 0.1 && y < 0.2 && z < 0.3 ? w : x",
         "uintBitsToFloat(rotate(n, 7) ^ m)",
         "uintBitsToFloat(n >> (m & 31u))",
     ];

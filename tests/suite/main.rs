@@ -41,5 +41,6 @@ mod spirv;
 mod stored;
 mod suggest;
 mod support;
+mod surroundings;
 mod text;
 mod uniforms;

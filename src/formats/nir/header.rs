@@ -14,6 +14,8 @@ pub(super) struct Header<'a> {
     pub workgroup: Option<[u64; 3]>,
     /// The output variables that are known not to be the position.
     pub varyings: Set<&'a str>,
+    /// Whether it writes one vertex with one position, so that the position's slot is fixed.
+    pub position_slot_is_known: bool,
     controls: [Controls; 3],
 }
 
@@ -56,6 +58,7 @@ impl<'a> Header<'a> {
             denormals: controls[1].denormals,
             workgroup: workgroup(dump),
             varyings: dump.header.iter().filter_map(|line| varying(line)).collect(),
+            position_slot_is_known: dump.stage == "VERTEX" && dump.field("view_mask").is_none(),
             controls,
         })
     }

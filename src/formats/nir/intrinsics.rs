@@ -9,6 +9,9 @@ const MAX_SUBGROUP: u64 = 128;
 /// More than any framebuffer's width or height.
 const MAX_FRAMEBUFFER: f64 = 65536.0;
 
+/// Where the position is in a vertex that Intel's compiler has laid out. Slot 0 is the header.
+const POSITION_SLOT: u32 = 1;
+
 /// Memories that cannot overlap.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Memory {
@@ -55,6 +58,10 @@ pub(super) fn touches_position(instruction: &Instruction, header: &Header) -> bo
             let variable =
                 instruction.details.trim_start_matches('&').split(' ').next().unwrap_or_default();
             instruction.details.contains("(shader_out ") && !header.varyings.contains(variable)
+        }
+        "store_urb_vec4_intel" if header.position_slot_is_known => {
+            let first_slot = instruction.attribute("base").and_then(|base| base.parse().ok());
+            first_slot.is_none_or(|slot: u32| slot <= POSITION_SLOT)
         }
         // A store that is lowered past its location could be anything.
         name if name.starts_with("store_") && (name.contains("output") || name.contains("urb")) => {

@@ -311,6 +311,22 @@ fn only_what_feeds_the_position_is_invariant() {
 }
 
 #[test]
+fn a_vertex_has_its_position_in_the_first_slots_unless_it_has_several() {
+    let body = "32x2 %1 = @load_input
+        32 %2 = fneg %1.x
+        32 %3 = fabs %1.y
+        @store_urb_vec4_intel (%2) (base=0)
+        @store_urb_vec4_intel (%3) (base=4)";
+    for (stage, is_second_kept) in
+        [("VERTEX", false), ("VERTEX\nview_mask: 0x3", true), ("GEOMETRY", true)]
+    {
+        let program = shaders(&dump(stage, body)).remove(0).regions.remove(0);
+        let invariant = [0, 1].map(|index| program.outputs[index].is_invariant(program.stage));
+        assert_eq!(invariant, [true, is_second_kept], "{stage}");
+    }
+}
+
+#[test]
 fn float_controls_only_tighten() {
     let with = |mode: &str| {
         let stage = format!("FRAGMENT\nfloat_controls_execution_mode: {mode}");

@@ -9,11 +9,16 @@ use crate::hash::Map;
 use crate::ir::graph::{Def, NodeId, ScopeId, ScopeKind};
 use crate::ir::{Builder, Denormals, Dialect, Input, Operation, Program, Stage, Value};
 
+/// Deeper loops count as part of the one around them.
+const MOST_NESTED_LOOPS: u32 = 3;
+
 /// Dead code is left out of all of this.
 #[derive(Debug, Default)]
 pub(crate) struct Outline {
     /// The operations of all its scopes as one program, since a driver simplifies across blocks.
     pub arithmetic: Program,
+    /// The operations that stay in at least one loop, those that stay in two, and so on.
+    pub in_loops: Vec<Program>,
     /// The scalars that it reads from inputs.
     pub inputs: u64,
     pub samples: u64,
@@ -62,11 +67,21 @@ impl Outline {
         let pointees = variables.filter_map(|own| types.pointee(own.ty?));
         let in_arrays: usize = pointees.map(|ty| types.cells(ty).len()).sum();
         let pressures = ranges.peaks().into_iter().map(|peak| peak + in_arrays as u64).collect();
-        Outline { arithmetic: arithmetic(flat, &live), pressures, ..outline }
+        let depths = graph.hoisted_depths();
+        let deepest = depths.iter().copied().max().unwrap_or(0).min(MOST_NESTED_LOOPS);
+        let within = |loops: u32| arithmetic(flat, &live, |id| depths[id] >= loops);
+        let in_loops = (1..=deepest).map(within).collect();
+        Outline { arithmetic: within(0), in_loops, pressures, ..outline }
     }
 }
 
-fn arithmetic(flat: &Flat, live: &IndexVec<NodeId, bool>) -> Program {
+/// The `wanted` operations as one program.
+fn arithmetic(
+    flat: &Flat,
+    live: &IndexVec<NodeId, bool>,
+    wanted: impl Fn(NodeId) -> bool,
+) -> Program {
+    let is_inside = |id: NodeId| flat.graph[id].is_operation() && wanted(id);
     let graph = &flat.graph;
     let mut builder =
         Builder::for_shader(Stage::Fragment, Denormals::Either).in_dialect(Dialect::Spirv);
@@ -77,7 +92,7 @@ fn arithmetic(flat: &Flat, live: &IndexVec<NodeId, bool>) -> Program {
         builder.declare(Input { uniform: graph[node].uniform, ..input })
     };
     for (id, node) in graph.nodes.iter_enumerated().filter(|&(id, _)| live[id]) {
-        let Def::Op(op, args) = &node.def else {
+        let (Def::Op(op, args), true) = (&node.def, wanted(id)) else {
             results.extend(node.uses());
             continue;
         };
@@ -103,7 +118,7 @@ fn arithmetic(flat: &Flat, live: &IndexVec<NodeId, bool>) -> Program {
         }
         values[id] = Some(value);
     }
-    for id in results.into_iter().filter(|&id| graph[id].is_operation()) {
+    for id in results.into_iter().filter(|&id| is_inside(id)) {
         if let Some(value) = values[id].take() {
             builder.output(format!("y{}", id.index()), value);
         }

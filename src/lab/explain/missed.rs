@@ -123,7 +123,9 @@ fn plausible_refusals(log: &mut ProofLog, rules: &RuleSet) -> Vec<Lemma> {
             Condition::Holds(_) => values.all(|truth| truth.ones == 1),
             Condition::Is(Property::Integral, _) => values.all(|value| value.integral),
             Condition::Is(Property::Number, _) => values.any(|value| !value.nan),
-            Condition::Is(Property::Finite, _) => values.any(|value| value.is_finite()),
+            Condition::Is(Property::Finite | Property::Ordinary, _) => {
+                values.any(|value| value.is_finite())
+            }
             Condition::Is(Property::Nonzero, _) => values.any(|value| value.nonzero),
             // A range can show any of these, but not whether a value is rounded.
             Condition::Is(property, _) => {

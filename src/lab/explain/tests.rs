@@ -40,7 +40,7 @@ impl Replay {
         let expressions = [&step.from, &step.to].into_iter().chain(known).chain(&step.conditions);
         let output = |(index, text): (usize, &String)| {
             // A property is no expression, but its subject is.
-            let words = ["(number ", "(finite ", "(nonzero ", "(integral "];
+            let words = ["(number ", "(finite ", "(ordinary ", "(nonzero ", "(integral "];
             let subject = words.iter().find_map(|word| text.strip_prefix(word)?.strip_suffix(')'));
             format!("(output o{index} {})", subject.unwrap_or(text))
         };

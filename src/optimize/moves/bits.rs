@@ -1,91 +1,125 @@
-//! Finds bit reversals and packed bytes that are written out with shifts and masks.
+//! Finds bit counts, reversals, rotations and packed bytes that are written out with shifts, masks
+//! and sums.
 //!
-//! Their steps come in any order and in many spellings, so no pattern is matched. Instead each bit
-//! of a value is traced back to the bit of another that it is a copy of.
+//! Their steps come in any order and in many spellings, so no pattern is matched. Instead each value
+//! is traced as a [weighted sum](BitSum) of single bits of other values. In a reversal of `x`, bit `i`
+//! has the weight `1 << (31 - i)`. In a count, every bit has the weight 1.
 
-use crate::ir::{Builder, Dialect, Op, Operation, Program, Size, Value};
+use std::collections::BTreeMap;
 
-/// For each bit, the value and the position that it comes from, or `None` if it is zero.
-type Origins = [Option<(Value, u8)>; 32];
+use super::bit_sum::{BitSum, trace};
+use crate::ir::{Builder, Dialect, Op, Operation, Program, Value};
 
-/// The program with the wanted values in one operation each, and the counterparts of its values.
+/// The most pieces from which a value is put together anew. A byte swap has two.
+const MOST_PIECES: usize = 2;
+
+/// Some bits of one value, which a few instructions can gather.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Piece {
+    /// The value is rotated left by so many bits.
+    Rotated(u32),
+    /// It is reversed, and then rotated left.
+    Reversed(u32),
+    /// The bits are counted, and the count is multiplied by this.
+    Counted(u32),
+}
+
+/// The program with the wanted values in few operations each, and the counterparts of its values.
 pub(super) fn rebuild(
     program: &Program,
     is_wanted: &dyn Fn(Value) -> bool,
 ) -> Option<(Program, Vec<Option<Value>>)> {
-    program.opcodes().find(|&op| op == Op::Ior)?;
-    let mut origins: Vec<Option<Box<Origins>>> = Vec::with_capacity(program.len());
-    for (value, node) in program.nodes() {
-        let operation =
-            node.operation().filter(|own| !own.pinned && program.size(value) == Size::B32);
-        origins.push(operation.and_then(|own| trace(program, own, &origins)).map(Box::new));
-    }
+    program.opcodes().find(|op| matches!(op, Op::Ior | Op::Iand))?;
+    let sums = trace(program);
     program.rebuild_mapped(|builder, value, operation, copies| {
-        let bits = origins[value.index()].as_deref().filter(|_| is_wanted(value));
-        let gathered = bits.and_then(|bits| gather(bits, builder, copies));
+        let sum = sums[value.index()].as_ref().filter(|_| is_wanted(value));
+        let gathered = sum.and_then(|sum| {
+            packed_bytes(sum, builder, copies).or_else(|| from_pieces(sum, builder, copies))
+        });
         gathered.unwrap_or_else(|| builder.push(operation.map_args(|arg| copies[arg.index()])))
     })
 }
 
-/// `None` if the operation does more than move and clear bits.
-fn trace(
-    program: &Program,
-    operation: &Operation,
-    known: &[Option<Box<Origins>>],
-) -> Option<Origins> {
-    let args = operation.args();
-    let of = |slot: usize| -> Origins {
-        let own = || std::array::from_fn(|bit| Some((args[slot], bit as u8)));
-        known[args[slot].index()].as_deref().copied().unwrap_or_else(own)
+fn packed_bytes(sum: &BitSum, builder: &mut Builder, copies: &[Value]) -> Option<Value> {
+    // SPIR-V has no such instruction.
+    if builder.draft.dialect == Dialect::Spirv || sum.terms().len() != 32 {
+        return None;
+    }
+    let low_byte = |byte: u32| {
+        let source = sum.terms().iter().find(|term| term.weight == 1 << (8 * byte))?.source;
+        let has = |bit: u32| sum.weight(source, bit) == 1 << (8 * byte + bit);
+        (0..8).all(has).then_some(source)
     };
-    let constant = |slot: usize| Some(program.constant(*args.get(slot)?)?.bits());
-    match operation.op {
-        Op::Ior | Op::Ixor | Op::Iadd => {
-            let (a, b) = (of(0), of(1));
-            let is_disjoint = a.iter().zip(&b).all(|(a, b)| a.is_none() || b.is_none());
-            is_disjoint.then(|| std::array::from_fn(|bit| a[bit].or(b[bit])))
+    let sources: Vec<Value> = (0..4).map(low_byte).collect::<Option<_>>()?;
+    let narrow = |source: &Value| builder.push(Operation::new(Op::U2u8, &[copies[source.index()]]));
+    let bytes: Vec<Value> = sources.iter().map(narrow).collect();
+    Some(builder.push(Operation::new(Op::Pack324x8Split, &bytes)))
+}
+
+fn from_pieces(sum: &BitSum, builder: &mut Builder, copies: &[Value]) -> Option<Value> {
+    let kinds: [fn(u32, u32) -> Option<Piece>; 3] = [
+        |bit, weight| Some(Piece::Rotated(position(weight)?.wrapping_sub(bit) % 32)),
+        |bit, weight| Some(Piece::Reversed((position(weight)? + bit + 1) % 32)),
+        |_, weight| Some(Piece::Counted(weight)),
+    ];
+    // For each piece, the mask of the bits of its source that it takes.
+    let pieces_of = |kind: &fn(u32, u32) -> Option<Piece>| {
+        let mut masks: BTreeMap<(Value, Piece), u32> = BTreeMap::new();
+        for term in sum.terms() {
+            *masks.entry((term.source, kind(term.bit, term.weight)?)).or_default() |= 1 << term.bit;
         }
-        // These are linear, so the interpreter shows where each single bit goes.
-        Op::Iand
-        | Op::Ishl
-        | Op::Ushr
-        | Op::Urol
-        | Op::Uror
-        | Op::ExtractU8
-        | Op::ExtractU16
-        | Op::Ubfe => {
-            let slot = usize::from(operation.op.commutes() && constant(0).is_some());
-            let others =
-                (0..args.len()).map(|own| if own == slot { Some(0) } else { constant(own) });
-            let mut operands: Vec<u64> = others.collect::<Option<_>>()?;
-            let mut moved: Origins = [None; 32];
-            for (bit, origin) in of(slot).into_iter().enumerate() {
-                operands[slot] = 1 << bit;
-                let target = operation.op.eval(Size::B32, &operands).trailing_zeros();
-                moved.get_mut(target as usize).into_iter().for_each(|place| *place = origin);
+        (masks.len() <= MOST_PIECES).then_some(masks)
+    };
+    let pieces = kinds.iter().filter_map(pieces_of).min_by_key(BTreeMap::len)?;
+    let gather = |((source, piece), mask): ((Value, Piece), u32)| {
+        piece.of(copies[source.index()], mask, builder)
+    };
+    let values: Vec<Value> = pieces.into_iter().map(gather).collect();
+    let join = if sum.carries() == 0 { Op::Ior } else { Op::Iadd };
+    values.into_iter().reduce(|a, b| builder.push(Operation::new(join, &[a, b])))
+}
+
+fn position(weight: u32) -> Option<u32> {
+    weight.is_power_of_two().then(|| weight.trailing_zeros())
+}
+
+impl Piece {
+    /// Adds the operations that gather the bits `mask` of `source`.
+    fn of(self, source: Value, mask: u32, builder: &mut Builder) -> Value {
+        match self {
+            Piece::Rotated(count) => {
+                let wraps = !(u32::MAX >> count);
+                let (op, operand, filled) = match () {
+                    _ if mask & wraps == 0 => (Op::Ishl, count, !wraps),
+                    _ if mask & !wraps == 0 => (Op::Ushr, 32 - count, wraps),
+                    _ => (Op::Urol, count, u32::MAX),
+                };
+                let moved = with_constant(op, source, operand, count != 0, builder);
+                with_constant(Op::Iand, moved, mask.rotate_left(count), mask != filled, builder)
             }
-            Some(moved)
+            Piece::Reversed(count) => {
+                let reversed = builder.push(Operation::new(Op::BitfieldReverse, &[source]));
+                Piece::Rotated(count).of(reversed, mask.reverse_bits(), builder)
+            }
+            Piece::Counted(weight) => {
+                let masked = with_constant(Op::Iand, source, mask, mask != u32::MAX, builder);
+                let count = builder.push(Operation::new(Op::BitCount, &[masked]));
+                with_constant(Op::Imul, count, weight, weight != 1, builder)
+            }
         }
-        _ => None,
     }
 }
 
-/// The one operation that gives these bits, if there is one.
-fn gather(bits: &Origins, builder: &mut Builder, copies: &[Value]) -> Option<Value> {
-    let (source, _) = bits[0]?;
-    if (0..32).all(|bit| bits[usize::from(bit)] == Some((source, 31 - bit))) {
-        return Some(builder.push(Operation::new(Op::BitfieldReverse, &[copies[source.index()]])));
+fn with_constant(
+    op: Op,
+    value: Value,
+    constant: u32,
+    is_needed: bool,
+    builder: &mut Builder,
+) -> Value {
+    if !is_needed {
+        return value;
     }
-    let low_byte = |byte: &[Option<(Value, u8)>]| {
-        let (source, _) = byte[0]?;
-        (0..8).all(|bit| byte[usize::from(bit)] == Some((source, bit))).then_some(source)
-    };
-    let sources: Vec<Value> = bits.chunks(8).map(low_byte).collect::<Option<_>>()?;
-    // SPIR-V has no such instruction.
-    (builder.draft.dialect == Dialect::Nir).then(|| {
-        let narrow =
-            |source: &Value| builder.push(Operation::new(Op::U2u8, &[copies[source.index()]]));
-        let bytes: Vec<Value> = sources.iter().map(narrow).collect();
-        builder.push(Operation::new(Op::Pack324x8Split, &bytes))
-    })
+    let constant = builder.constant(constant);
+    builder.push(Operation::new(op, &[value, constant]))
 }

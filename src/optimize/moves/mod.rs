@@ -1,10 +1,12 @@
 //! Moves: rewrites of many operations at once, which rules would reach only through dearer forms.
 //!
 //! `(A * B) * v` becomes `A * (B * v)` only if all its sixteen sums change together. A move proposes
-//! such a form before the first round. The back end and the guard judge it like any candidate, and
-//! the first e-graph is loaded from it.
+//! such a form before the first round, and again after the last. The back end and the guard judge it
+//! like any candidate, and the first e-graph is loaded from it.
 
+mod bit_sum;
 mod bits;
+mod chains;
 mod polynomial;
 mod regroup;
 #[cfg(test)]
@@ -36,6 +38,8 @@ pub(super) fn propose(
             Move::Regroup => regroup::rebuild(program, mode, uniform, false, is_wanted),
             Move::Expand => regroup::rebuild(program, mode, uniform, true, is_wanted),
             Move::GatherBits => bits::rebuild(program, is_wanted),
+            Move::ChainTests => chains::rebuild(program, is_wanted),
+            Move::GroupInvariants | Move::ReuseOuter => None,
         }?;
         Some(Extracted { program, counterparts })
     };

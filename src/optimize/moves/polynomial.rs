@@ -6,6 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::analysis::hazards::{self, may_cancel};
 use crate::analysis::lasting_facts;
+use crate::hash::Map;
 use crate::ir::{Denormals, Exactness, Facts, Hazards, Op, Program, Size, Value};
 use crate::saturate::FloatMode;
 
@@ -47,6 +48,8 @@ struct Reader<'p> {
     facts: Option<Vec<Facts>>,
     /// For each value, whether its users may take it apart.
     is_open: Vec<bool>,
+    /// For each atom and exponent, the span of that power if the program has computed it.
+    powers: Map<(Value, usize), u8>,
     polynomials: Vec<Option<Polynomial>>,
 }
 
@@ -62,14 +65,19 @@ pub(super) fn read(program: &Program, mode: FloatMode, expands: bool) -> Vec<Opt
         Ring::of(operation.op).filter(|&ring| ring == Ring::Integers || may_round)
     };
     let uses = program.use_counts();
+    let rings: Vec<Option<Ring>> = program.nodes().map(|(value, _)| ring(value)).collect();
     let mut is_open: Vec<bool> = uses.iter().map(|&uses| uses == 1 || expands).collect();
     program.outputs.iter().for_each(|output| is_open[output.value.index()] = false);
     for (user, operation) in program.operations() {
-        operation.args().iter().for_each(|&arg| is_open[arg.index()] &= ring(arg) == ring(user));
+        operation
+            .args()
+            .iter()
+            .for_each(|&arg| is_open[arg.index()] &= rings[arg.index()] == rings[user.index()]);
     }
-    let rings: Vec<Option<Ring>> = program.nodes().map(|(value, _)| ring(value)).collect();
-    let mut reader = Reader { program, expands, facts, is_open, polynomials: Vec::new() };
+    let (powers, polynomials) = Default::default();
+    let mut reader = Reader { program, expands, facts, is_open, powers, polynomials };
     for (value, _) in program.nodes() {
+        reader.note_power(value);
         let polynomial =
             rings[value.index()].and_then(|ring| reader.polynomial(value, ring, &uses));
         reader.polynomials.push(polynomial);
@@ -170,6 +178,30 @@ impl Reader<'_> {
         hazards::derive(Op::Fmul, &known, &product).exactness == Exactness::Rounded
     }
 
+    /// A power that the program computes is in range, and so are all lower ones. That is what lets
+    /// `a * x^4 + b * x^3` be factored although five arbitrary factors may overflow.
+    fn note_power(&mut self, value: Value) {
+        let Some(product) = self.program.node(value).operation().filter(|own| own.op == Op::Fmul)
+        else {
+            return;
+        };
+        let power = |arg: &Value| match self.polynomials[arg.index()].as_deref() {
+            Some([Monomial { factors, .. }]) if self.is_open[arg.index()] => factors.clone(),
+            _ => smallvec![*arg],
+        };
+        let factors: Vec<Value> = product.args().iter().flat_map(power).collect();
+        if factors.iter().all(|&factor| factor == factors[0]) {
+            self.powers.insert((factors[0], factors.len()), self.hazards(value).span);
+        }
+    }
+
+    fn span_of_power(&self, factors: &[Value]) -> usize {
+        let exponents = factors.len()..=MOST_FACTORS;
+        let computed = exponents.filter_map(|exponent| self.powers.get(&(factors[0], exponent)));
+        let unknown = factors.len() * usize::from(self.hazards(factors[0]).span);
+        computed.map(|&span| usize::from(span)).fold(unknown, usize::min)
+    }
+
     /// `None` if it would be too large, or if some order of it might leave the range or give a NaN.
     fn product(&self, a: &Polynomial, b: &Polynomial, is_careful: bool) -> Option<Polynomial> {
         let terms = a.len() * b.len();
@@ -182,7 +214,7 @@ impl Reader<'_> {
                 x.factors.iter().chain(&y.factors).copied().collect();
             factors.sort_unstable();
             let all = || factors.iter().map(|&factor| self.hazards(factor));
-            let span: usize = all().map(|own| usize::from(own.span)).sum();
+            let span: usize = factors.chunk_by(Value::eq).map(|own| self.span_of_power(own)).sum();
             let is_safe = span < usize::from(Hazards::WHOLE_RANGE)
                 && (terms == 1 || !all().any(|own| own.infinite));
             (factors.len() <= MOST_FACTORS && (is_safe || !is_careful))

@@ -96,3 +96,54 @@ fn the_steps_of_a_bit_reversal_may_come_in_any_order() {
         assert_eq!(result.after.instructions == 1, steps == 5, "{}", result.program);
     }
 }
+
+/// Shifts, masks and sums of two inputs, with constants that keep their fields apart now and then.
+fn random_bit_arithmetic(rng: &mut Rng) -> Program {
+    let masks = [1u32, 0xff, 0x5555_5555, 0x3333_3333, 0x0f0f_0f0f, 0x00ff_00ff, 0xffff_0000];
+    let mut text = "(input v0 u32) (input v1 u32)".to_owned();
+    let last = rng.usize(3..12);
+    for index in 2..=last {
+        let (a, b) = (index - 1, rng.usize(..index));
+        let (count, mask) = (1 << rng.u32(..5), rng.choice(masks).unwrap());
+        let value = match rng.u32(..4) {
+            0 => {
+                format!("({} v{a} {count})", rng.choice(["ishl", "ushr", "urol", "imul"]).unwrap())
+            }
+            1 => format!("({} v{b} {mask})", rng.choice(["iand", "iand", "imul"]).unwrap()),
+            2 => format!("(iand (ushr v{b} {count}) {mask})"),
+            _ => format!("({} v{a} v{b})", rng.choice(["iadd", "isub", "ior", "ixor"]).unwrap()),
+        };
+        text += &format!("(let v{index} {value})");
+    }
+    format!("{text} v{last}").parse().unwrap()
+}
+
+#[test]
+fn gathering_keeps_every_bit() {
+    let (mut rng, mut counts) = (Rng::with_seed(1), 0);
+    for _ in 0..4000 {
+        let program = random_bit_arithmetic(&mut rng);
+        let Some((form, _)) = bits::rebuild(&program, &|_| true) else { continue };
+        for inputs in
+            [[u32::MAX; 2], [rng.u32(..), rng.u32(..)], [!(1 << rng.u32(..32)), rng.u32(..)]]
+        {
+            let inputs = inputs.map(Scalar::from);
+            assert_eq!(
+                form.evaluate(&inputs),
+                program.evaluate(&inputs),
+                "{program}\nbecame\n{form}"
+            );
+        }
+        counts += usize::from(form.opcodes().any(|op| op == crate::ir::Op::BitCount));
+    }
+    assert!(counts > 10, "{counts}");
+}
+
+#[test]
+fn a_long_polynomial_is_evaluated_in_parallel_if_latency_counts() {
+    let horner = (0..7).rev().fold("c7".to_owned(), |rest, k| format!("(ffma {rest} x c{k})"));
+    let options = Options { cost: crate::cost_model("latency").unwrap(), ..Options::default() };
+    let result =
+        optimize_expr(format!("(input x f32 (range -1.0 1.0)) {horner}"), &options).unwrap();
+    assert!(3 * result.after.latency < 2 * result.before.latency, "{}", result.program);
+}

@@ -109,7 +109,7 @@ impl<'c, M: Model> Encoder<'c, M> {
             Condition::Holds(_) => x,
             Condition::Is(Property::Number, _) => self.apply(Op::Feq, n, vec![x.clone(), x])?,
             Condition::Is(Property::Nonzero, _) => self.apply(Op::Fneu, n, vec![x, zero])?,
-            Condition::Is(Property::Finite, _) => {
+            Condition::Is(Property::Finite | Property::Ordinary, _) => {
                 let magnitude = self.apply(Op::Fabs, n, vec![x])?;
                 self.apply(Op::Flt, n, vec![magnitude, infinity])?
             }

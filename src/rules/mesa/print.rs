@@ -52,7 +52,9 @@ fn line(variant: &Variant, liberties: Liberties) -> Option<String> {
         let is_on_left = variant.walk(variant.left).any(|term| variant.spell(term) == spelling);
         let is_implied = is_on_left && (liberties.rounding || !is_variable);
         match property {
-            Some(Property::Number | Property::Finite) if is_implied => inexact = true,
+            Some(Property::Number | Property::Finite | Property::Ordinary) if is_implied => {
+                inexact = true
+            }
             Some(Property::Nonzero)
                 if variant.kind(subject) == Kind::Float && on_values().count() == 1 =>
             {
