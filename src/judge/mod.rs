@@ -88,7 +88,8 @@ pub(crate) fn region_refusal(
     candidate: &Scored,
     estimate: Option<&MesaEstimate>,
 ) -> Option<Refusal> {
-    if candidate.rank() > input.rank() {
+    // For a module, the estimate breaks ties.
+    if estimate.map_or(candidate.rank() > input.rank(), |_| candidate.score > input.score) {
         return Some(Refusal::Dearer);
     }
     let gains = estimate.is_none_or(|own| own.is_better(&candidate.program, &input.program));

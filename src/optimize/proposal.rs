@@ -122,9 +122,10 @@ pub(super) fn judge_regions(proposals: &mut [Proposal], estimate: Option<&MesaEs
         if let Some(candidate) = proposal.accepted() {
             let (new, old) = (&candidate.program, &proposal.input.program);
             let gains_nearby = |own| proposal.region.gains_in_surroundings(own, new, old);
-            let is_dearer = candidate.score > proposal.input.score;
             let refusal = judge::region_refusal(&proposal.input, candidate, estimate);
-            proposal.refusal = refusal.filter(|_| is_dearer || !estimate.is_some_and(gains_nearby));
+            let gains_after_all =
+                refusal == Some(Refusal::NoGainInDriver) && estimate.is_some_and(gains_nearby);
+            proposal.refusal = refusal.filter(|_| !gains_after_all);
         }
     });
 }
