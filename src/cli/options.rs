@@ -57,7 +57,8 @@ pub struct RuleFlags {
     /// Add the rules of a file; may be repeated
     #[arg(long = "rules", value_name = "FILE")]
     rule_files: Vec<PathBuf>,
-    /// Switch off rules or groups of them, by the names that `eggshade rules list` shows
+    /// Switch off rules or groups, as `eggshade rules list` names them, or the moves gather-bits,
+    /// expand, regroup, chain-tests, group-invariants and reuse-outer
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     disable: Vec<String>,
     /// Use only the rules of `--rules`

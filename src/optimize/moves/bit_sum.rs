@@ -68,31 +68,36 @@ impl Tracer<'_> {
                 (a.possible_ones() & b.possible_ones() == 0).then(|| a.plus(b))
             }
             Op::Imul => {
-                let (sum, times) = self.with_constants(operation)?;
-                Some(sum.map(times))
+                let (operand, times) = self.with_constants(operation)?;
+                Some(self.operand(operand)?.map(times))
             }
             Op::Iand
             | Op::Ishl
+            | Op::Ishr
             | Op::Ushr
             | Op::Urol
             | Op::Uror
             | Op::ExtractU8
             | Op::ExtractU16
             | Op::Ubfe => {
-                let (sum, moved) = self.with_constants(operation)?;
-                // It cuts wherever two neighbouring bits do not stay neighbours.
-                let target = |bit: u32| 1u32.checked_shl(bit).map_or(0, &moved);
-                let is_cut = |bit: u32| target(bit) != target(bit - 1) << 1;
-                let carries = sum.carries();
-                let is_linear = (1..=32).all(|bit| carries >> bit & 1 == 0 || !is_cut(bit));
-                is_linear.then(|| sum.map(moved))
+                let (operand, moved) = self.with_constants(operation)?;
+                // A mask that drops the copies of a sign can be followed although the shift cannot.
+                match self.program.node(operand).operation() {
+                    Some(shift) if shift.op == Op::Ishr && op == Op::Iand && !shift.pinned => {
+                        let through = self.with_constants(shift).and_then(|(inner, shifted)| {
+                            self.operand(inner)?.moved(|x| moved(shifted(x)))
+                        });
+                        through.or_else(|| self.operand(operand)?.moved(moved))
+                    }
+                    _ => self.operand(operand)?.moved(moved),
+                }
             }
             _ => None,
         }
     }
 
     /// The one operand that is no constant, and the operation as a function of it.
-    fn with_constants(&self, operation: &Operation) -> Option<(BitSum, impl Fn(u32) -> u32)> {
+    fn with_constants(&self, operation: &Operation) -> Option<(Value, impl Fn(u32) -> u32)> {
         let (op, args) = (operation.op, operation.args());
         let constant = |slot: usize| Some(self.program.constant(args[slot])?.bits());
         let variable = usize::from(op.commutes() && constant(0).is_some());
@@ -105,7 +110,7 @@ impl Tracer<'_> {
             operands[variable] = x.into();
             op.eval(Size::B32, &operands) as u32
         };
-        Some((self.operand(args[variable])?, apply))
+        Some((args[variable], apply))
     }
 }
 
@@ -127,6 +132,16 @@ impl BitSum {
 
     fn possible_ones(&self) -> u32 {
         self.0.iter().fold(self.carries() as u32, |ones, term| ones | term.weight)
+    }
+
+    /// The sum after a mask or a shift, unless a carry crosses one of its cuts.
+    fn moved(self, moved: impl Fn(u32) -> u32) -> Option<BitSum> {
+        // It cuts wherever two neighbouring bits do not stay neighbours.
+        let target = |bit: u32| 1u32.checked_shl(bit).map_or(0, &moved);
+        let is_cut = |bit: u32| target(bit) != target(bit - 1) << 1;
+        let carries = self.carries();
+        let is_linear = (1..=32).all(|bit| carries >> bit & 1 == 0 || !is_cut(bit));
+        is_linear.then(|| self.map(moved))
     }
 
     fn map(mut self, change: impl Fn(u32) -> u32) -> BitSum {

@@ -107,10 +107,13 @@ fn random_bit_arithmetic(rng: &mut Rng) -> Program {
         let (count, mask) = (1 << rng.u32(..5), rng.choice(masks).unwrap());
         let value = match rng.u32(..4) {
             0 => {
-                format!("({} v{a} {count})", rng.choice(["ishl", "ushr", "urol", "imul"]).unwrap())
+                format!(
+                    "({} v{a} {count})",
+                    rng.choice(["ishl", "ushr", "ishr", "urol", "imul"]).unwrap()
+                )
             }
             1 => format!("({} v{b} {mask})", rng.choice(["iand", "iand", "imul"]).unwrap()),
-            2 => format!("(iand (ushr v{b} {count}) {mask})"),
+            2 => format!("(iand ({} v{b} {count}) {mask})", rng.choice(["ushr", "ishr"]).unwrap()),
             _ => format!("({} v{a} v{b})", rng.choice(["iadd", "isub", "ior", "ixor"]).unwrap()),
         };
         text += &format!("(let v{index} {value})");
