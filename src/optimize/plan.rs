@@ -21,9 +21,9 @@ impl Plan {
     pub fn of(effort: Effort) -> Plan {
         let (rounds, patience, growth, allowance, sweeps) = match effort {
             Effort::None => (0, 0.0, 1, 0, 0),
-            Effort::Quick => (8, 0.0, 4, 20, 6),
+            Effort::Quick => (3, 0.0, 3, 40, 4),
             Effort::Default => (8, 0.3, 3, 1000, 24),
-            Effort::Max => (150, 5.0, 6, 1500, 24),
+            Effort::Max => (150, 3.0, 6, 1500, 24),
         };
         Plan { rounds, patience, growth, allowance, sweeps }
     }
