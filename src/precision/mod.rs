@@ -7,6 +7,7 @@ mod frozen;
 mod guard;
 mod hazards;
 mod links;
+mod phases;
 mod sample;
 mod sensitivity;
 mod terms;

@@ -9,6 +9,7 @@ use fastrand::Rng;
 
 use super::chaos::{Cycle, cycles};
 use super::links::{Place, Source, Sources, carried, place_of};
+use super::phases::exponential_phases;
 use super::sample::{Style, draw};
 use crate::analysis::rounding::{SLACK, visible_magnification};
 use crate::ir::{
@@ -73,7 +74,9 @@ pub(super) fn sensitive_values(
     let links = derivatives.iter().flat_map(|port| &sources[port.region][port.index]);
     let differenced = links.map(|&(from, _)| place_of(regions, from));
     let in_chaos = chaotic.iter().flat_map(Cycle::carried);
-    voted.chain(on_steps(regions, sources)).chain(differenced).chain(in_chaos).collect()
+    let structural =
+        on_steps(regions, sources).into_iter().chain(exponential_phases(regions, sources));
+    voted.chain(structural).chain(differenced).chain(in_chaos).collect()
 }
 
 /// The trace of each region. An input takes the value of an earlier output that it stands for.
