@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use ::spirv::{Decoration, ExecutionMode, Op};
-use eggshade::{Effort, Error, Invariance, OptimizedModule, Optimizer, Options, Program, Scalar};
+use eggshade::{
+    Driver, DriverError, Effort, Error, Executable, Invariance, OptimizedModule, Optimizer,
+    Options, Program, Scalar,
+};
 
-use crate::support::{Arbitrary, Run, Scratch, command, in_crate};
+use crate::support::{Run, Scratch, command, in_crate};
 
 pub fn bytes_of(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
@@ -427,17 +430,31 @@ fn nested(depth: usize) -> Vec<u32> {
     assembly.words()
 }
 
+/// A driver to which only products cost anything.
+#[derive(Debug)]
+struct CountsProducts;
+
+impl Driver for CountsProducts {
+    fn name(&self) -> &str {
+        "counts-products"
+    }
+
+    fn compile(&self, modules: &[&[u32]]) -> Vec<Result<Vec<Executable>, DriverError>> {
+        let code = |words| Executable::new(8, count(words, Op::FMul) as u64, 1);
+        modules.iter().map(|words| Ok(vec![code(words)])).collect()
+    }
+}
+
 #[test]
 fn nesting_has_a_limit_that_fits_a_small_stack() {
     let on_small_stack = std::thread::Builder::new().stack_size(2 << 20).spawn(|| {
         // Without a driver, the gain would not pay for the phis.
         let mut options = Options::default();
         options.effort = Effort::Quick;
-        options.drivers.push(Arc::new(Arbitrary));
+        options.drivers.push(Arc::new(CountsProducts));
         let words = Optimizer::new(options).optimize_spirv(&nested(1021)).unwrap().words;
         assert_eq!(count(&words, Op::SelectionMerge), 1021);
-        // Whichever form the driver picks has fewer than the six products of the input.
-        assert!(count(&words, Op::FMul) + count(&words, Op::ExtInst) < 6);
+        assert!(count(&words, Op::FMul) <= 2);
         // The arithmetic and the derivative are still under all their guards.
         let place =
             |op: Op| instructions(&words).iter().rposition(|(opcode, _)| *opcode == op as u32);

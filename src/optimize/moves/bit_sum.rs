@@ -81,19 +81,19 @@ impl Tracer<'_> {
             | Op::ExtractU16
             | Op::Ubfe => {
                 let (operand, moved) = self.with_constants(operation)?;
-                // A mask that drops the copies of a sign can be followed although the shift cannot.
-                match self.program.node(operand).operation() {
-                    Some(shift) if shift.op == Op::Ishr && op == Op::Iand && !shift.pinned => {
-                        let through = self.with_constants(shift).and_then(|(inner, shifted)| {
-                            self.operand(inner)?.moved(|x| moved(shifted(x)))
-                        });
-                        through.or_else(|| self.operand(operand)?.moved(moved))
-                    }
-                    _ => self.operand(operand)?.moved(moved),
-                }
+                let masked = (op == Op::Iand).then(|| self.masked_signed_shift(operand, &moved));
+                masked.flatten().or_else(|| self.operand(operand)?.moved(moved))
             }
             _ => None,
         }
+    }
+
+    /// A mask that drops the copies of a sign can be followed although the shift alone cannot.
+    fn masked_signed_shift(&self, value: Value, mask: impl Fn(u32) -> u32) -> Option<BitSum> {
+        let operation = self.program.node(value).operation();
+        let shift = operation.filter(|own| own.op == Op::Ishr && !own.pinned)?;
+        let (operand, shifted) = self.with_constants(shift)?;
+        self.operand(operand)?.moved(|x| mask(shifted(x)))
     }
 
     /// The one operand that is no constant, and the operation as a function of it.
